@@ -10,7 +10,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/streamjoin/streamjoin/internal/memback"
+	"github.com/streamjoin/streamjoin/internal/testutil/memback"
 	"github.com/streamjoin/streamjoin/join"
 	"github.com/streamjoin/streamjoin/state"
 	"github.com/streamjoin/streamjoin/watermark"

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/streamjoin/streamjoin/internal/memback"
+	"github.com/streamjoin/streamjoin/internal/testutil/memback"
 	"github.com/streamjoin/streamjoin/join"
 	"github.com/streamjoin/streamjoin/state"
 	"github.com/streamjoin/streamjoin/watermark"

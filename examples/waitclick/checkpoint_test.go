@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/streamjoin/streamjoin/internal/ytfake"
+	"github.com/streamjoin/streamjoin/internal/testutil/ytfake"
 	"github.com/streamjoin/streamjoin/state/boltstate"
 )
 

@@ -14,9 +14,9 @@ import (
 	"go.ytsaurus.tech/yt/go/ypath"
 	"pgregory.net/rapid"
 
-	"github.com/streamjoin/streamjoin/internal/memback"
-	"github.com/streamjoin/streamjoin/internal/oracle"
-	"github.com/streamjoin/streamjoin/internal/ytfake"
+	"github.com/streamjoin/streamjoin/internal/testutil/memback"
+	"github.com/streamjoin/streamjoin/internal/testutil/oracle"
+	"github.com/streamjoin/streamjoin/internal/testutil/ytfake"
 	"github.com/streamjoin/streamjoin/state"
 	"github.com/streamjoin/streamjoin/state/boltstate"
 	"github.com/streamjoin/streamjoin/state/ytstate"

@@ -6,7 +6,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/streamjoin/streamjoin/internal/oracle"
+	"github.com/streamjoin/streamjoin/internal/testutil/oracle"
 	"github.com/streamjoin/streamjoin/join"
 	"github.com/streamjoin/streamjoin/window"
 )

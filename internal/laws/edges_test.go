@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/streamjoin/streamjoin/internal/oracle"
+	"github.com/streamjoin/streamjoin/internal/testutil/oracle"
 )
 
 // everySmallJoin lists each window with durations of a few nanoseconds, under a rule that reports rows when they close.

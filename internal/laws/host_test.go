@@ -11,7 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/streamjoin/streamjoin/internal/oracle"
+	"github.com/streamjoin/streamjoin/internal/testutil/oracle"
 	"github.com/streamjoin/streamjoin/join"
 	"github.com/streamjoin/streamjoin/watermark"
 	"github.com/streamjoin/streamjoin/window"

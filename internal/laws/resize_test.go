@@ -7,8 +7,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/streamjoin/streamjoin/internal/memback"
-	"github.com/streamjoin/streamjoin/internal/oracle"
+	"github.com/streamjoin/streamjoin/internal/testutil/memback"
+	"github.com/streamjoin/streamjoin/internal/testutil/oracle"
 	"github.com/streamjoin/streamjoin/join"
 	"github.com/streamjoin/streamjoin/window"
 )

@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	// The test cache must know that the companion's tests depend on this.
-	_ "github.com/streamjoin/streamjoin/internal/flowsim/flow/flowtest"
+	_ "github.com/streamjoin/streamjoin/internal/testutil/flowsim/flow/flowtest"
 )
 
 const module = "github.com/streamjoin/streamjoin"
@@ -34,7 +34,7 @@ func TestCompanion(t *testing.T) {
 		t.Skip("slow: it builds a test of its own")
 	}
 	from := must(filepath.Abs("../../examples/waitclick/companion"))
-	into := must(filepath.Abs("../../internal/flowsim/testdata/companion"))
+	into := must(filepath.Abs("../../internal/testutil/flowsim/testdata/companion"))
 	if _, err := os.Stat(from); errors.Is(err, fs.ErrNotExist) {
 		t.Skip("the companion is a module of its own, and does not come with a download of this one")
 	}
@@ -44,7 +44,7 @@ func TestCompanion(t *testing.T) {
 	dir, replace := t.TempDir(), map[string]string{}
 	for _, name := range []string{"main.go", "main_test.go"} {
 		source := string(must(os.ReadFile(filepath.Join(from, name))))
-		swapped := strings.ReplaceAll(source, `"go.ytsaurus.tech/yt/go/flow`, `"`+module+"/internal/flowsim/flow")
+		swapped := strings.ReplaceAll(source, `"go.ytsaurus.tech/yt/go/flow`, `"`+module+"/internal/testutil/flowsim/flow")
 		must(0, os.WriteFile(filepath.Join(dir, name), []byte(swapped), 0o600))
 		replace[filepath.Join(into, name)] = filepath.Join(dir, name)
 

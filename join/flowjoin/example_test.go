@@ -6,7 +6,7 @@ import (
 	"log"
 	"time"
 
-	"github.com/streamjoin/streamjoin/internal/flowsim/flow" // in a companion: go.ytsaurus.tech/yt/go/flow
+	"github.com/streamjoin/streamjoin/internal/testutil/flowsim/flow" // in a companion: go.ytsaurus.tech/yt/go/flow
 	"github.com/streamjoin/streamjoin/join"
 	"github.com/streamjoin/streamjoin/join/flowjoin"
 	"github.com/streamjoin/streamjoin/window"

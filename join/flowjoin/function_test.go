@@ -14,8 +14,8 @@ import (
 	"go.ytsaurus.tech/yt/go/schema"
 	"go.ytsaurus.tech/yt/go/yson"
 
-	"github.com/streamjoin/streamjoin/internal/flowsim"
-	"github.com/streamjoin/streamjoin/internal/flowsim/flow"
+	"github.com/streamjoin/streamjoin/internal/testutil/flowsim"
+	"github.com/streamjoin/streamjoin/internal/testutil/flowsim/flow"
 	"github.com/streamjoin/streamjoin/join"
 	"github.com/streamjoin/streamjoin/join/flowjoin"
 	"github.com/streamjoin/streamjoin/watermark"

@@ -10,8 +10,8 @@ import (
 	"go.ytsaurus.tech/yt/go/yson"
 	"pgregory.net/rapid"
 
-	"github.com/streamjoin/streamjoin/internal/flowsim"
-	"github.com/streamjoin/streamjoin/internal/flowsim/flow"
+	"github.com/streamjoin/streamjoin/internal/testutil/flowsim"
+	"github.com/streamjoin/streamjoin/internal/testutil/flowsim/flow"
 	"github.com/streamjoin/streamjoin/join/flowjoin"
 )
 

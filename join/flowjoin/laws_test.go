@@ -10,9 +10,9 @@ import (
 	"go.ytsaurus.tech/yt/go/yson"
 	"pgregory.net/rapid"
 
-	"github.com/streamjoin/streamjoin/internal/flowsim"
-	"github.com/streamjoin/streamjoin/internal/flowsim/flow"
-	"github.com/streamjoin/streamjoin/internal/oracle"
+	"github.com/streamjoin/streamjoin/internal/testutil/flowsim"
+	"github.com/streamjoin/streamjoin/internal/testutil/flowsim/flow"
+	"github.com/streamjoin/streamjoin/internal/testutil/oracle"
 	"github.com/streamjoin/streamjoin/join/flowjoin"
 )
 

@@ -13,8 +13,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/streamjoin/streamjoin/examples/waitclick/clickjoin"
-	"github.com/streamjoin/streamjoin/internal/flowsim"
-	"github.com/streamjoin/streamjoin/internal/flowsim/flow"
+	"github.com/streamjoin/streamjoin/internal/testutil/flowsim"
+	"github.com/streamjoin/streamjoin/internal/testutil/flowsim/flow"
 	"github.com/streamjoin/streamjoin/join/flowjoin"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/streamjoin/streamjoin/internal/memback"
+	"github.com/streamjoin/streamjoin/internal/testutil/memback"
 	"github.com/streamjoin/streamjoin/join"
 )
 

@@ -18,7 +18,7 @@ import (
 	"go.etcd.io/bbolt"
 	"pgregory.net/rapid"
 
-	"github.com/streamjoin/streamjoin/internal/memback"
+	"github.com/streamjoin/streamjoin/internal/testutil/memback"
 	"github.com/streamjoin/streamjoin/state"
 	"github.com/streamjoin/streamjoin/state/boltstate"
 	"github.com/streamjoin/streamjoin/state/statetest"

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"log"
 
-	"github.com/streamjoin/streamjoin/internal/ytfake"
+	"github.com/streamjoin/streamjoin/internal/testutil/ytfake"
 	"github.com/streamjoin/streamjoin/state"
 	"github.com/streamjoin/streamjoin/state/ytstate"
 )

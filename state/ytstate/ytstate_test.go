@@ -22,7 +22,7 @@ import (
 	"go.ytsaurus.tech/yt/go/yt/ythttp"
 	"pgregory.net/rapid"
 
-	"github.com/streamjoin/streamjoin/internal/ytfake"
+	"github.com/streamjoin/streamjoin/internal/testutil/ytfake"
 	"github.com/streamjoin/streamjoin/state"
 	"github.com/streamjoin/streamjoin/state/statetest"
 	"github.com/streamjoin/streamjoin/state/ytstate"

@@ -19,8 +19,8 @@ import (
 	"go.ytsaurus.tech/yt/go/yson"
 
 	"github.com/streamjoin/streamjoin/examples/waitclick/clickjoin"
-	"github.com/streamjoin/streamjoin/internal/flowsim"
-	"github.com/streamjoin/streamjoin/internal/flowsim/flow"
+	"github.com/streamjoin/streamjoin/internal/testutil/flowsim"
+	"github.com/streamjoin/streamjoin/internal/testutil/flowsim/flow"
 )
 
 func must(t *testing.T, err error) {
@@ -36,7 +36,7 @@ func setup(t *testing.T, args ...string) (spec []byte, commands [][]string, err 
 	}
 	dir := t.TempDir()
 	must(t, os.WriteFile(filepath.Join(dir, "yt"), []byte("#!/bin/sh\n{ printf '%s\\0' \"$@\"; printf '\\1'; } >>\"$0.log\"\necho 1-2-3-4\n"), 0o700))
-	cmd := exec.Command("sh", append([]string{"../../../../examples/waitclick/companion/setup.sh"}, args...)...)
+	cmd := exec.Command("sh", append([]string{"../../../../../examples/waitclick/companion/setup.sh"}, args...)...)
 	cmd.Env = append(os.Environ(), "PATH="+dir+":"+os.Getenv("PATH"))
 	spec, err = cmd.Output()
 	log, _ := os.ReadFile(filepath.Join(dir, "yt.log"))

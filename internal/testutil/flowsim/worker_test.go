@@ -17,8 +17,8 @@ import (
 	"go.ytsaurus.tech/yt/go/yson"
 	"pgregory.net/rapid"
 
-	"github.com/streamjoin/streamjoin/internal/flowsim"
-	"github.com/streamjoin/streamjoin/internal/flowsim/flow"
+	"github.com/streamjoin/streamjoin/internal/testutil/flowsim"
+	"github.com/streamjoin/streamjoin/internal/testutil/flowsim/flow"
 )
 
 type row struct {

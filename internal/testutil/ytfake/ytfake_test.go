@@ -12,7 +12,7 @@ import (
 	"go.ytsaurus.tech/yt/go/yt"
 	"go.ytsaurus.tech/yt/go/yterrors"
 
-	"github.com/streamjoin/streamjoin/internal/ytfake"
+	"github.com/streamjoin/streamjoin/internal/testutil/ytfake"
 )
 
 const table = "//tmp/t"

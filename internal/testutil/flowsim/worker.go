@@ -18,7 +18,7 @@ import (
 
 	"go.ytsaurus.tech/yt/go/schema"
 
-	"github.com/streamjoin/streamjoin/internal/flowsim/flow"
+	"github.com/streamjoin/streamjoin/internal/testutil/flowsim/flow"
 )
 
 // A Worker runs one computation. Its methods are for one goroutine.

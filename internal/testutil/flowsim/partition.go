@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/streamjoin/streamjoin/internal/flowsim/flow"
+	"github.com/streamjoin/streamjoin/internal/testutil/flowsim/flow"
 )
 
 // A partition owns some of the keys. It runs in a goroutine of its own, and only reads its worker.

@@ -4,7 +4,7 @@ import (
 	"container/heap"
 	"math"
 
-	"github.com/streamjoin/streamjoin/internal/flowsim/flow"
+	"github.com/streamjoin/streamjoin/internal/testutil/flowsim/flow"
 )
 
 // timers are a partition's pending timers. None can be deleted.

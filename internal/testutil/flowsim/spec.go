@@ -8,7 +8,7 @@ import (
 	"go.ytsaurus.tech/yt/go/schema"
 	"go.ytsaurus.tech/yt/go/yson"
 
-	"github.com/streamjoin/streamjoin/internal/flowsim/flow"
+	"github.com/streamjoin/streamjoin/internal/testutil/flowsim/flow"
 )
 
 // The worker's limits.
