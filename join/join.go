@@ -43,6 +43,10 @@ type Options struct {
 	// MaxKeys, if not 0, limits the keys in a Runner, or in a store from NewStore. An event for
 	// one more gets the verdict Overflow.
 	MaxKeys int
+	// FollowStream, for [window.Table] only, makes the join's watermark that of the left input alone, so that a table
+	// that rarely changes does not hold the stream back. The price is that a left row no longer waits for the table:
+	// it meets the versions that have arrived so far, and a replay may give it another.
+	FollowStream bool
 }
 
 // settings are what the mechanisms need of a join, whatever its types.

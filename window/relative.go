@@ -33,30 +33,14 @@ func (Interval) Shape() Shape { return Relative }
 func (w Interval) Lag() time.Duration { return max(w.Upper, -w.Lower, 0) }
 
 // Validate requires -Forever <= Lower <= Upper.
-func (w Interval) Validate() error {
-	if w.Lower > w.Upper {
-		return fmt.Errorf("window: Interval.Lower %v exceeds Upper %v", w.Lower, w.Upper)
-	}
-	if w.Lower < -Forever {
-		return fmt.Errorf("window: Interval.Lower %v has no opposite; the least is -window.Forever", w.Lower)
-	}
-	return nil
-}
+func (w Interval) Validate() error { return validBounds("Interval", w.Lower, w.Upper) }
 
 // AsOf lets a left event at l meet one right event: the latest with l - Tolerance <= r <= l and, of
 // equal times, the last to arrive. Tolerance may be [Forever]. A result's time is l.
 type AsOf struct{ Tolerance time.Duration }
 
 // Assign appends the times that e's partners may have.
-func (w AsOf) Assign(dst []Span, e Event) []Span {
-	switch {
-	case w.Tolerance != Forever:
-		return Interval{Lower: -w.Tolerance}.Assign(dst, e)
-	case e.Side == Left:
-		return append(dst, Span{Start: Min, End: e.Time.Add(1)})
-	}
-	return append(dst, Span{Start: e.Time, End: Max})
-}
+func (w AsOf) Assign(dst []Span, e Event) []Span { return append(dst, candidates(e, -w.Tolerance, 0)) }
 
 // Shape returns [Latest].
 func (AsOf) Shape() Shape { return Latest }

@@ -6,6 +6,8 @@
 //   - [Deadline]: both before a deadline that follows from the key.
 //   - [Interval]: one within a set distance of the other.
 //   - [AsOf]: a left event and the latest right event at or before it.
+//   - [Last], [First], [Nearest]: a left event and one right event within a set distance of it.
+//   - [Table]: a left event and the version of a table's row that held at its time.
 //
 // Implement [Window] for any other, such as a local calendar day, and check it with package jointest.
 package window
@@ -74,17 +76,23 @@ const (
 	// l's span contains r exactly when r's contains l. Every time has a span, and neither
 	// bound falls as the time grows.
 	Relative
-	// Latest: as Relative, but a left event meets only the latest right event in its span,
-	// which ends just after the left event's time.
+	// Latest: as Relative, but a left event meets only the latest right event in its span.
 	Latest
+	// Earliest: as Relative, but a left event meets only the earliest right event in its span.
+	Earliest
+	// Closest: as Relative, but a left event meets only the right event in its span that is nearest to it.
+	Closest
+	// Versions: as Latest, with a left event's span being all times up to its own, and with right events
+	// that may come after the watermark. The window has the method Retention, as [Table] does.
+	Versions
 )
 
 // String returns the shape's name in lower case.
 func (s Shape) String() string {
-	if s < Buckets || s > Latest {
+	if s < Buckets || s > Versions {
 		return fmt.Sprintf("Shape(%d)", uint8(s))
 	}
-	return [...]string{"buckets", "per-key", "merging", "relative", "latest"}[s-Buckets]
+	return [...]string{"buckets", "per-key", "merging", "relative", "latest", "earliest", "closest", "versions"}[s-Buckets]
 }
 
 func positive(field string, d time.Duration) error {
