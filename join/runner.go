@@ -32,6 +32,14 @@ type Runner[L, R any, K comparable, Out any] struct {
 	output   window.Time
 	verdicts [2][Overflow + 1]int64
 	err      error // errBusy during a call
+
+	// downstream, if set, is given the resultWatermark after the results of each call that raises the watermark.
+	downstream func(ctx context.Context, w window.Time) error
+	// feeds has, by side, the watermarks of the Runners that are chained to that side. If there are any, they
+	// alone decide that side's watermark.
+	feeds [2][]func() window.Time
+	fired window.Time  // the watermark whose results are all out
+	bound *resultBound // made when first needed
 }
 
 var errBusy = errors.New("join: the Runner was called from within one of its calls, or after a panic in one")
@@ -39,7 +47,7 @@ var errBusy = errors.New("join: the Runner was called from within one of its cal
 // NewRunner returns a Runner that keeps j's state in memory. emit may keep what it is given. It may call the
 // Runner's Stats, but not its methods that take a context.
 func NewRunner[L, R any, K comparable, Out any](j *Join[L, R, K, Out], emit func(context.Context, At[K], Out) error) *Runner[L, R, K, Out] {
-	r := &Runner[L, R, K, Out]{join: j, inputs: [2]window.Time{window.Min, window.Min}, output: window.Min}
+	r := &Runner[L, R, K, Out]{join: j, inputs: [2]window.Time{window.Min, window.Min}, output: window.Min, fired: window.Min}
 	r.host = *NewHost(nil, &r.timers, emit)
 	if j == nil || j.op == nil || emit == nil {
 		r.err = errors.New("join: a Runner needs a Join from New, and an emit function")
@@ -191,6 +199,12 @@ func (r *Runner[L, R, K, Out]) AdvanceSide(ctx context.Context, side window.Side
 func (r *Runner[L, R, K, Out]) Drain(ctx context.Context) error { return r.Advance(ctx, window.Max) }
 
 func (r *Runner[L, R, K, Out]) advance(ctx context.Context, to [2]window.Time) error {
+	for side, feeds := range r.feeds {
+		if len(feeds) > 0 {
+			to[side] = lowestOf(feeds)
+		}
+	}
+	before := r.fired
 	r.inputs = [2]window.Time{max(r.inputs[0], to[0]), max(r.inputs[1], to[1])}
 	w := min(r.inputs[0], r.inputs[1])
 	r.host.Watermark = w
@@ -206,7 +220,26 @@ func (r *Runner[L, R, K, Out]) advance(ctx context.Context, to [2]window.Time) e
 		r.changes.move(moved)
 	}
 	r.setOutput()
+	if r.downstream != nil && r.fired > before {
+		return r.downstream(ctx, r.resultWatermark())
+	}
 	return nil
+}
+
+// resultWatermark returns the latest time that no later result can be before. Like OutputWatermark, it
+// moves only after a call's results are out.
+func (r *Runner[L, R, K, Out]) resultWatermark() window.Time {
+	if r.bound == nil {
+		r.bound = newResultBound(r.join.Info())
+	}
+	return r.bound.at(r.fired)
+}
+
+// expect hints that these keys, at most 64, come next in single calls. It changes no result and cannot fail.
+func (r *Runner[L, R, K, Out]) expect(keys []K) {
+	if r.err == nil && r.prefetcher != nil && !r.ownStore && !r.join.oddKeys {
+		_ = r.prefetcher.Prefetch(context.Background(), keys) // the memory store never fails
+	}
 }
 
 // setOutput follows the watermark, as far as its timers have fired. Some may be due
@@ -216,7 +249,8 @@ func (r *Runner[L, R, K, Out]) setOutput() {
 	if next, ok := r.timers.queue.Next(); ok {
 		w = min(w, next.Sub(1))
 	}
-	if r.output = w; w != window.Max {
+	r.fired, r.output = w, w
+	if w != window.Max {
 		r.output = w.Sub(r.join.grace).Sub(r.join.lag)
 	}
 }
