@@ -2,6 +2,7 @@ package join
 
 import (
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/streamjoin/streamjoin/window"
@@ -31,6 +32,11 @@ func Seq[K comparable, T any](seq iter.Seq[T], stamp func(T) (K, window.Time)) I
 // Seq2 returns the input that reads an iterator that can fail, such as a decoder. Its first error ends the run.
 func Seq2[K comparable, T any](seq iter.Seq2[T, error], stamp func(T) (K, window.Time)) Input[K, T] {
 	return Input[K, T]{seq: seq, stamp: stamp}
+}
+
+// Slice returns the input that reads a slice, which must not change during the run.
+func Slice[K comparable, T any](rows []T, stamp func(T) (K, window.Time)) Input[K, T] {
+	return Seq(slices.Values(rows), stamp)
 }
 
 // Chan returns the input that reads a channel until it is closed.
