@@ -35,7 +35,8 @@ func BenchmarkJoins(b *testing.B) {
 	hopping := func(spans time.Duration) join.Window {
 		return window.Hopping{Size: tumblingWindow.Size, Step: tumblingWindow.Size / spans}
 	}
-	session, asOf := window.Session{Gap: 2500 * time.Millisecond}, window.AsOf{Tolerance: 5 * time.Second}
+	const reach = 5 * time.Second // every window that picks one row has this width
+	session, asOf := window.Session{Gap: 2500 * time.Millisecond}, window.AsOf{Tolerance: reach}
 	w := workload.Interval()
 	for _, c := range []struct {
 		name   string
@@ -55,6 +56,17 @@ func BenchmarkJoins(b *testing.B) {
 		{"interval/full", intervalWindow, full},
 		{"asof/inner", asOf, inner},
 		{"asof/left", asOf, left},
+		{"last/inner", window.Last{Lower: -reach}, inner},
+		{"last/left", window.Last{Lower: -reach}, left},
+		{"last-ahead/left", window.Last{Lower: -reach / 2, Upper: reach / 2}, left},
+		{"first/inner", window.First{Upper: reach}, inner},
+		{"first/left", window.First{Upper: reach}, left},
+		{"first-behind/left", window.First{Lower: -reach}, left},
+		{"nearest/inner", window.Nearest{Lower: -reach / 2, Upper: reach / 2}, inner},
+		{"nearest/left", window.Nearest{Lower: -reach / 2, Upper: reach / 2}, left},
+		{"asof-forever/left", window.AsOf{Tolerance: window.Forever}, left},
+		{"table/inner", window.Table{History: reach}, inner},
+		{"table/left", window.Table{History: reach}, left},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			j := join.Must(join.New(c.window, c.rule, nil))

@@ -2,13 +2,20 @@
 //
 //	bench [-runs n] [-only implementation,...] [-cpuprofile file] [workload ...]
 //
-// The workloads are waitclick, interval, tumbling and hotkey. The implementations are:
+// The workloads are waitclick, interval, tumbling, hotkey and orders. The implementations are:
 //
-//	streamjoin          the library, a slice of events a call
-//	streamjoin-each     the library, one event a call
+//	streamjoin          a Runner, given a slice of events in each call to Push
+//	streamjoin-each     a Runner, given one event in each call
 //	streamjoin-example  waitclick only: the join that examples/waitclick ships
+//	streamjoin-whole    Push, on the join that the next three run (for orders, streamjoin is that already)
+//	run-iter            Join.Run, from two iterators
+//	run-slice           Join.Run, from two slices
+//	run-chan            Join.Run, from two channels that hold every event before the clock starts
 //	plain               maps, slices and container/heap
-//	floor               tuned by hand for the one workload
+//	floor               tuned by hand for the one workload; orders has none
+//
+// Join.Run reads the key and the time from the row, so its rows are whole events. Those of streamjoin are only the
+// values, as the baselines' are. streamjoin-whole tells the cost of the larger rows apart from the cost of Join.Run.
 //
 // Each run prints the workload, the implementation, events a second, and the results' count and checksum.
 // A wrong count or checksum is an error. docs/performance.md has the method.
@@ -33,13 +40,16 @@ var (
 	profile = flag.String("cpuprofile", "", "write a CPU profile to this file")
 )
 
-var implementations = []string{"streamjoin", "streamjoin-each", "streamjoin-example", "plain", "floor"}
+var implementations = []string{
+	"streamjoin", "streamjoin-each", "streamjoin-example", "streamjoin-whole",
+	"run-iter", "run-slice", "run-chan", "plain", "floor",
+}
 
 type (
 	adJoin  = workload.Join[workload.Ad]
 	rowJoin = workload.Join[workload.Row]
-	// starters has, by implementation, the function that returns an empty join.
-	starters[E any] map[string]func(*workload.Sum) workload.Join[E]
+	// An implementation prepares one pass over a workload, which adds its results to out.
+	implementation = func(out *workload.Sum) workload.Pass
 )
 
 func main() {
@@ -65,50 +75,64 @@ func main() {
 	}
 	names := flag.Args()
 	if len(names) == 0 {
-		names = []string{"waitclick", "interval", "tumbling", "hotkey"}
+		names = []string{"waitclick", "interval", "tumbling", "hotkey", "orders"}
 	}
 	for _, name := range names {
 		switch name {
 		case "waitclick":
-			w := workload.WaitClick()
-			compare(w, chosen, adStarters(w))
+			compareAds(workload.WaitClick(), chosen)
 		case "interval":
-			compare(workload.Interval(), chosen, rowStarters(intervalWindow, newPlainInterval, newFloorInterval))
+			compareRows(workload.Interval(), chosen, intervalWindow, newPlainInterval, newFloorInterval)
 		case "tumbling":
-			compare(workload.Tumbling(), chosen, rowStarters(tumblingWindow, newPlainTumbling, newFloorTumbling))
+			compareRows(workload.Tumbling(), chosen, tumblingWindow, newPlainTumbling, newFloorTumbling)
 		case "hotkey":
-			compare(workload.HotKey(), chosen, rowStarters(hotKeyWindow, newPlainHotKey, newFloorHotKey))
+			compareRows(workload.HotKey(), chosen, hotKeyWindow, newPlainHotKey, newFloorHotKey)
+		case "orders":
+			compareOrders(workload.Orders(), chosen)
 		default:
 			log.Fatalf("unknown workload %q", name)
 		}
 	}
 }
 
-func adStarters(w *workload.Workload[workload.Ad]) starters[workload.Ad] {
+func compareAds(w *workload.Workload[workload.Ad], chosen []string) {
 	const day = 86_400_000
-	return starters[workload.Ad]{
-		"streamjoin":         func(out *workload.Sum) adJoin { return newWaitClick(out, false) },
-		"streamjoin-each":    func(out *workload.Sum) adJoin { return newWaitClick(out, true) },
-		"streamjoin-example": func(out *workload.Sum) adJoin { return newExampleWaitClick(out, w.Events[0].HitTime-day) },
-		"plain":              newPlainWaitClick,
-		"floor":              newFloorWaitClick,
-	}
+	all := wholeAds().implementations(w)
+	all["streamjoin"] = fed(w, func(out *workload.Sum) adJoin { return newWaitClick(out, false) })
+	all["streamjoin-each"] = fed(w, func(out *workload.Sum) adJoin { return newWaitClick(out, true) })
+	all["streamjoin-example"] = fed(w, func(out *workload.Sum) adJoin { return newExampleWaitClick(out, w.Events[0].HitTime-day) })
+	all["plain"], all["floor"] = fed(w, newPlainWaitClick), fed(w, newFloorWaitClick)
+	compare(w, chosen, all)
 }
 
-func rowStarters(w join.Window, plain, floor func(*workload.Sum) rowJoin) starters[workload.Row] {
-	return starters[workload.Row]{
-		"streamjoin":      func(out *workload.Sum) rowJoin { return newPairs(innerJoin(w), out, false) },
-		"streamjoin-each": func(out *workload.Sum) rowJoin { return newPairs(innerJoin(w), out, true) },
-		"plain":           plain,
-		"floor":           floor,
-	}
+func compareRows(w *workload.Workload[workload.Row], chosen []string, win join.Window, plain, floor func(*workload.Sum) rowJoin) {
+	all := wholeRows(win).implementations(w)
+	all["streamjoin"] = fed(w, func(out *workload.Sum) rowJoin { return newPairs(innerJoin(win), out, false) })
+	all["streamjoin-each"] = fed(w, func(out *workload.Sum) rowJoin { return newPairs(innerJoin(win), out, true) })
+	all["plain"], all["floor"] = fed(w, plain), fed(w, floor)
+	compare(w, chosen, all)
 }
 
-func compare[E any](w *workload.Workload[E], chosen []string, start starters[E]) {
+func compareOrders(w *workload.Workload[workload.Order], chosen []string) {
+	orders := wholeOrders()
+	all := orders.implementations(w)
+	all["streamjoin"] = all["streamjoin-whole"]
+	delete(all, "streamjoin-whole")
+	all["streamjoin-each"] = fed(w, func(out *workload.Sum) workload.Join[workload.Order] { return orders.driver(out, true) })
+	all["plain"] = fed(w, newPlainOrders)
+	compare(w, chosen, all)
+}
+
+// fed returns the implementation that is fed batches and watermarks. start returns its empty join.
+func fed[E any](w *workload.Workload[E], start func(*workload.Sum) workload.Join[E]) implementation {
+	return func(out *workload.Sum) workload.Pass { return w.Fed(start(out)) }
+}
+
+func compare[E any](w *workload.Workload[E], chosen []string, all map[string]implementation) {
 	for range *runs {
 		for _, name := range chosen {
-			if start[name] != nil {
-				r, err := w.Measure(name, start[name])
+			if all[name] != nil {
+				r, err := w.Measure(name, all[name])
 				check(err)
 				fmt.Println(r)
 			}

@@ -203,6 +203,85 @@ func (j *plainTumbling) Advance(watermark int64) {
 	j.timers.fire(watermark, func(n int64) { delete(j.windows, n) })
 }
 
+// plainOrders is plainInterval with string keys, whole rows, and a result for each order that nothing paid.
+type plainOrders struct {
+	out       *workload.Sum
+	watermark int64
+	state     map[string]*orderState
+	timers    timers[string]
+}
+
+type orderState struct {
+	orders   []openOrder
+	payments []workload.Order
+	pruned   int64 // as in intervalState
+}
+
+type openOrder struct {
+	workload.Order
+	paid bool
+}
+
+func newPlainOrders(out *workload.Sum) workload.Join[workload.Order] {
+	return &plainOrders{out: out, watermark: math.MinInt64, state: map[string]*orderState{}}
+}
+
+func (j *plainOrders) Push(events []workload.Order) {
+	for i := range events {
+		e := &events[i]
+		if e.Time < j.watermark {
+			continue
+		}
+		s := j.state[e.ID]
+		if s == nil {
+			s = new(orderState)
+			j.state[e.ID] = s
+		}
+		lo, hi := partners(e.Side, e.Time, 0, workload.OrdersUpper)
+		if e.Side == workload.Left {
+			paid := false
+			for k := range s.payments {
+				if p := &s.payments[k]; lo <= p.Time && p.Time <= hi {
+					paid = true
+					j.out.Paid(workload.Settle(e, p))
+				}
+			}
+			s.orders = append(s.orders, openOrder{*e, paid})
+		} else {
+			for k := range s.orders {
+				if o := &s.orders[k]; lo <= o.Time && o.Time <= hi {
+					o.paid = true
+					j.out.Paid(workload.Settle(&o.Order, e))
+				}
+			}
+			s.payments = append(s.payments, *e)
+		}
+		heap.Push(&j.timers, timer[string]{hi + 1, e.ID})
+	}
+}
+
+func (j *plainOrders) Advance(watermark int64) {
+	j.watermark = watermark
+	j.timers.fire(watermark, func(id string) {
+		s := j.state[id]
+		if s == nil || s.pruned == watermark {
+			return
+		}
+		s.pruned = watermark
+		s.orders = slices.DeleteFunc(s.orders, func(o openOrder) bool {
+			closed := o.Time+workload.OrdersUpper < watermark
+			if closed && !o.paid {
+				j.out.Paid(workload.Settle(&o.Order, nil))
+			}
+			return closed
+		})
+		s.payments = slices.DeleteFunc(s.payments, func(p workload.Order) bool { return p.Time < watermark })
+		if len(s.orders)+len(s.payments) == 0 {
+			delete(j.state, id)
+		}
+	})
+}
+
 // partners returns the least and greatest time a partner of a row may have.
 func partners(side uint8, t, lower, upper int64) (lo, hi int64) {
 	if side == workload.Left {

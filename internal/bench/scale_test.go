@@ -79,7 +79,10 @@ func BenchmarkMoreKeys(b *testing.B) {
 
 // Each row of the one key has one partner, and under Tumbling and Session each pair has a span of its own.
 func BenchmarkMoreRows(b *testing.B) {
-	for _, w := range []join.Window{window.Interval{}, window.AsOf{}, window.Tumbling{Size: time.Millisecond}, window.Session{Gap: time.Millisecond}} {
+	for _, w := range []join.Window{
+		window.Interval{}, window.Tumbling{Size: time.Millisecond}, window.Session{Gap: time.Millisecond},
+		window.AsOf{}, window.First{Upper: window.Forever}, window.Nearest{Lower: -window.Forever, Upper: window.Forever}, window.Table{},
+	} {
 		b.Run(w.Shape().String(), func(b *testing.B) {
 			for _, n := range []int{50_000, 500_000} {
 				inOrders(b, w, n, func(int) uint64 { return 0 })

@@ -1,6 +1,6 @@
 package main
 
-// The library on the four workloads, through its public API and with default options.
+// The library on a Runner, through its public API and with default options. run.go has it under Join.Run.
 
 import (
 	"context"
@@ -71,9 +71,11 @@ func newPairs(j *join.Join[uint64, uint64, uint64, pairRow], out *workload.Sum, 
 }
 
 var (
-	intervalWindow = window.Interval{Lower: workload.IntervalLower * time.Millisecond, Upper: workload.IntervalUpper * time.Millisecond}
-	tumblingWindow = window.Tumbling{Size: workload.TumblingSize * time.Millisecond}
-	hotKeyWindow   = window.Interval{Lower: workload.HotKeyLower * time.Millisecond, Upper: workload.HotKeyUpper * time.Millisecond}
+	intervalWindow  = window.Interval{Lower: workload.IntervalLower * time.Millisecond, Upper: workload.IntervalUpper * time.Millisecond}
+	tumblingWindow  = window.Tumbling{Size: workload.TumblingSize * time.Millisecond}
+	hotKeyWindow    = window.Interval{Lower: workload.HotKeyLower * time.Millisecond, Upper: workload.HotKeyUpper * time.Millisecond}
+	ordersWindow    = window.Interval{Upper: workload.OrdersUpper * time.Millisecond}
+	waitClickWindow = window.Deadline{Wait: workload.Wait * time.Millisecond}
 )
 
 type (
@@ -92,20 +94,26 @@ type (
 	adDriver = driver[workload.Ad, string, adAction, adKey, adSeen]
 )
 
+func (s *adSeen) act(a adAction) {
+	if a.Click {
+		s.Click = a.Time
+	} else {
+		s.Show = a.Time
+	}
+}
+
+func (s *adSeen) shown() bool { return s.Show != 0 && s.Payload != "" }
+
+func (k adKey) anchor() window.Time { return window.UnixMilli(k.Time) }
+
 // newWaitClick runs wait-click with an accumulator that holds values.
 func newWaitClick(out *workload.Sum, each bool) *adDriver {
 	rule := join.Fold(
 		func(s *adSeen, payload string) { s.Payload = payload },
-		func(s *adSeen, a adAction) {
-			if a.Click {
-				s.Click = a.Time
-			} else {
-				s.Show = a.Time
-			}
-		},
-		func(_ join.At[adKey], s adSeen) (adSeen, bool) { return s, s.Show != 0 && s.Payload != "" },
-	).Anchor(func(k adKey) window.Time { return window.UnixMilli(k.Time) })
-	j := join.Must(join.New(window.Deadline{Wait: workload.Wait * time.Millisecond}, rule, nil))
+		(*adSeen).act,
+		func(_ join.At[adKey], s adSeen) (adSeen, bool) { return s, s.shown() },
+	).Anchor(adKey.anchor)
+	j := join.Must(join.New(waitClickWindow, rule, nil))
 	return &adDriver{
 		each: each, clock: window.UnixMilli,
 		runner: join.NewRunner(j, func(_ context.Context, at join.At[adKey], s adSeen) error {

@@ -2,8 +2,10 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HexFormat;
 import java.util.List;
+import java.util.UUID;
 import org.apache.flink.api.java.tuple.Tuple3;
 import org.apache.flink.api.java.tuple.Tuple4;
+import org.apache.flink.api.java.tuple.Tuple5;
 
 /** The generators and checksums of ../workload. Events are tuples, Flink's fastest built-in type. */
 record Workload<E>(List<Arrival<E>> events, long disorder, long count, long checksum) {
@@ -63,6 +65,45 @@ record Workload<E>(List<Arrival<E>> events, long disorder, long count, long chec
             events.add(new Arrival<>(d.time + d.delay, d.time, Tuple4.of(hex.toHexDigits(d.id), d.hitTime, d.kind, payload)));
         }
         return new Workload<>(events, 1_000, 1524379, 0x144bf67175852579L);
+    }
+
+    /** Events are (id, account, amount, details, side). The time is the record's timestamp. */
+    static Workload<Tuple5<String, String, Long, long[], Byte>> orders() {
+        record Draft(long id, byte side, long time, long amount, long delay) {}
+        var r = new Splitmix(5);
+        var drafts = new ArrayList<Draft>();
+        for (int i = 0; i < 1_000_000; i++) {
+            long id = r.next(), placed = T0 + i / 10;
+            if (r.below(100) == 0) {
+                id = Long.remainderUnsigned(id, 10);
+            }
+            drafts.add(new Draft(id, LEFT, placed, r.next(), r.below(1_000)));
+            long u = r.below(100);
+            for (int payments = u < 30 ? 2 : u < 90 ? 1 : 0; payments > 0; payments--) {
+                drafts.add(new Draft(id, RIGHT, placed + r.below(5_500), r.next(), r.below(1_000)));
+            }
+        }
+        drafts.sort(Comparator.comparingLong(d -> d.time + d.delay));
+        var hex = HexFormat.of();
+        var events = new ArrayList<Arrival<Tuple5<String, String, Long, long[], Byte>>>(drafts.size());
+        for (var d : drafts) {
+            var details = new long[5];
+            for (int j = 0; j < details.length; j++) {
+                details[j] = d.amount >>> j + 1;
+            }
+            String id = new UUID(mix(d.id + 1), mix(d.id + 2)).toString();
+            events.add(new Arrival<>(d.time + d.delay, d.time, Tuple5.of(id, hex.toHexDigits(mix(d.amount)), d.amount, details, d.side)));
+        }
+        return new Workload<>(events, 1_000, 1839550, 0x0da46f6b9bd2c964L);
+    }
+
+    static long paid(String id, String buyer, String payer, long ordered, long paid) {
+        long h = mix(word(id, 0) + word(buyer, 0));
+        h = mix(h + ordered);
+        if (!payer.isEmpty()) {
+            h = mix(h + word(payer, 0));
+        }
+        return mix(h + paid);
     }
 
     static long pair(long key, long left, long right) {

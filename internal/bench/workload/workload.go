@@ -1,4 +1,4 @@
-// Package workload generates the four benchmark workloads and measures a join on them.
+// Package workload generates the benchmark workloads and measures a join on them.
 // docs/performance.md describes them. All times are milliseconds since the Unix epoch.
 package workload
 
@@ -17,6 +17,7 @@ const (
 	TumblingSize  = 10_000
 	HotKeyLower   = -1
 	HotKeyUpper   = 2
+	OrdersUpper   = 5_000 // a payment counts from its order's time until this much later
 )
 
 // Batch is the number of events between two watermarks.
@@ -29,6 +30,7 @@ type Workload[E any] struct {
 	Name       string
 	Events     []E     // in arrival order
 	Watermarks []int64 // Watermarks[i] follows event (i+1)*Batch - 1; no later event is earlier than it
+	Disorder   int64   // no event is this far behind an earlier one
 	Want       Sum
 }
 
@@ -80,7 +82,7 @@ func HotKey() *Workload[Row] {
 func Steady(n int64) *Workload[Row] { return rows("steady", 2, n, 100_000, 40, 1_000, Sum{}) }
 
 func rows(name string, r splitmix, n, keys, rate, disorder int64, want Sum) *Workload[Row] {
-	w := &Workload[Row]{Name: name, Events: make([]Row, n), Want: want}
+	w := &Workload[Row]{Name: name, Events: make([]Row, n), Disorder: disorder, Want: want}
 	for i := range n {
 		arrival, e := t0+i/rate, &w.Events[i]
 		e.Key = mix(uint64(1 + r.below(keys)))
@@ -123,7 +125,7 @@ func WaitClick() *Workload[Ad] {
 		return cmp.Or(cmp.Compare(a.arrival, b.arrival), cmp.Compare(a.seq, b.seq))
 	})
 
-	w := &Workload[Ad]{Name: "waitclick", Events: make([]Ad, len(drafts)), Want: Sum{1524379, 0x144bf67175852579}}
+	w := &Workload[Ad]{Name: "waitclick", Events: make([]Ad, len(drafts)), Disorder: disorder, Want: Sum{1524379, 0x144bf67175852579}}
 	// Each event has its own bytes, laid out in arrival order, as after decoding.
 	var text strings.Builder
 	text.Grow(16*len(drafts) + 8*hits)
