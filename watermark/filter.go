@@ -11,12 +11,15 @@ import (
 	"github.com/streamjoin/streamjoin/window"
 )
 
-// A Filter says which event times a join takes. Whatever it says, the join also calls late any event
-// that could contradict a result. A Filter is pure, and may be called from several goroutines at once.
+// A Filter says which event times a join accepts. Whatever it says, the join also refuses as late any event
+// that could contradict a result which it has already given. A Filter's answers depend only on its arguments,
+// and it may be called from several goroutines at once.
 type Filter interface {
-	// Admits returns the times that are taken at a watermark. Earlier ones are late, later ones future.
+	// Admits returns the times that are accepted at a watermark. An earlier event gets the verdict late,
+	// and a later one the verdict future.
 	Admits(watermark window.Time) window.Span
-	// Grace is how long past their end spans stay open. It is not negative, and never changes.
+	// Grace is how long a span stays open after the watermark has passed its end. It is not negative,
+	// and never changes.
 	Grace() time.Duration
 	// Validate returns an error that names a bad setting.
 	Validate() error
@@ -26,8 +29,9 @@ type Filter interface {
 // Strict(0) is a join's default.
 func Strict(grace time.Duration) Filter { return lateFilter{grace: grace} }
 
-// WhileOpen returns the filter that calls nothing late, which leaves only the join's own test. Under
-// Tumbling, Hopping and Deadline it loses less than [Strict]: an event counts until one of its spans closes.
+// WhileOpen returns a filter that refuses nothing itself, so an event is late only if it could contradict
+// a result. Under Tumbling, Hopping and Deadline it loses fewer events than [Strict], because an event
+// counts until one of its spans closes.
 func WhileOpen(grace time.Duration) Filter { return lateFilter{grace: grace, whileOpen: true} }
 
 type lateFilter struct {
@@ -46,9 +50,10 @@ func (f lateFilter) Grace() time.Duration { return f.grace }
 
 func (f lateFilter) Validate() error { return notNegative("grace", f.grace) }
 
-// FutureGuard returns f, but with the verdict future for an event that is more than maxAhead past the
-// watermark. It keeps a wild timestamp out of the state, and admits all while the watermark is Min.
-// Choose maxAhead longer than any real pause in the events, and than one input may lead the other.
+// FutureGuard returns a filter that acts like f, and also gives the verdict future to an event that is more
+// than maxAhead past the watermark. This keeps a wild timestamp from staying in the state for years. While the
+// watermark is Min there is nothing to compare with, so no event is future. Choose maxAhead longer than
+// any real pause in the events, and longer than one input may run ahead of the other.
 func FutureGuard(f Filter, maxAhead time.Duration) Filter { return futureGuard{f, maxAhead} }
 
 type futureGuard struct {

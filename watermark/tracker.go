@@ -3,25 +3,48 @@ package watermark
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/streamjoin/streamjoin/window"
 )
 
-// A Tracker makes one watermark from the event times of many partitions, each named by a P.
+// A Tracker makes one watermark from the event times of many partitions. A partition is any source whose
+// events come roughly in order of time, such as a file or one partition of a topic, and a P is its name.
+// Use one Tracker for the partitions of both inputs of a join.
 //
-// The watermark trails the slowest partition's latest time by the disorder, so a partition that has not
-// spoken holds it at Min. Idle partitions are left out; when all are idle it trails the latest time
-// of any. It never falls. Use one Tracker for the partitions of both inputs, so that an idle input
-// does not hold the other back. It has no clock, and is for one goroutine at a time.
+// The watermark is the latest time of the slowest partition, minus the disorder. It never falls.
+// A partition that has given no event yet holds it where it is, which at first is Min.
+//
+// A partition that stops giving events would therefore stop the watermark for good. To prevent that, call
+// [Tracker.SetIdleAfter], and report with [Tracker.CaughtUp] whenever a partition has nothing more to read.
+// The watermark does not wait for a partition that has become idle in this way.
+//
+// A Tracker reads no clock: the caller passes the time in. It is for one goroutine at a time.
 type Tracker[P comparable] struct {
-	disorder  time.Duration
-	ceiling   window.Time
-	number    map[P]int
-	latest    []window.Time // by partition number
-	slowest   []window.Time // a tournament: [i] is the lower of [2i] and [2i+1]; an idle leaf is Max
-	newest    window.Time
-	watermark window.Time
+	disorder    time.Duration
+	ceiling     window.Time
+	idleAfter   time.Duration // zero means that silence never makes a partition idle
+	followClock bool
+	clockDelay  time.Duration
+
+	partitions []partition[P] // in the order in which they were declared
+	number     map[P]int      // the index of each name in partitions
+	active     tournament     // the latest time of each partition, or Max for an idle one
+	checked    tournament     // the checkedAt of each partition
+
+	newest  window.Time // the latest time that any partition has given
+	reached window.Time // the watermark before the disorder is subtracted
+}
+
+// A partition is what a Tracker knows of one source of events.
+type partition[P comparable] struct {
+	name        P
+	latest      window.Time
+	idle        bool
+	caughtUp    bool        // CaughtUp was called, and neither Observe nor Lagging since
+	silentSince time.Time   // the time of the first of those calls of CaughtUp
+	checkedAt   window.Time // while it is idle, the time of the last of them; Max if Idle declared it finished
 }
 
 // NewTracker returns a tracker for partitions in which no event is more than disorder behind an earlier one.
@@ -32,16 +55,41 @@ func NewTracker[P comparable](disorder time.Duration, partitions ...P) (*Tracker
 	if len(partitions) == 0 {
 		return nil, errors.New("watermark: a Tracker needs at least one partition")
 	}
-	t := &Tracker[P]{disorder: disorder, ceiling: window.Max, number: map[P]int{}, newest: window.Min, watermark: window.Min}
-	for i, p := range partitions {
-		if _, twice := t.number[p]; twice {
-			return nil, fmt.Errorf("watermark: partition %v is declared twice", p)
-		}
-		t.number[p] = i
-		t.latest = append(t.latest, window.Min)
-		t.slowest = append(t.slowest, window.Min, window.Min)
+	t := &Tracker[P]{disorder: disorder, ceiling: window.Max, number: map[P]int{}, newest: window.Min, reached: window.Min}
+	if err := t.Add(partitions...); err != nil {
+		return nil, err
 	}
 	return t, nil
+}
+
+// Add declares more partitions. Each holds the watermark where it is until it gives an event or becomes idle.
+// If one of them is already declared, Add fails and adds none.
+func (t *Tracker[P]) Add(partitions ...P) error {
+	if t.number == nil {
+		return errors.New("watermark: the Tracker is not from NewTracker")
+	}
+	all := slices.Clone(t.partitions)
+	for _, name := range partitions {
+		all = append(all, partition[P]{name: name, latest: window.Min, checkedAt: window.Max})
+	}
+	return t.replace(all)
+}
+
+// Remove forgets partitions, so that the watermark no longer waits for them. To swap partitions, call Add
+// first, or the watermark may rise in between. If none is left, the watermark stands still.
+// If one of them was not declared, Remove fails and removes none.
+func (t *Tracker[P]) Remove(partitions ...P) error {
+	removed := make(map[P]bool, len(partitions))
+	for _, name := range partitions {
+		if _, err := t.find(name); err != nil {
+			return err
+		}
+		removed[name] = true
+	}
+	if len(removed) == 0 {
+		return nil
+	}
+	return t.replace(slices.DeleteFunc(t.partitions, func(p partition[P]) bool { return removed[p.name] }))
 }
 
 // SetCeiling makes Observe ignore times after the ceiling, so that one wild timestamp cannot make all
@@ -50,49 +98,86 @@ func NewTracker[P comparable](disorder time.Duration, partitions ...P) (*Tracker
 //	t.SetCeiling(window.At(time.Now().Add(time.Minute)))
 func (t *Tracker[P]) SetCeiling(ceiling window.Time) { t.ceiling = ceiling }
 
-// Observe notes an event's time, and ends its partition's idleness. It returns false, and notes nothing, for a time
-// past the ceiling, and for Min and Max: keep such an event out of the join. It fails only for a partition that was not declared.
+// Observe notes the time of an event, which shows that its partition is neither idle nor known to be caught up.
+// For a time past the ceiling, and for Min and Max, it notes nothing and returns false: keep such an event
+// out of the join. It fails only for a partition that was not declared.
 func (t *Tracker[P]) Observe(partition P, at window.Time) (ok bool, err error) {
 	i, err := t.find(partition)
-	if err != nil || at == window.Min || at == window.Max || at > t.ceiling {
+	if err != nil || !t.believes(at) {
 		return false, err
 	}
-	t.latest[i], t.newest = max(t.latest[i], at), max(t.newest, at)
-	t.set(i, t.latest[i])
+	t.note(i, at)
+	t.advance()
 	return true, nil
-}
-
-// Idle says that a partition is caught up: all that it holds has been read. One that is merely slow to
-// answer is not idle, and calling it so makes its events late. It fails only for a partition that was not declared.
-//
-// With all partitions idle, time stands still and nothing closes. If events are stamped by the wall clock as
-// they happen, let it pass: Observe the present time in a partition that is caught up, and then call Idle.
-func (t *Tracker[P]) Idle(partition P) error {
-	i, err := t.find(partition)
-	if err == nil {
-		t.set(i, window.Max)
-	}
-	return err
 }
 
 // Watermark returns the watermark.
 func (t *Tracker[P]) Watermark() window.Time {
-	if t.number == nil { // it is not from NewTracker
+	if t.number == nil { // t is not from NewTracker
 		return window.Min
 	}
-	return t.watermark
+	return t.reached.Sub(t.disorder)
 }
 
-// Latest returns the latest time of each partition that has spoken. Commit it with your offsets,
-// and Observe each time again in the Tracker of the next run, which may have more partitions.
+// Latest returns the latest time of each partition that has given an event. Commit it with your offsets,
+// and pass it to [Tracker.Resume] in the next run.
 func (t *Tracker[P]) Latest() map[P]window.Time {
 	latest := map[P]window.Time{}
-	for p, i := range t.number {
-		if t.latest[i] != window.Min {
-			latest[p] = t.latest[i]
+	for _, p := range t.partitions {
+		if p.latest != window.Min {
+			latest[p.name] = p.latest
 		}
 	}
 	return latest
+}
+
+// Resume observes the times that [Tracker.Latest] returned in an earlier run. The partitions may have changed
+// since: a saved one that is no longer declared is skipped, and one that was not saved starts with no time.
+func (t *Tracker[P]) Resume(latest map[P]window.Time) {
+	for i, p := range t.partitions {
+		if at, ok := latest[p.name]; ok && t.believes(at) {
+			t.note(i, at)
+		}
+	}
+	t.advance()
+}
+
+// Slowest returns the partition that holds the watermark back: of those that are not idle, the one whose
+// latest time is lowest, and of several such the first that was declared. It returns false if all are idle.
+func (t *Tracker[P]) Slowest() (partition P, ok bool) {
+	if t.active.lowest() == window.Max {
+		return partition, false
+	}
+	return t.partitions[t.active.winner()].name, true
+}
+
+// Ahead returns the partitions that should be paused, in the order in which they were declared: those whose
+// latest time is more than lead past that of the slowest. A join must keep their events until the slowest
+// gets there, so reading on would only fill memory. Read from all that Ahead does not return.
+// The slowest partition and idle ones are never returned, and a negative lead counts as zero.
+//
+// Without [Tracker.SetIdleAfter], no partition is paused for the sake of one that is caught up,
+// because that one might never give another event, and the pause would have no end.
+func (t *Tracker[P]) Ahead(lead time.Duration) []P {
+	if lead == window.Forever {
+		return nil
+	}
+	slowest := window.Max
+	for _, p := range t.partitions {
+		mayNeverMove := p.caughtUp && t.idleAfter == 0
+		if !p.idle && !mayNeverMove {
+			slowest = min(slowest, p.latest)
+		}
+	}
+	// A partition that was just added, or that woke up in the past, holds the watermark only where it is.
+	limit := max(slowest, t.reached).Add(max(lead, 0))
+	var ahead []P
+	for _, p := range t.partitions {
+		if !p.idle && p.latest > limit {
+			ahead = append(ahead, p.name)
+		}
+	}
+	return ahead
 }
 
 func (t *Tracker[P]) find(partition P) (int, error) {
@@ -103,10 +188,58 @@ func (t *Tracker[P]) find(partition P) (int, error) {
 	return i, nil
 }
 
-func (t *Tracker[P]) set(partition int, at window.Time) {
-	i := len(t.latest) + partition
-	for t.slowest[i] = at; i > 1; i /= 2 {
-		t.slowest[i/2] = min(t.slowest[i], t.slowest[i^1])
+// believes reports whether at can be the time of a real event.
+func (t *Tracker[P]) believes(at window.Time) bool {
+	return at != window.Min && at != window.Max && at <= t.ceiling
+}
+
+// note records an event of partition i. It leaves the watermark to advance.
+func (t *Tracker[P]) note(i int, at window.Time) {
+	p := &t.partitions[i]
+	p.latest = max(p.latest, at)
+	t.newest = max(t.newest, at)
+	t.wake(i)
+}
+
+// wake makes the watermark wait for partition i, and forgets for how long that has been silent.
+func (t *Tracker[P]) wake(i int) {
+	p := &t.partitions[i]
+	p.idle, p.caughtUp = false, false
+	t.active.set(i, p.latest)
+}
+
+// replace makes these the Tracker's partitions, unless two of them have the same name.
+func (t *Tracker[P]) replace(partitions []partition[P]) error {
+	number := make(map[P]int, len(partitions))
+	active, checked := newTournament(len(partitions)), newTournament(len(partitions))
+	for i, p := range partitions {
+		if _, twice := number[p.name]; twice {
+			return fmt.Errorf("watermark: partition %v is declared twice", p.name)
+		}
+		number[p.name] = i
+		if !p.idle {
+			active.set(i, p.latest)
+		}
+		checked.set(i, p.checkedAt)
 	}
-	t.watermark = max(t.watermark, min(t.slowest[1], t.newest).Sub(t.disorder))
+	t.partitions, t.number, t.active, t.checked = partitions, number, active, checked
+	t.advance()
+	return nil
+}
+
+// advance raises the watermark as far as the partitions allow.
+func (t *Tracker[P]) advance() {
+	if slowest := t.active.lowest(); slowest != window.Max {
+		t.reached = max(t.reached, slowest)
+		return
+	}
+	if len(t.partitions) == 0 {
+		return
+	}
+	// All are idle, so there is none to wait for.
+	t.reached = max(t.reached, t.newest)
+	// The clock counts only up to the moment at which every partition was last seen to be caught up.
+	if now := t.checked.lowest(); t.followClock && now != window.Max {
+		t.reached = max(t.reached, now.Sub(t.clockDelay))
+	}
 }

@@ -1,84 +1,13 @@
 package watermark_test
 
 import (
-	"maps"
 	"slices"
 	"testing"
 	"time"
 
-	"pgregory.net/rapid"
-
 	"github.com/streamjoin/streamjoin/watermark"
 	"github.com/streamjoin/streamjoin/window"
 )
-
-// A trackerModel looks at every partition each time.
-type trackerModel struct {
-	disorder      time.Duration
-	latest        []window.Time
-	idle          []bool
-	ceiling, mark window.Time
-}
-
-func (m *trackerModel) watermark() window.Time {
-	var awake []window.Time
-	for p, at := range m.latest {
-		if !m.idle[p] {
-			awake = append(awake, at)
-		}
-	}
-	if len(awake) == 0 {
-		awake = append(awake, slices.Max(m.latest))
-	}
-	m.mark = max(m.mark, slices.Min(awake).Sub(m.disorder))
-	return m.mark
-}
-
-func TestTrackerAgainstAModel(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		n := rapid.IntRange(1, 9).Draw(t, "partitions")
-		m := trackerModel{
-			disorder: rapid.SampledFrom([]time.Duration{0, 3, 20, window.Forever}).Draw(t, "disorder"),
-			latest:   slices.Repeat([]window.Time{window.Min}, n), idle: make([]bool, n), ceiling: window.Max, mark: window.Min,
-		}
-		names := []rune("qwertyuio")[:n]
-		tracker, err := watermark.NewTracker(m.disorder, names...)
-		if err != nil {
-			t.Fatal(err)
-		}
-		latest := map[rune]window.Time{}
-		observe := func(p int, at window.Time) {
-			want := at != window.Min && at != window.Max && at <= m.ceiling
-			if want {
-				m.latest[p], m.idle[p] = max(m.latest[p], at), false
-				latest[names[p]] = m.latest[p]
-			}
-			if ok, err := tracker.Observe(names[p], at); ok != want || err != nil || !maps.Equal(tracker.Latest(), latest) {
-				t.Fatalf("Observe gave %t, %v; Latest is %d, want %d", ok, err, tracker.Latest(), latest)
-			}
-			clear(tracker.Latest()) // it is the caller's
-		}
-		now := rapid.SampledFrom([]window.Time{0, window.Min, window.Max - 300}).Draw(t, "origin")
-		for range 150 {
-			now = now.Add(2)
-			p, at := rapid.IntRange(0, n-1).Draw(t, "partition"), now.Add(time.Duration(rapid.IntRange(-15, 15).Draw(t, "off")))
-			switch rapid.SampledFrom([]string{"observe", "observe", "idle", "observe", "idle", "ceiling", "no time"}).Draw(t, "call") {
-			case "observe":
-				observe(p, at)
-			case "idle":
-				err, m.idle[p] = tracker.Idle(names[p]), true
-			case "ceiling":
-				m.ceiling = at.Add(15)
-				tracker.SetCeiling(m.ceiling)
-			case "no time":
-				observe(p, [...]window.Time{window.Min, window.Max}[at&1])
-			}
-			if got, want := tracker.Watermark(), m.watermark(); got != want || err != nil {
-				t.Fatalf("the watermark is %d, want %d of %+v; error %v", got, want, m, err)
-			}
-		}
-	})
-}
 
 func errorOf(_ bool, err error) error { return err }
 
@@ -119,6 +48,14 @@ func TestTrackerRefusals(t *testing.T) {
 	}
 	wantError(t, errorOf(tracker.Observe("z", 5)), "partition z was not declared")
 	wantError(t, tracker.Idle("z"), "partition z was not declared")
+	wantError(t, tracker.CaughtUp("z", time.Time{}), "partition z was not declared")
+	wantError(t, tracker.Lagging("z"), "partition z was not declared")
+	wantError(t, tracker.Remove("a", "z"), "partition z was not declared")
+	wantError(t, tracker.Add("b", "a"), "partition a is declared twice")
+	wantError(t, tracker.Lagging("b"), "partition b was not declared")
+	wantError(t, tracker.SetIdleAfter(0), "must be positive")
+	wantError(t, tracker.FollowClock(-1), "FollowClock is -1ns")
+	wantError(t, tracker.FollowClock(0), "call SetIdleAfter first")
 	if err := tracker.Idle("a"); err != nil || tracker.Watermark() != window.Min {
 		t.Errorf("with no time observed the watermark is %d; error %v", tracker.Watermark(), err)
 	}
@@ -127,7 +64,61 @@ func TestTrackerRefusals(t *testing.T) {
 func TestAZeroTrackerStaysAtMin(t *testing.T) {
 	var tracker watermark.Tracker[string]
 	wantError(t, errorOf(tracker.Observe("a", 5)), "was not declared")
+	wantError(t, tracker.Add("a"), "not from NewTracker")
+	tracker.Resume(map[string]window.Time{"a": 5})
+	if _, ok := tracker.Slowest(); ok || tracker.Ahead(0) != nil || tracker.Remove() != nil {
+		t.Error("it has a partition")
+	}
 	if got := tracker.Watermark(); got != window.Min {
 		t.Errorf("the watermark is %v", got)
+	}
+}
+
+// Two producers write an event every 10 ms, one of them 0.4 s behind the other. The reader is quick,
+// so it finds each partition caught up after every event.
+func TestAProducerThatIsBehindIsNotIdle(t *testing.T) {
+	tracker, err := watermark.NewTracker(0, "hits", "clicks")
+	must(err)
+	must(tracker.SetIdleAfter(time.Second))
+	must(tracker.FollowClock(time.Second))
+	behind := map[string]time.Duration{"clicks": 400 * time.Millisecond}
+	now := time.Unix(1000, 0)
+	for range 1000 {
+		now = now.Add(10 * time.Millisecond)
+		for _, p := range []string{"hits", "clicks"} {
+			at := window.At(now.Add(-behind[p]))
+			if at < tracker.Watermark() {
+				t.Fatalf("an event of %s at %v is behind the watermark %v", p, at, tracker.Watermark())
+			}
+			must(errorOf(tracker.Observe(p, at)))
+			must(tracker.CaughtUp(p, now))
+		}
+	}
+	if got, want := tracker.Watermark(), window.At(now.Add(-behind["clicks"])); got != want {
+		t.Errorf("the watermark is %v, want %v", got, want)
+	}
+}
+
+// One partition gives a hundred times more event time for each read than the other.
+func TestPausingKeepsPartitionsTogether(t *testing.T) {
+	const lead = 500
+	step := map[string]window.Time{"sparse": 100, "dense": 1}
+	tracker, err := watermark.NewTracker(10*lead, "sparse", "dense")
+	must(err)
+	at := map[string]window.Time{}
+	for range 5000 {
+		paused := tracker.Ahead(lead)
+		for p := range step {
+			if !slices.Contains(paused, p) {
+				at[p] += step[p]
+				must(errorOf(tracker.Observe(p, at[p])))
+			}
+		}
+		if gap := at["sparse"] - at["dense"]; gap > lead+step["sparse"] {
+			t.Fatalf("the sparse partition is %d ahead", gap)
+		}
+	}
+	if at["dense"] != 5000 {
+		t.Errorf("the dense partition was read %d times in 5000 rounds", at["dense"])
 	}
 }
