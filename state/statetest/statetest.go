@@ -1,5 +1,5 @@
-// Package statetest checks that a [state.Store] or a [state.Backend] keeps its contract. Call [Store] or
-// [Backend] from a test of your own. Each rule is a subtest, so a failure names the rule that was broken:
+// Package statetest checks that a [state.Store], a [state.Backend] or a [state.Disk] keeps its contract. Call [Store],
+// [Backend] or [Disk] from a test of your own. Each rule is a subtest, so a failure names the rule that was broken:
 //
 //	func TestStore(t *testing.T) {
 //		statetest.Store(t, strconv.Itoa, func(*testing.T) state.Store[string] {

@@ -28,3 +28,10 @@ func TestFaults(t *testing.T) {
 		}
 	}
 }
+
+func TestDiskContract(t *testing.T) {
+	statetest.Disk(t, func(*testing.T) statetest.Opener {
+		d := memback.NewDisk(1)
+		return func() (state.Backend, error) { return d, nil }
+	})
+}
