@@ -1,0 +1,290 @@
+package pebblestate
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/sstable"
+)
+
+// An engine is one run of Pebble, started from an image. Records reach it only as whole tables, so it has no log and its
+// memtable stays empty. Pebble merges the tables in the background, which it calls compaction.
+type engine struct {
+	db   *pebble.DB
+	opts *pebble.Options
+	view *view
+
+	generation atomic.Uint64         // counts the changes to the set of tables
+	broken     atomic.Pointer[error] // the first damage that Pebble found; nothing is committed afterwards
+	compacted  chan error            // the outcome of the latest compaction, if nobody has taken it
+
+	mu      sync.Mutex
+	seekers []seeker // those that are not in use
+}
+
+// format fixes the format of Pebble's files, so that it does not change with Pebble's defaults.
+const format = pebble.FormatTableFormatV6
+
+// Level 0 is the tables that have not been compacted yet. They overlap, so a read must look at each layer of them.
+const (
+	compactAtLayers = 6
+	waitAtLayers    = 14
+)
+
+func openEngine(dir *directory, im *image, b budget, readOnly bool) (*engine, error) {
+	v, err := newView(dir, im)
+	if err != nil {
+		return nil, err
+	}
+	e := &engine{view: v, compacted: make(chan error, 1)}
+	e.opts = e.options(b)
+	// An empty image has no Pebble to read, and making one writes only to memory.
+	e.opts.ReadOnly = readOnly && len(im.metadata) > 0
+	e.opts.ErrorIfNotExists = len(im.metadata) > 0
+	e.db, err = pebble.Open(liveDir, e.opts)
+	if err != nil {
+		return nil, errors.Join(e.explain(err), v.RemoveAll(liveDir))
+	}
+	return e, nil
+}
+
+func (e *engine) options(b budget) *pebble.Options {
+	o := &pebble.Options{
+		FS:                      e.view,
+		FormatMajorVersion:      format,
+		Logger:                  logger{e},
+		CacheSize:               b.blocks,
+		DisableWAL:              true,
+		MemTableSize:            32 << 10,
+		MaxManifestFileSize:     16 << 10, // Each commit copies the manifest, so it should have little history.
+		DisableConsistencyCheck: true,     // The directory has checked the tables.
+		L0CompactionThreshold:   compactAtLayers,
+		L0StopWritesThreshold:   1000, // engine.keepUp waits, and unlike Pebble it can give up.
+		LBaseMaxBytes:           int64(max(8*b.batch, 16<<20)),
+		EventListener: &pebble.EventListener{
+			DataCorruption: func(info pebble.DataCorruptionInfo) { e.fail(e.damaged(info)) },
+			CompactionEnd:  e.compactionEnded,
+		},
+	}
+	o.Experimental.ReadSamplingMultiplier = -1 // Reads are spread evenly, and would start compactions that gain nothing.
+	o.Experimental.FileCacheShards = 1
+	o.TargetFileSizes[0] = 4 << 20
+	o.Levels[0] = pebble.LevelOptions{
+		FilterPolicy: bloom.FilterPolicy(10),
+		Compression:  func() *sstable.CompressionProfile { return sstable.NoCompression },
+	}
+	o.EnsureDefaults()
+	return o
+}
+
+// A logger drops Pebble's messages.
+type logger struct{ *engine }
+
+func (logger) Infof(string, ...any)  {}
+func (logger) Errorf(string, ...any) {}
+
+// Fatalf is where Pebble would end the process. It is safe to go on instead, as a broken engine gives no more answers
+// or images, and cannot touch the files of the last commit.
+func (l logger) Fatalf(format string, args ...any) { l.fail(corrupt(format, args...)) }
+
+func (e *engine) fail(err error) { e.broken.CompareAndSwap(nil, &err) }
+
+// err returns the damage that has been found, if any.
+func (e *engine) err() error {
+	if err := e.broken.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// damaged describes damage by the name that the file has on the disk.
+func (e *engine) damaged(info pebble.DataCorruptionInfo) error {
+	t := e.view.find(info.Path)
+	if t == nil {
+		return damage(info.Details)
+	}
+	if err := t.check(); err != nil {
+		return err
+	}
+	return corrupt("the file %s is corrupt: %v", tableName(t.number), info.Details)
+}
+
+// explain turns an error of Pebble's into one that names the cause.
+func (e *engine) explain(err error) error {
+	if broken := e.err(); broken != nil {
+		return broken
+	}
+	return damage(err)
+}
+
+func (e *engine) compactionEnded(info pebble.CompactionInfo) {
+	e.generation.Add(1)
+	if errors.Is(info.Err, pebble.ErrCancelledCompaction) {
+		return
+	}
+	e.view.backOff.Store(info.Err != nil)
+	select {
+	case <-e.compacted:
+	default:
+	}
+	select {
+	case e.compacted <- info.Err:
+	default:
+	}
+}
+
+// keepUp waits while compaction is far behind, or reads would get ever slower. It gives up if a compaction fails.
+func (e *engine) keepUp(stop <-chan struct{}) error {
+	select {
+	case <-e.compacted: // What made an earlier one fail may have been put right.
+	default:
+	}
+	for e.err() == nil && e.db.Metrics().Levels[0].Sublevels >= waitAtLayers {
+		select {
+		case <-stop:
+			return errClosed
+		case err := <-e.compacted:
+			if err != nil {
+				return e.explain(err)
+			}
+		}
+	}
+	return e.err()
+}
+
+// ingest applies a table's records. If replace is set they take the place of all others, and t may be nil.
+func (e *engine) ingest(t *table, replace bool) error {
+	defer e.retire()
+	ctx, name := context.Background(), path.Join(liveDir, "incoming")
+	everything := pebble.KeyRange{Start: []byte{0}, End: bytes.Repeat([]byte{0xff}, 256)}
+	if t == nil {
+		return e.explain(e.db.Excise(ctx, everything))
+	}
+	e.view.add(name, t)
+	defer e.view.Remove(name) //nolint:errcheck // Pebble has removed it, unless it failed.
+	if !replace {
+		return e.explain(e.db.Ingest(ctx, []string{name}))
+	}
+	_, err := e.db.IngestAndExcise(ctx, []string{name}, nil, nil, everything)
+	return e.explain(err)
+}
+
+// checkpoint returns an image of the engine's records, which the caller holds.
+func (e *engine) checkpoint() (*image, error) {
+	e.retire()
+	defer e.view.RemoveAll(checkpointDir) //nolint:errcheck // It is in memory.
+	if err := e.explain(e.db.Checkpoint(checkpointDir)); err != nil {
+		return nil, err
+	}
+	return e.view.capture()
+}
+
+// size is the bytes of all the tables that Pebble is using.
+func (e *engine) size() (size int64) {
+	for _, level := range e.db.Metrics().Levels {
+		size += level.TablesSize
+	}
+	return size
+}
+
+// A seeker is an iterator that is kept from one get to the next. That is faster than Pebble's Get, which opens each
+// table anew and does not use the filters of the lowest level. It sees only the tables of its generation.
+type seeker struct {
+	*pebble.Iterator
+	generation uint64
+}
+
+// get appends the value of a record to dst.
+func (e *engine) get(dst, key []byte) ([]byte, error) {
+	s, err := e.seeker()
+	if err != nil {
+		return dst, e.explain(err)
+	}
+	// A key's prefix is the whole key, so this finds the key or nothing.
+	if s.SeekPrefixGE(key) {
+		dst = append(dst, s.Value()...)
+	}
+	if err := s.Error(); err != nil {
+		_ = s.Close()
+		return dst, e.explain(err)
+	}
+	e.mu.Lock()
+	e.seekers = append(e.seekers, s)
+	e.mu.Unlock()
+	return dst, e.err()
+}
+
+func (e *engine) seeker() (seeker, error) {
+	generation := e.generation.Load()
+	var s seeker
+	e.mu.Lock()
+	if n := len(e.seekers); n > 0 {
+		s, e.seekers = e.seekers[n-1], e.seekers[:n-1]
+	}
+	e.mu.Unlock()
+	if s.Iterator != nil {
+		if s.generation == generation {
+			return s, nil
+		}
+		_ = s.Close()
+	}
+	it, err := e.db.NewIter(&pebble.IterOptions{UseL6Filters: true})
+	return seeker{it, generation}, err
+}
+
+// retire starts a generation, and closes the seekers, which would keep old tables from being deleted.
+func (e *engine) retire() {
+	e.generation.Add(1)
+	e.mu.Lock()
+	idle := e.seekers
+	e.seekers = nil
+	e.mu.Unlock()
+	for _, s := range idle {
+		_ = s.Close()
+	}
+}
+
+// cursor returns a cursor on the records from from up to to. The caller closes it.
+func (e *engine) cursor(from, to []byte) (*engineCursor, error) {
+	if len(from) == 0 {
+		from = nil
+	}
+	it, err := e.db.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: to})
+	if err != nil {
+		return nil, e.explain(err)
+	}
+	it.First()
+	return &engineCursor{it, e}, nil
+}
+
+// An engineCursor is a Pebble iterator whose errors name their cause. It is at its first record from the start.
+type engineCursor struct {
+	*pebble.Iterator
+	engine *engine
+}
+
+func (c *engineCursor) err() error { return c.engine.explain(c.Error()) }
+
+func (c *engineCursor) close() { _ = c.Close() } // It would only repeat err.
+
+// close deletes the tables that nothing else holds.
+func (e *engine) close() error {
+	e.view.closing.Store(true)
+	e.retire()
+	err := e.db.Close()
+	if removeErr := e.view.RemoveAll(liveDir); removeErr != nil && !errors.Is(removeErr, fs.ErrNotExist) {
+		err = errors.Join(err, removeErr)
+	}
+	if err != nil {
+		return fmt.Errorf("close Pebble: %w", err)
+	}
+	return nil
+}

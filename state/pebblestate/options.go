@@ -1,0 +1,42 @@
+package pebblestate
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+)
+
+// Options are the settings of [Open]. The zero value gives the defaults.
+type Options struct {
+	// Memory is about how many bytes the DB and the Runners on it keep in memory, together. The default is 256 MiB.
+	// Go's collector lets the heap grow to twice what is in use, so allow the process twice this and 64 MB.
+	// Any value works, but the DB's own buffers do not shrink below about 1 MiB.
+	Memory int64
+	// ReadOnly changes nothing in the directory, which must hold a state. What is staged stays in memory, and a
+	// commit fails. Several readers may have a directory open at once, but not together with a writer.
+	ReadOnly bool
+}
+
+const defaultMemory = 256 << 20
+
+// A budget divides Options.Memory. All sizes are in bytes.
+type budget struct {
+	runners int   // decoded state in the Runners' caches
+	batch   int   // staged records are written once there are this many; Stage waits at twice as many
+	blocks  int64 // Pebble's cache of filters, indexes and data
+}
+
+func (o *Options) divide() (budget, error) {
+	if o.Memory < 0 {
+		return budget{}, fmt.Errorf("Options.Memory is %d, but must not be negative", o.Memory)
+	}
+	memory := int(min(cmp.Or(o.Memory, defaultMemory), math.MaxInt))
+	// Beyond this size a larger batch saves little, and makes a commit wait longer.
+	batch := min(memory/8, 64<<20)
+	blocks := memory / 8 * 3
+	return budget{
+		runners: max(memory-2*batch-blocks, 1),
+		batch:   max(batch, 256<<10),
+		blocks:  int64(max(blocks, 512<<10)),
+	}, nil
+}

@@ -1,0 +1,97 @@
+package pebblestate
+
+// Writing and reading one table, without the engine's help.
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"iter"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/sstable"
+
+	"github.com/streamjoin/streamjoin/state"
+)
+
+// writeTable writes records, which are in order of key, to a new table that the caller holds.
+func (e *engine) writeTable(records iter.Seq[state.Record]) (*table, error) {
+	t, f, err := e.view.dir.newTable()
+	if err != nil {
+		return nil, err
+	}
+	file := &tableFile{File: f, table: t, closing: &e.view.closing}
+	w := sstable.NewWriter(&writable{bufio.NewWriterSize(file, 64<<10)}, e.opts.MakeWriterOptions(0, format.MaxTableFormat()))
+	for r := range records {
+		if len(r.Value) == 0 {
+			err = w.Delete(r.Key)
+		} else {
+			err = w.Set(r.Key, r.Value)
+		}
+		if err != nil {
+			break
+		}
+	}
+	if closeErr := w.Close(); err == nil {
+		err = closeErr
+	}
+	if err := errors.Join(err, f.Close()); err != nil {
+		t.release()
+		return nil, err
+	}
+	return t, nil
+}
+
+// A writable is where Pebble's writer puts a table's bytes.
+type writable struct{ buffer *bufio.Writer }
+
+func (w *writable) Write(p []byte) error {
+	_, err := w.buffer.Write(p)
+	return err
+}
+
+func (w *writable) Finish() error { return w.buffer.Flush() }
+func (w *writable) Abort()        {}
+
+// readTable visits the records of a table, deletes included. If visit fails, the error that it returns means nothing.
+func (e *engine) readTable(t *table, visit func(state.Record) error) error {
+	err := e.walkTable(t, visit)
+	if err := damage(err); !errors.Is(err, ErrCorrupt) {
+		return err
+	}
+	return corrupt("the file %s is corrupt: %v", tableName(t.number), err)
+}
+
+func (e *engine) walkTable(t *table, visit func(state.Record) error) error {
+	f, err := t.dir.disk.Open(t.path())
+	if err != nil {
+		return err
+	}
+	readable, err := sstable.NewSimpleReadable(f)
+	if err != nil {
+		return errors.Join(err, f.Close())
+	}
+	r, err := sstable.NewReader(context.Background(), readable, e.opts.MakeReaderOptions())
+	if err != nil {
+		return errors.Join(err, readable.Close())
+	}
+	defer r.Close() //nolint:errcheck // It was only read.
+	it, err := r.NewIter(sstable.NoTransforms, nil, nil, sstable.AssertNoBlobHandles)
+	if err != nil {
+		return err
+	}
+	defer it.Close() //nolint:errcheck // It would repeat it.Error.
+	for kv := it.First(); kv != nil; kv = it.Next() {
+		record := state.Record{Key: kv.K.UserKey}
+		if kv.Kind() == pebble.InternalKeyKindSet {
+			record.Value, _, err = kv.Value(nil)
+		}
+		if err == nil {
+			err = visit(record)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return it.Error()
+}
