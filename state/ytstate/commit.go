@@ -1,193 +1,171 @@
 package ytstate
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
-	"time"
 
 	"go.ytsaurus.tech/yt/go/yson"
 	"go.ytsaurus.tech/yt/go/yt"
-	"go.ytsaurus.tech/yt/go/yterrors"
+
+	"github.com/streamjoin/streamjoin/internal/commit"
+	"github.com/streamjoin/streamjoin/state"
 )
 
-const version = 1
-
-// The head is the row that every transaction reads and writes. Of two that overlap only one can commit, so
-// they form a chain in which each has seen the one before. That fences off a replaced writer, and also
-// a transaction of our own that we gave up on and that is still on its way.
-type head struct {
-	Version   int    `yson:"version"`
-	Writer    string `yson:"writer"`
-	Log       string `yson:"log"`       // the key of the log's rows; new each time, so none piles up versions
-	Batches   int64  `yson:"batches"`   // the log's rows are its parts from 0 up to this
-	Published bool   `yson:"published"` // the log is part of the checkpoint, not a leftover
+// Commit implements [state.Backend]. It fails with [ErrFenced] once another writer has loaded the table.
+//
+// A commit of up to 50,000 records and 8 MiB is one transaction. After a burst of a thousand, Commit pauses
+// to stay at eight transactions a second, because a cluster limits the versions that one row may have.
+func (b *Backend) Commit(ctx context.Context, records []state.Record) error {
+	if b.readOnly {
+		return b.wrap("commit to", errors.New("the table was opened read-only"))
+	}
+	if err := commit.Check(records); err != nil {
+		return b.wrap("commit to", err)
+	}
+	if !b.loaded {
+		return b.wrap("commit to", errors.New("no Load has succeeded"))
+	}
+	if err := b.commit(ctx, records); err != nil {
+		return b.wrap("commit to", err)
+	}
+	for _, r := range records {
+		b.setParts(r.Key, b.countParts(r.Value))
+	}
+	return nil
 }
 
-func (h *head) logRow(part int64) id { return id{logArea, h.Log, part} }
-
-// decodeHead checks that the head is of our version and, unless we come to claim it, that it is ours.
-func (b *Backend) decodeHead(r *row, claim bool) (h head, err error) {
-	if r == nil {
-		return h, corrupt("its head row is missing")
+// commit puts all batches but the last in the log, where no Load sees them. One transaction then writes the
+// last batch and marks the log as published, and with that the commit has happened. What remains is to move
+// the log's changes into the data, which the next writer would do if this one crashed.
+func (b *Backend) commit(ctx context.Context, records []state.Record) error {
+	if err := b.emptyLog(ctx); err != nil {
+		return err
 	}
-	// The version is read alone first, as a newer head may differ in all else.
-	var v struct {
-		Version int `yson:"version"`
-	}
-	if yson.Unmarshal([]byte(r.Value), &v) == nil && v.Version > version {
-		return h, fmt.Errorf("the table's layout has version %d, newer than this release's %d", v.Version, version)
-	}
-	if yson.Unmarshal([]byte(r.Value), &h) != nil || h.Version != version || h.Batches < 0 {
-		return h, corrupt("its head row is bad")
-	}
-	if !claim && h.Writer != b.writer {
-		return h, ErrFenced
-	}
-	return h, nil
-}
-
-// blame returns ErrFenced if a rival's writes can explain damage that a scan has seen, and else the damage.
-func (b *Backend) blame(ctx context.Context, damage error) error {
-	r, err := b.lookup(ctx, b.client, id{Area: headArea})
-	if err == nil {
-		_, err = b.decodeHead(r, false)
-	}
-	return cmp.Or(err, damage)
-}
-
-// commit stages all batches but the last in the log, where no Load sees them. One transaction then writes
-// the last and publishes the log in the head: that is the commit. What is left is to move the log into place.
-func (b *Backend) commit(ctx context.Context, batches []batch) error {
-	if !b.settled {
-		if err := b.settle(ctx, false); err != nil {
-			return err
-		}
-	}
-	b.settled = false
-	log, staged := rand.Text(), len(batches)-1
-	for i, batch := range batches {
-		_, err := b.step(ctx, false, func(_ yt.TabletTx, h *head) (changes, error) {
-			if i == staged {
+	b.logIsEmpty = false
+	log, staged := rand.Text(), int64(0)
+	for batch, last := range b.split(records) {
+		_, err := b.transact(ctx, asOwner, func(_ context.Context, _ yt.TabletTx, h *head) ([]row, error) {
+			if last {
 				h.Published = staged > 0
 				return batch.decode()
 			}
-			h.Log, h.Batches = log, int64(i)+1
-			return changes{insert: []any{wholeRow(h.logRow(int64(i)), batch)}}, nil
+			h.Log, h.Batches = log, staged+1
+			return []row{wholeRow(h.logRow(staged), batch)}, nil
 		})
 		if err != nil {
 			return err
 		}
-	}
-	if staged > 0 {
-		return b.settle(ctx, false)
-	}
-	b.settled = true
-	return nil
-}
-
-// settle empties the log a batch at a time: into the data if it is published, else into nothing. No row is
-// in two batches, so their order does not matter.
-func (b *Backend) settle(ctx context.Context, claim bool) error {
-	if claim {
-		// A claim is small, so that it wins against a writer that is still busy.
-		h, err := b.step(ctx, true, func(yt.TabletTx, *head) (changes, error) { return changes{}, nil })
-		if b.settled = err == nil && h.Batches == 0; err != nil {
-			return err
+		if !last {
+			staged++
 		}
 	}
-	for !b.settled {
-		h, err := b.step(ctx, false, func(tx yt.TabletTx, h *head) (c changes, err error) {
-			if h.Batches == 0 {
-				return c, nil
-			}
-			h.Batches--
-			if h.Published {
-				r, err := b.lookup(ctx, tx, h.logRow(h.Batches))
-				if err != nil {
-					return c, err
-				} else if r == nil || r.Size != int64(len(r.Value)) {
-					return c, corrupt("batch %d of the log is missing or cut", h.Batches)
-				}
-				if c, err = batch(r.Value).decode(); err != nil {
-					return c, err
-				}
-			}
-			h.Published = h.Published && h.Batches > 0
-			c.remove = append(c.remove, h.logRow(h.Batches))
-			return c, nil
-		})
+	b.logIsEmpty = staged == 0
+	return b.emptyLog(ctx)
+}
+
+// claim makes this Backend the table's writer, and empties the log that the writer before it may have left.
+func (b *Backend) claim(ctx context.Context) error {
+	// The claim changes nothing but the head. That makes it quick, so it wins against a writer that is still busy.
+	h, err := b.transact(ctx, asClaimant, func(context.Context, yt.TabletTx, *head) ([]row, error) { return nil, nil })
+	if err != nil {
+		return err
+	}
+	b.logIsEmpty = h.Batches == 0
+	return b.emptyLog(ctx)
+}
+
+// emptyLog removes the log a batch at a time, and applies each to the data if the log is published.
+// No row is in two batches, so their order does not matter.
+func (b *Backend) emptyLog(ctx context.Context) error {
+	for !b.logIsEmpty {
+		h, err := b.transact(ctx, asOwner, b.takeLastBatch)
 		if err != nil {
 			return err
 		}
-		b.settled = h.Batches == 0
+		b.logIsEmpty = h.Batches == 0
 	}
 	return nil
 }
 
-// A plan edits the head and returns the other changes of a transaction. It must be safe to carry out twice.
-type plan func(yt.TabletTx, *head) (changes, error)
-
-// step carries out a plan in a transaction, and returns the head that it wrote.
-//
-// A conflict does not say with whom: it may be a rival, or an earlier try of ours. And a transaction is
-// unknown when the client repeats a commit whose reply was lost. In both cases the next try reads the truth.
-func (b *Backend) step(ctx context.Context, claim bool, p plan) (head, error) {
-	for pause := time.Millisecond; ; pause *= 2 {
-		h, err := b.try(ctx, claim, p)
-		if pause > 2*time.Second || !yterrors.ContainsErrorCode(err, yterrors.CodeTransactionLockConflict) &&
-			!yterrors.ContainsErrorCode(err, yterrors.CodeNoSuchTransaction) {
-			return h, err
+// takeLastBatch is the plan that removes the last row of the log.
+func (b *Backend) takeLastBatch(ctx context.Context, tx yt.TabletTx, h *head) (changes []row, err error) {
+	if h.Batches == 0 {
+		return nil, nil
+	}
+	h.Batches--
+	if h.Published {
+		r, err := b.lookup(ctx, tx, h.logRow(h.Batches), nil)
+		if err != nil {
+			return nil, err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return h, errors.Join(ctx.Err(), err)
+		changes, err = decodeLogRow(r, h.Batches)
+		if err != nil {
+			return nil, err
 		}
 	}
+	h.Published = h.Published && h.Batches > 0
+	return append(changes, row{id: h.logRow(h.Batches)}), nil
 }
 
-func (b *Backend) try(ctx context.Context, claim bool, p plan) (h head, err error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel() // That ends the pings. A transaction left open holds no locks, and expires.
+// A plan edits the head and returns the other changes of a transaction. It must be safe to carry out twice,
+// because a transaction that seems to have failed may have been committed.
+type plan func(context.Context, yt.TabletTx, *head) ([]row, error)
+
+// A role says whether a transaction may take the table over from another writer.
+type role int
+
+const (
+	asOwner role = iota
+	asClaimant
+)
+
+// transact carries out a plan in a transaction, trying again if need be, and returns the head that it wrote.
+func (b *Backend) transact(ctx context.Context, as role, p plan) (h head, err error) {
+	err = b.retry(ctx, func(ctx context.Context) error {
+		h, err = b.transactOnce(ctx, as, p)
+		return err
+	})
+	return h, err
+}
+
+func (b *Backend) transactOnce(ctx context.Context, as role, p plan) (head, error) {
+	if err := b.pacer.wait(ctx); err != nil {
+		return head{}, err
+	}
 	tx, err := b.client.BeginTabletTx(ctx, nil)
 	if err != nil {
-		return h, err
+		return head{}, err
 	}
-	r, err := b.lookup(ctx, tx, id{Area: headArea})
+	b.answered = true
+	h, err := b.readHead(ctx, tx, as)
 	if err != nil {
 		return h, err
 	}
-	var first []row
-	if r == nil && claim {
-		if first, err = b.page(ctx, tx, id{}, 1); err != nil {
-			return h, err
-		}
-	}
-	// Only an empty table may lack a head.
-	if r != nil || !claim || len(first) > 0 {
-		if h, err = b.decodeHead(r, claim); err != nil {
-			return h, err
-		}
-	}
-	h.Version, h.Writer = version, b.writer
-	c, err := p(tx, &h)
+	changes, err := p(ctx, tx, &h)
 	if err != nil {
 		return h, err
 	}
+	h.Version, h.Writer, h.BusyUntil = version, b.writer, b.pacer.count(h.BusyUntil)
 	value, err := yson.Marshal(h)
 	if err != nil {
 		return h, err
 	}
-	if err := tx.InsertRows(ctx, b.path, append(c.insert, wholeRow(id{Area: headArea}, value)), nil); err != nil {
+	if err := b.write(ctx, tx, append(changes, wholeRow(headID, value))); err != nil {
 		return h, err
 	}
-	if len(c.remove) > 0 {
-		if err := tx.DeleteRows(ctx, b.path, c.remove, nil); err != nil {
-			return h, err
-		}
-	}
 	return h, tx.Commit()
+}
+
+func (b *Backend) readHead(ctx context.Context, tx yt.TabletTx, as role) (head, error) {
+	r, err := b.lookupHead(ctx, tx, nil)
+	switch {
+	case err != nil:
+		return head{}, err
+	case as == asOwner:
+		return b.decodeOwnHead(r)
+	case r == nil: // The table is new.
+		return head{}, nil
+	}
+	return decodeHead(r)
 }

@@ -42,3 +42,38 @@ func Example() {
 	// resuming at offset 100
 	// first run is fenced: true
 }
+
+// A reader looks into the checkpoint of a running job, which goes on undisturbed.
+func ExampleOpenReadOnly() {
+	ctx := context.Background()
+	cluster := ytfake.Start(ytfake.Limits{}) // A program gets its client from ythttp.NewClient.
+	defer cluster.Close()
+	const table = "//home/project/join_state"
+	show := func(r state.Record) error {
+		fmt.Printf("%s %s\n", r.Key, r.Value)
+		return nil
+	}
+
+	job, err := ytstate.Open(ctx, cluster.Client, table)
+	if err != nil {
+		log.Fatal(err)
+	}
+	if err := job.Load(ctx, show); err != nil {
+		log.Fatal(err)
+	}
+	reader, err := ytstate.OpenReadOnly(ctx, cluster.Client, table)
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, offset := range []string{"100", "200"} {
+		if err := job.Commit(ctx, []state.Record{{Key: []byte("offset"), Value: []byte(offset)}}); err != nil {
+			log.Fatal(err)
+		}
+		if err := reader.Load(ctx, show); err != nil {
+			log.Fatal(err)
+		}
+	}
+	// Output:
+	// offset 100
+	// offset 200
+}

@@ -41,8 +41,13 @@ func applied(old, changes map[string]string) map[string]string {
 // wantOneOf loads the table anew. Load sees every row, so it also fails if the log or a value has left one over.
 func (s site) wantOneOf(candidates ...map[string]string) {
 	s.Helper()
+	seen, err := load(s.reader()) // It comes first, so it meets whatever log a failed commit has left.
+	s.must(err)
 	got, err := load(s.small())
 	s.must(err)
+	if !maps.Equal(seen, got) {
+		s.Fatalf("a reader saw %q, and the next writer %q", seen, got)
+	}
 	if !slices.ContainsFunc(candidates, func(m map[string]string) bool { return maps.Equal(m, got) }) {
 		s.Fatalf("got %q, want one of %q", got, candidates)
 	}
@@ -86,13 +91,18 @@ func TestFaultAtEveryRequest(t *testing.T) {
 				reached := at(server, n, func() ytfake.Fault { return c.fault })
 				err := commit(b, changes)
 				server.Inject(nil)
-				if (err != nil) != reached.Load() || errors.Is(err, ytstate.ErrFenced) || errors.Is(err, ytstate.ErrCorrupt) {
+				// A reply that is cut before its first row is asked for again, so not every fault shows.
+				if err != nil && !reached.Load() || errors.Is(err, ytstate.ErrFenced) || errors.Is(err, ytstate.ErrCorrupt) {
 					t.Fatalf("request %d: Commit: %v", n, err)
 				}
 				if c.next != nil {
 					s.must(commit(b, c.next))
 				}
-				s.wantOneOf(applied(before, c.next), applied(after, c.next))
+				if err == nil {
+					s.want(applied(after, c.next))
+				} else {
+					s.wantOneOf(applied(before, c.next), applied(after, c.next))
+				}
 				return reached.Load()
 			})
 		})
@@ -118,7 +128,8 @@ func TestTakeoverAtEveryRequest(t *testing.T) {
 			return ytfake.None
 		})
 		err := commit(b, changes)
-		if server.Inject(nil); !reached.Load() {
+		server.Inject(nil)
+		if !reached.Load() {
 			return false
 		}
 		got := <-loaded

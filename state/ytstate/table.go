@@ -1,17 +1,14 @@
 package ytstate
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"iter"
-	"regexp"
 	"strings"
 
-	"go.ytsaurus.tech/yt/go/migrate"
 	"go.ytsaurus.tech/yt/go/schema"
 	"go.ytsaurus.tech/yt/go/yt"
-	"go.ytsaurus.tech/yt/go/yterrors"
 )
 
 // The areas of the table, in key order. The head is last, so a scan that reaches it has missed nothing.
@@ -28,11 +25,19 @@ type id struct {
 	Part int64  `yson:"part"`
 }
 
+func (a id) compare(b id) int {
+	return cmp.Or(cmp.Compare(a.Area, b.Area), cmp.Compare(a.Key, b.Key), cmp.Compare(a.Part, b.Part))
+}
+
+// A row is one of the table's rows, or a change to one.
 type row struct {
 	id
 	Size  int64  `yson:"size"` // of all the parts of the value
 	Value string `yson:"value"`
 }
+
+// deletes reports whether r, as a change, deletes its row. No stored row has an empty value.
+func (r row) deletes() bool { return r.Value == "" }
 
 func wholeRow(at id, value []byte) row { return row{at, int64(len(value)), string(value)} }
 
@@ -44,48 +49,6 @@ func tableSchema() schema.Schema {
 		{Name: "size", Type: schema.TypeInt64},
 		{Name: "value", Type: schema.TypeBytes},
 	}}
-}
-
-// plainPath matches the path of a node. It leaves out those that YPath reads as something more, such as
-// a range of rows or an attribute.
-var plainPath = regexp.MustCompile(`^/(/([^\\/@&*[{]|\\.)+)+$`)
-
-func (b *Backend) ensureTable(ctx context.Context) error {
-	if b.client == nil {
-		return errors.New("the client is nil")
-	}
-	if !plainPath.MatchString(string(b.path)) {
-		return errors.New(`the path must have the form //dir/table, with a \ before any of \ @ & * [ { in a name`)
-	}
-	// Asking first lets a user who may not create tables open one that exists.
-	if exists, err := b.client.NodeExists(ctx, b.path, nil); err != nil {
-		return err
-	} else if !exists {
-		_, err := b.client.CreateNode(ctx, b.path, yt.NodeTable, &yt.CreateNodeOptions{
-			Recursive:  true,
-			Attributes: map[string]any{"dynamic": true, "schema": tableSchema()},
-		})
-		if err != nil && !yterrors.ContainsErrorCode(err, yterrors.CodeAlreadyExists) {
-			return err
-		}
-	}
-	var node struct {
-		Dynamic bool          `yson:"dynamic"`
-		Schema  schema.Schema `yson:"schema"`
-		State   string        `yson:"tablet_state"`
-	}
-	options := &yt.GetNodeOptions{Attributes: []string{"dynamic", "schema", "tablet_state"}}
-	switch err := b.client.GetNode(ctx, b.path.Attrs(), &node, options); {
-	case err != nil:
-		return err
-	case !node.Dynamic:
-		return corrupt("it is not a dynamic table")
-	case !node.Schema.Equal(tableSchema()):
-		return corrupt("it has another schema")
-	case node.State != yt.TabletMounted:
-		return migrate.MountAndWait(ctx, b.client, b.path)
-	}
-	return nil
 }
 
 // quote makes an identifier of the query language from any text.
@@ -101,47 +64,101 @@ func quote(s string) string {
 	return "`" + q.String() + "`"
 }
 
+// The functions that read take a moment, which is the time at which they see the table. Nil means the present.
+
 // page reads the first rows that come after the given one.
-func (b *Backend) page(ctx context.Context, c yt.TabletClient, after id, limit int) ([]row, error) {
+func (b *Backend) page(ctx context.Context, c yt.TabletClient, after id, limit int, moment *yt.Timestamp) ([]row, error) {
 	query := fmt.Sprintf("* FROM %s WHERE (area, key, part) > ({area}, {key}, {part}) ORDER BY area, key, part LIMIT %d",
 		quote(string(b.path)), limit)
 	whole := true
-	return readRows(c.SelectRows(ctx, query, &yt.SelectRowsOptions{PlaceholderValues: after, FailOnIncompleteResult: &whole}))
+	options := &yt.SelectRowsOptions{PlaceholderValues: after, FailOnIncompleteResult: &whole, Timestamp: moment}
+	return readRows(c.SelectRows(ctx, query, options))
 }
 
-// scan yields the rows in order. Only an empty page ends it: a short one may have been cut.
-func (b *Backend) scan(ctx context.Context) iter.Seq2[row, error] {
+// scan yields the rows in order, up to and including the head. It asks again for a page that fails.
+func (b *Backend) scan(ctx context.Context, moment *yt.Timestamp) iter.Seq2[row, error] {
 	return func(yield func(row, error) bool) {
-		for after := (id{}); ; {
-			rows, err := b.page(ctx, b.client, after, b.limits.pageRows)
+		// A page should hold about as many bytes as a batch, so the size of its rows decides the length of the next.
+		rowBytes := b.limits.partBytes
+		for after := (id{}); after.Area < headArea; {
+			limit := min(max(b.limits.batchBytes/rowBytes, 2), b.limits.pageRows)
+			var rows []row
+			err := b.retry(ctx, func(ctx context.Context) (err error) {
+				rows, err = b.pageBeforeHead(ctx, after, limit, moment)
+				return err
+			})
 			if err != nil {
 				yield(row{}, err)
+				return
 			}
+			bytes := 0
 			for _, r := range rows {
-				if after = r.id; !yield(r, nil) {
+				after, bytes = r.id, bytes+len(r.Value)
+				if !yield(r, nil) {
 					return
 				}
 			}
-			if len(rows) == 0 {
-				return
-			}
+			rowBytes = max(bytes/len(rows), 1)
 		}
 	}
 }
 
-// lookup returns a row, or nil if there is none.
-func (b *Backend) lookup(ctx context.Context, c yt.TabletClient, at id) (*row, error) {
-	// A missing row comes as a null, so that a cut reply cannot pass for one.
-	rows, err := readRows(c.LookupRows(ctx, b.path, []any{at}, &yt.LookupRowsOptions{KeepMissingRows: true}))
+// pageBeforeHead is page for a place that the head should follow, so it returns at least one row or fails.
+func (b *Backend) pageBeforeHead(ctx context.Context, after id, limit int, moment *yt.Timestamp) ([]row, error) {
+	rows, err := b.page(ctx, b.client, after, limit, moment)
+	if err != nil || len(rows) > 0 {
+		return rows, err
+	}
+	r, err := b.lookup(ctx, b.client, headID, moment)
 	switch {
 	case err != nil:
 		return nil, err
+	case r == nil:
+		return nil, errNoHead
+	}
+	return nil, errCut
+}
+
+// read is lookup outside a transaction, tried again if need be.
+func (b *Backend) read(ctx context.Context, at id, moment *yt.Timestamp) (r *row, err error) {
+	err = b.retry(ctx, func(ctx context.Context) error {
+		r, err = b.lookup(ctx, b.client, at, moment)
+		return err
+	})
+	return r, err
+}
+
+// lookup returns a row, or nil if there is none.
+func (b *Backend) lookup(ctx context.Context, c yt.TabletClient, at id, moment *yt.Timestamp) (*row, error) {
+	// A missing row comes as a null, so that a cut reply cannot pass for one.
+	rows, err := readRows(c.LookupRows(ctx, b.path, []any{at}, &yt.LookupRowsOptions{KeepMissingRows: true, Timestamp: moment}))
+	if err != nil {
+		return nil, err
+	}
+	b.answered = true
+	switch {
 	case len(rows) != 1:
-		return nil, fmt.Errorf("a lookup of one row returned %d", len(rows))
+		return nil, errCut
 	case rows[0].id != at:
 		return nil, nil
 	}
 	return &rows[0], nil
+}
+
+// write makes the changes in a transaction.
+func (b *Backend) write(ctx context.Context, tx yt.TabletTx, changes []row) error {
+	var insert, remove []any
+	for i := range changes {
+		if change := &changes[i]; change.deletes() {
+			remove = append(remove, &change.id)
+		} else {
+			insert = append(insert, change)
+		}
+	}
+	if err := tx.InsertRows(ctx, b.path, insert, nil); err != nil || len(remove) == 0 {
+		return err
+	}
+	return tx.DeleteRows(ctx, b.path, remove, nil)
 }
 
 func readRows(reader yt.TableReader, err error) ([]row, error) {

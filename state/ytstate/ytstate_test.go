@@ -83,6 +83,15 @@ func (s site) small() *ytstate.Backend {
 	return b
 }
 
+// reader is small for reading only.
+func (s site) reader() *ytstate.Backend {
+	s.Helper()
+	b, err := ytstate.OpenReadOnly(context.Background(), s.client, s.path)
+	s.must(err)
+	b.Shrink(4, 5, 40, 4)
+	return b
+}
+
 // writer returns a small backend that has loaded the table.
 func (s site) writer() *ytstate.Backend {
 	s.Helper()
@@ -246,7 +255,8 @@ func TestForeignTableIsRefusedUntouched(t *testing.T) {
 		}
 		if dynamic {
 			var got string
-			if s.must(s.client.GetNode(t.Context(), s.path.Attr("tablet_state"), &got, nil)); got != yt.TabletUnmounted {
+			s.must(s.client.GetNode(t.Context(), s.path.Attr("tablet_state"), &got, nil))
+			if got != yt.TabletUnmounted {
 				t.Errorf("the table is %s", got)
 			}
 		}
@@ -282,6 +292,9 @@ func TestDamageIsRefused(t *testing.T) {
 		s.must(commit(s.writer(), fill(2, "three parts")))
 		c.damage(s)
 		before := s.rows()
+		if _, err := load(s.reader()); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("a read-only Load: %v, want an error with %q", err, c.want)
+		}
 		_, err := load(s.small())
 		if err == nil || !strings.Contains(err.Error(), c.want) || errors.Is(err, ytstate.ErrCorrupt) == strings.Contains(c.want, "newer") {
 			t.Errorf("Load: %v, want an error with %q", err, c.want)

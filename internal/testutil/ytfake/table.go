@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"go.ytsaurus.tech/yt/go/schema"
 	"go.ytsaurus.tech/yt/go/yterrors"
@@ -15,8 +16,9 @@ import (
 type row = map[string]any
 
 type version struct {
-	at  int
-	row row // nil if deleted
+	at      int
+	written time.Time
+	row     row // nil if deleted
 }
 
 // A table keeps every version of every row. Its columns may be of type int64 and string.
@@ -25,6 +27,7 @@ type table struct {
 	Schema  schema.Schema `yson:"schema"`
 
 	mounted  bool
+	frozen   bool                 // it is mounted for reading only
 	keys     []string             // the names of the key columns
 	history  map[string][]version // by encoded key, oldest first
 	order    []string             // the encoded keys
@@ -50,7 +53,8 @@ func (t *table) check(r row, keyOnly bool, maxBytes int) error {
 		case int64:
 			fits = c.Type == schema.TypeInt64
 		case string:
-			if fits = c.Type == schema.TypeBytes; len(v) > maxBytes {
+			fits = c.Type == schema.TypeBytes
+			if len(v) > maxBytes {
 				return fmt.Errorf("a value of column %s is too long: %d bytes", c.Name, len(v))
 			}
 		}

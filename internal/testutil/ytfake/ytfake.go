@@ -1,8 +1,9 @@
 // Package ytfake is a test double of a YTsaurus HTTP proxy on a loopback port, for the real ythttp client.
 //
 // It has sorted dynamic tables, tablet transactions with snapshots and write conflicts, one form of
-// select, a cluster's default limits, and faults on demand. It follows YTsaurus's documentation and what
-// the client sends, and has not been compared with a cluster. It does not speak the client's default
+// select, and a cluster's default limits. On demand it injects faults, moves tablets, restarts, and stands
+// behind a balancer. It follows YTsaurus's documentation and what the client sends,
+// and has not been compared with a cluster. It does not speak the client's default
 // compression: a client of your own needs yt.ClientCodecNone or yt.ClientCodecGZIP.
 package ytfake
 
@@ -17,8 +18,8 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path"
+	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"go.ytsaurus.tech/yt/go/yson"
@@ -36,6 +37,11 @@ type Limits struct {
 	TxDuration time.Duration // from its start to its commit: a minute
 	ValueBytes int           // of one string: 16 MiB
 	SelectRows int           // rows that a select reads: 1,000,000
+
+	// A row may have RowVersions (65,535) that are younger than VersionLife (30 minutes). A cluster takes
+	// more, and then fails to flush the tablet. The double refuses the commit, so that a test sees it.
+	RowVersions int
+	VersionLife time.Duration
 }
 
 // A Fault is what goes wrong with one request.
@@ -56,59 +62,93 @@ type Server struct {
 	// Client is a real client that can reach only this server.
 	Client yt.Client
 
-	http   *httptest.Server
+	addr   string
 	limits Limits
-	closed atomic.Bool
 
-	mu      sync.Mutex
-	inject  func(command string) Fault
-	tables  map[string]*table
-	txs     map[string]*transaction
-	delayed []*transaction
-	clock   int // rises with each start and commit of a transaction
-	moved   int
+	mu        sync.Mutex
+	listeners []*httptest.Server // nil after Close
+	clients   []yt.Client
+	proxies   int // how many there are; each has its number
+	inject    func(command string) Fault
+	tables    map[string]*table
+	txs       map[string]*transaction
+	delayed   []*transaction
+	clock     int // rises with each start and commit of a transaction
+	moved     int
+	calls     map[string]int
+
+	moveCode yterrors.ErrorCode
+	moveLeft int // requests until the move of the tablets ends
+	downLeft int // requests until the restart of the proxies ends
+	refused  int // requests that all restarts have refused
 }
 
 // Start starts a server without tables, which the caller must close. Like httptest, it panics if it cannot.
 func Start(limits Limits) *Server {
-	s := &Server{tables: map[string]*table{}, txs: map[string]*transaction{}, limits: Limits{
-		TxRows:     cmp.Or(limits.TxRows, 100_000),
-		TxDuration: cmp.Or(limits.TxDuration, time.Minute),
-		ValueBytes: cmp.Or(limits.ValueBytes, 16<<20),
-		SelectRows: cmp.Or(limits.SelectRows, 1_000_000),
+	s := &Server{tables: map[string]*table{}, txs: map[string]*transaction{}, calls: map[string]int{}, limits: Limits{
+		TxRows:      cmp.Or(limits.TxRows, 100_000),
+		TxDuration:  cmp.Or(limits.TxDuration, time.Minute),
+		ValueBytes:  cmp.Or(limits.ValueBytes, 16<<20),
+		SelectRows:  cmp.Or(limits.SelectRows, 1_000_000),
+		RowVersions: cmp.Or(limits.RowVersions, 65_535),
+		VersionLife: cmp.Or(limits.VersionLife, 30*time.Minute),
 	}}
-	s.http = httptest.NewServer(http.HandlerFunc(s.serve))
-	timeout := 20 * time.Second
-	var err error
-	s.Client, err = ythttp.NewClient(&yt.Config{
-		Proxy: s.Addr(), Token: Token, DisableProxyDiscovery: true, CompressionCodec: yt.ClientCodecNone,
-		LightRequestTimeout: &timeout,
-		// The environment can give any proxy an alias, so the address alone would not keep the client here.
-		HTTPClient: &http.Client{Transport: &http.Transport{
-			DialContext: func(ctx context.Context, network, _ string) (net.Conn, error) {
-				if s.closed.Load() { // The client may still ping, and the port may be another's by now.
-					return nil, net.ErrClosed
-				}
-				return new(net.Dialer).DialContext(ctx, network, s.Addr())
-			},
-		}},
-	})
-	if err != nil {
-		s.http.Close()
-		panic(fmt.Sprintf("ytfake: %v", err))
-	}
+	s.addr = s.listen(s.newProxy())
+	s.Client = s.NewClient(s.addr, false)
 	return s
 }
 
-// Close stops the client and the server.
-func (s *Server) Close() {
-	s.closed.Store(true)
-	s.Client.Stop()
-	s.http.Close()
+// NewClient returns a real client of an address of this server, which can reach nothing else. With discover,
+// it asks that address for the proxies, and keeps each transaction on one of them. Close stops it.
+func (s *Server) NewClient(addr string, discover bool) yt.Client {
+	timeout := 20 * time.Second
+	client, err := ythttp.NewClient(&yt.Config{
+		Proxy: addr, Token: Token, DisableProxyDiscovery: !discover, CompressionCodec: yt.ClientCodecNone,
+		LightRequestTimeout: &timeout,
+		HTTPClient:          &http.Client{Transport: &http.Transport{DialContext: s.dial}},
+	})
+	if err != nil {
+		s.Close()
+		panic(fmt.Sprintf("ytfake: %v", err))
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.clients = append(s.clients, client)
+	return client
 }
 
-// Addr returns the server's host and port.
-func (s *Server) Addr() string { return s.http.Listener.Addr().String() }
+// dial connects only to this server, because the environment can give any proxy's name an alias. After Close
+// it connects to nothing: a client may still ping, and the port may be someone else's by then.
+func (s *Server) dial(ctx context.Context, network, addr string) (net.Conn, error) {
+	s.mu.Lock()
+	closed := s.listeners == nil
+	ours := slices.ContainsFunc(s.listeners, func(l *httptest.Server) bool { return l.Listener.Addr().String() == addr })
+	s.mu.Unlock()
+	if closed {
+		return nil, net.ErrClosed
+	}
+	if !ours {
+		addr = s.addr
+	}
+	return new(net.Dialer).DialContext(ctx, network, addr)
+}
+
+// Close stops the clients and the server.
+func (s *Server) Close() {
+	s.mu.Lock()
+	clients, listeners := s.clients, s.listeners
+	s.clients, s.listeners = nil, nil
+	s.mu.Unlock()
+	for _, client := range clients {
+		client.Stop()
+	}
+	for _, listener := range listeners {
+		listener.Close()
+	}
+}
+
+// Addr returns the host and port of the server's first proxy.
+func (s *Server) Addr() string { return s.addr }
 
 // Inject has f choose the fault of each request from its command, such as "commit_transaction"; nil ends
 // that. Pings, which the client sends in the background, and aborts are left out. The request waits for
@@ -151,10 +191,10 @@ func fail(code yterrors.ErrorCode, format string, args ...any) error {
 	return &yterrors.Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
-func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
+func (s *Server) serve(proxy int, w http.ResponseWriter, r *http.Request) {
 	command := path.Base(r.URL.Path)
 	if command == "hosts" {
-		fmt.Fprintf(w, "[%q]", s.Addr())
+		writeHosts(w, r.Host)
 		return
 	}
 	req, err := parse(r)
@@ -162,29 +202,42 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	inject := s.inject
 	s.mu.Unlock()
 	fault := None
-	if inject != nil && command != "ping_transaction" && command != "abort_transaction" {
-		fault = inject(command)
+	if command != "ping_transaction" && command != "abort_transaction" {
+		if inject != nil {
+			fault = inject(command)
+		}
+		if s.refuseIfDown(w) {
+			return
+		}
 	}
 	var reply any
 	if err == nil {
+		req.proxy = proxy
 		reply, err = s.execute(command, req, fault)
 	}
 	rows, isRows := reply.([]row)
 	switch {
 	case fault == HangUp:
 		panic(http.ErrAbortHandler)
+	case err != nil && len(rows) > 0: // The tablet went away while its rows were being sent.
+		breakOff(w, rows, err)
 	case err != nil:
 		w.Header().Set("X-YT-Error", errorHeader(err))
 		w.WriteHeader(http.StatusBadRequest)
 	case fault == Trailer:
-		w.Header().Set("Trailer", "X-YT-Error")
-		writeRows(w, rows[:len(rows)/2])
-		w.Header().Set("X-YT-Error", errorHeader(errInjected))
+		breakOff(w, rows, errInjected)
 	case isRows:
 		writeRows(w, rows)
 	case reply != nil:
 		_ = yson.NewEncoder(w).Encode(reply) // It fails only if the client has gone.
 	}
+}
+
+// breakOff sends half of the rows, and then the error in a trailer.
+func breakOff(w http.ResponseWriter, rows []row, err error) {
+	w.Header().Set("Trailer", "X-YT-Error")
+	writeRows(w, rows[:len(rows)/2])
+	w.Header().Set("X-YT-Error", errorHeader(err))
 }
 
 var errInjected = errors.New("injected fault")
@@ -228,7 +281,7 @@ func parse(r *http.Request) (*request, error) {
 func errorHeader(err error) string {
 	coded := &yterrors.Error{Code: yterrors.CodeGeneric, Message: err.Error()}
 	errors.As(err, &coded)
-	header, _ := json.Marshal(coded) // It has only a number and a string.
+	header, _ := json.Marshal(coded) // It has only numbers and strings.
 	return string(header)
 }
 
