@@ -152,6 +152,67 @@ func TestVersion1StillOpens(t *testing.T) {
 	wantContents(t, path, sample()...)
 }
 
+// compacted does what the command "bbolt compact" does on a machine with this page size.
+func compacted(t *testing.T, path string, pageSize int) string {
+	src, err := bbolt.Open(path, 0o600, &bbolt.Options{ReadOnly: true})
+	must(t, err)
+	path = tempFile(t)
+	dst, err := bbolt.Open(path, 0o600, &bbolt.Options{PageSize: pageSize})
+	must(t, err)
+	must(t, errors.Join(bbolt.Compact(dst, src, 4096), src.Close(), dst.Close()))
+	return path
+}
+
+func TestCompactedFileOpensWithAnyPageSize(t *testing.T) {
+	for _, pageSize := range []int{1 << 10, 4 << 10, 8 << 10, 16 << 10, 64 << 10} {
+		path := compacted(t, sampleFile(t), pageSize)
+		wantContents(t, path, sample()...)
+
+		b, more := open(t, path), slices.Concat(span(0, 100, 0), span(140, 2000, 100), span(2000, 2002, 70_000))
+		must(t, b.Commit(t.Context(), more))
+		must(t, b.Close())
+		wantContents(t, path, append(sample(), more)...)
+
+		for _, size := range []int{3 * pageSize, 2*pageSize - 1, pageSize + 100, pageSize} {
+			must(t, os.Truncate(path, int64(size)))
+			if _, err := contents(path); !errors.Is(err, boltstate.ErrCorrupt) {
+				t.Errorf("pages of %d bytes, cut to %d: %v", pageSize, size, err)
+			}
+		}
+	}
+}
+
+func TestReadOnly(t *testing.T) {
+	absent := tempFile(t)
+	_, err := boltstate.OpenReadOnly(absent)
+	if _, statErr := os.Stat(absent); !errors.Is(err, fs.ErrNotExist) || statErr == nil {
+		t.Errorf("a missing file: %v; it was created: %t", err, statErr == nil)
+	}
+
+	path := sampleFile(t)
+	before := readFile(t, path)
+	var readers []*boltstate.Backend
+	for range 2 {
+		b, err := boltstate.OpenReadOnly(path)
+		must(t, err)
+		readers = append(readers, b)
+	}
+	if _, err := boltstate.Open(path); !errors.Is(err, boltstate.ErrLocked) {
+		t.Errorf("a writer beside readers: %v", err)
+	}
+	for _, b := range readers {
+		records := 0
+		must(t, b.Load(t.Context(), func(state.Record) error { records++; return nil }))
+		if err := b.Commit(t.Context(), manifest); records != 112 || err == nil || !strings.Contains(err.Error(), "read-only") {
+			t.Errorf("Load gave %d records, and Commit the error %v", records, err)
+		}
+		must(t, b.Close())
+	}
+	if !bytes.Equal(readFile(t, path), before) {
+		t.Error("the file was changed")
+	}
+}
+
 func TestDamageIsRefusedOrHarmless(t *testing.T) {
 	path := sampleFile(t)
 	sound := readFile(t, path)

@@ -43,3 +43,35 @@ func Example() {
 	// resuming at offset 100
 	// resuming at offset 200
 }
+
+// A reader sees the last commit, and cannot change it.
+func ExampleOpenReadOnly() {
+	dir, err := os.MkdirTemp("", "example")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(dir) //nolint:errcheck // It is a temporary directory.
+	ctx, path := context.Background(), filepath.Join(dir, "state.db")
+	show := func(r state.Record) error {
+		fmt.Printf("%s %s\n", r.Key, r.Value)
+		return nil
+	}
+
+	job, err := boltstate.Open(path)
+	if err != nil {
+		log.Fatal(err)
+	}
+	records := []state.Record{{Key: []byte("offset"), Value: []byte("100")}}
+	if err := errors.Join(job.Load(ctx, show), job.Commit(ctx, records), job.Close()); err != nil {
+		log.Fatal(err)
+	}
+
+	reader, err := boltstate.OpenReadOnly(path)
+	if err != nil {
+		log.Fatal(err)
+	}
+	if err := errors.Join(reader.Load(ctx, show), reader.Close()); err != nil {
+		log.Fatal(err)
+	}
+	// Output: offset 100
+}

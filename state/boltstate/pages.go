@@ -22,6 +22,8 @@ const (
 
 	unit     = 16 // the size of a page's head, of an element and of a bucket
 	maxDepth = 100
+
+	minPageSize, maxPageSize = 1 << 10, 16 << 20 // the range that bbolt itself looks for
 )
 
 func u16(b []byte) uint64 { return uint64(binary.NativeEndian.Uint16(b)) }
@@ -29,20 +31,41 @@ func u32(b []byte) uint64 { return uint64(binary.NativeEndian.Uint32(b)) }
 func u64(b []byte) uint64 { return binary.NativeEndian.Uint64(b) }
 
 type pageChecker struct {
-	file *os.File
-	seen []bool // by page id
+	file     *os.File
+	pageSize uint64
+	seen     []bool // by page id
 }
 
-// checkPages makes sure that each page of the file is either free or a sound node of the tree, once.
-func checkPages(f *os.File) error {
+// readPageSize returns the page size that the first header states, and makes sure that the file has both
+// headers, which bbolt reads without a check. The size never changes, so it can be read without the lock.
+func readPageSize(f *os.File, fileSize int64) (uint64, error) {
+	if fileSize < 2*newPageSize {
+		return 0, corrupt("it has only %d bytes", fileSize)
+	}
+	var start [unit + 12]byte
+	if _, err := f.ReadAt(start[:], 0); err != nil {
+		return 0, err
+	}
+	pageSize := u32(start[unit+8:])
+	if pageSize < minPageSize || pageSize > maxPageSize {
+		return 0, corrupt("it has a bad header")
+	}
+	if uint64(fileSize) < 2*pageSize {
+		return 0, corrupt("it has only %d bytes", fileSize)
+	}
+	return pageSize, nil
+}
+
+// checkPages makes sure that each page of the file is either free or a sound node of the tree, and is used once.
+func checkPages(f *os.File, pageSize uint64) error {
 	headers := make([]byte, 2*pageSize)
 	if _, err := f.ReadAt(headers, 0); err != nil {
 		return err
 	}
 	var newest []byte
-	for page := range slices.Chunk(headers, pageSize) {
-		// bbolt would fall back on the other header, and so on an older commit, without a word. A crash
-		// is no excuse: a header lies within one sector, which a disk writes whole.
+	for page := range slices.Chunk(headers, int(pageSize)) {
+		// If one header is bad, bbolt silently falls back on the other, and so on an older commit. We refuse the
+		// file instead. A crash cannot have caused it, as a header lies within one sector, which a disk writes whole.
 		h, sum := page[unit:], fnv.New64a()
 		sum.Write(h[:56])
 		if sum.Sum64() != u64(h[56:]) || u32(h[8:]) != pageSize {
@@ -60,7 +83,7 @@ func checkPages(f *os.File) error {
 	if have := uint64(info.Size()) / pageSize; have < pages {
 		return corrupt("it is cut to %d of its %d pages", have, pages)
 	}
-	c := pageChecker{file: f, seen: make([]bool, max(pages, 2))}
+	c := pageChecker{file: f, pageSize: pageSize, seen: make([]bool, max(pages, 2))}
 	c.seen[0], c.seen[1] = true, true
 	if err := c.freelist(freelist); err != nil {
 		return err
@@ -87,8 +110,8 @@ func (c *pageChecker) read(id uint64) ([]byte, error) {
 	if err := c.claim(id); err != nil {
 		return nil, err
 	}
-	page := make([]byte, pageSize)
-	if _, err := c.file.ReadAt(page, int64(id)*pageSize); err != nil {
+	page := make([]byte, c.pageSize)
+	if _, err := c.file.ReadAt(page, int64(id*c.pageSize)); err != nil {
 		return nil, err
 	}
 	if u64(page) != id {
@@ -100,8 +123,8 @@ func (c *pageChecker) read(id uint64) ([]byte, error) {
 			return nil, err
 		}
 	}
-	page = append(page, make([]byte, overflow*pageSize)...)
-	_, err := c.file.ReadAt(page[pageSize:], int64(id+1)*pageSize)
+	page = append(page, make([]byte, overflow*c.pageSize)...)
+	_, err := c.file.ReadAt(page[c.pageSize:], int64((id+1)*c.pageSize))
 	return page, err
 }
 
@@ -157,13 +180,15 @@ func (c *pageChecker) node(id uint64, page []byte, depth int) (first, last []byt
 		if bytes.Compare(key, last) <= 0 {
 			return bad()
 		}
-		if last = key; i == 0 {
+		last = key
+		if i == 0 {
 			first = key
 		}
 		switch {
 		case kind == branchPage:
 			var below []byte
-			if below, last, err = c.subtree(u64(e[8:]), depth+1); err == nil && !bytes.Equal(below, key) {
+			below, last, err = c.subtree(u64(e[8:]), depth+1)
+			if err == nil && !bytes.Equal(below, key) {
 				return bad()
 			}
 		case u32(e) == 0: // a plain value

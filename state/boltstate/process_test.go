@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"slices"
-	"strings"
 	"syscall"
 	"testing"
 
@@ -79,7 +78,7 @@ func TestFullDisk(t *testing.T) {
 	full := roomy
 	wantFull := func(err error) {
 		t.Helper()
-		if err == nil || !strings.Contains(err.Error(), syscall.EFBIG.Error()) {
+		if !errors.Is(err, syscall.EFBIG) {
 			t.Fatalf("got error %v, want the system's", err)
 		}
 	}

@@ -13,12 +13,11 @@ import (
 	"github.com/streamjoin/streamjoin/state"
 )
 
-// The layout, which docs/backends.md describes. bbolt's cost is mostly per key, so neighbouring records
-// share one key as a block. A large value has a bucket, and so pages, of its own: else each change
-// to a neighbour would write it again.
+// This file has the layout, which docs/backends.md describes. bbolt's cost is mostly for each of its keys, so
+// neighbouring records are stored together under one key. We call that a block. A large value gets a bucket,
+// and so pages, of its own, because otherwise each change to a neighbour would write it again.
 const (
 	version   = 1
-	pageSize  = 4096
 	blockSize = 940     // about the most bytes in a block; bbolt splits a page only beyond four keys
 	maxMerge  = 1024    // records merged at once, which keeps the scratch space small
 	maxInline = 8 << 10 // the longest value that stands in a block
@@ -122,7 +121,8 @@ func (t *tree) walk(ctx context.Context, visit func(state.Record) error) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if entries, err = t.take(entries[:0], key, block); err != nil {
+		entries, err = t.take(entries[:0], key, block)
+		if err != nil {
 			return err
 		}
 		for _, e := range entries {
@@ -156,14 +156,16 @@ func (t *tree) apply(records []state.Record) (err error) {
 		n := min(len(records), maxMerge)
 		last, block := c.Seek(records[0].Key)
 		if last != nil {
-			if old, err = t.take(old, last, block); err != nil {
+			old, err = t.take(old, last, block)
+			if err != nil {
 				return err
 			}
 			if i := slices.IndexFunc(records[:n], func(r state.Record) bool { return bytes.Compare(r.Key, last) > 0 }); i > 0 {
 				n = i
 			}
 		}
-		if merged, err = t.merge(merged[:0], old, records[:n]); err != nil {
+		merged, err = t.merge(merged[:0], old, records[:n])
+		if err != nil {
 			return err
 		}
 		if last != nil && (len(merged) == 0 || !bytes.Equal(merged[len(merged)-1].key, last)) {
