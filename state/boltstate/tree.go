@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
-	"slices"
 
 	"go.etcd.io/bbolt"
 
@@ -20,6 +19,7 @@ const (
 	version   = 1
 	blockSize = 940     // about the most bytes in a block; bbolt splits a page only beyond four keys
 	maxMerge  = 1024    // records merged at once, which keeps the scratch space small
+	maxRun    = 32      // blocks merged at once
 	maxInline = 8 << 10 // the longest value that stands in a block
 	sumSize   = 4
 )
@@ -80,7 +80,7 @@ func openTree(tx *bbolt.Tx) (*tree, error) {
 		return nil, corrupt("a part of the layout is missing")
 	}
 	t.digest = binary.BigEndian.Uint64(digest)
-	t.blocks.FillPercent = 1 // New keys mostly ascend, so room left in a page would stay empty.
+	t.blocks.FillPercent = 1 // Room left in a page stays empty under ascending keys, and does not help under random ones.
 	return t, nil
 }
 
@@ -151,25 +151,37 @@ func (t *tree) walk(ctx context.Context, visit func(state.Record) error) error {
 // record falls in the first block at or after it, or beyond them all.
 func (t *tree) apply(records []state.Record) (err error) {
 	var old, merged []entry
+	var keys [][]byte // of the blocks that old comes from
 	for c := t.blocks.Cursor(); len(records) > 0; {
-		old = old[:0]
-		n := min(len(records), maxMerge)
+		// Neighbouring blocks that all change are taken together and packed anew. One at a time, they would
+		// split when they grow but never join when they shrink, and under random keys stay half empty.
+		old, keys = old[:0], keys[:0]
+		n := 0 // the records that fall in those blocks
+		limit := min(len(records), maxMerge)
 		last, block := c.Seek(records[0].Key)
-		if last != nil {
+		if last == nil {
+			n = limit
+		}
+		for last != nil && n < limit && bytes.Compare(records[n].Key, last) <= 0 && len(keys) < maxRun {
 			old, err = t.take(old, last, block)
 			if err != nil {
 				return err
 			}
-			if i := slices.IndexFunc(records[:n], func(r state.Record) bool { return bytes.Compare(r.Key, last) > 0 }); i > 0 {
-				n = i
+			keys = append(keys, last)
+			for n < limit && bytes.Compare(records[n].Key, last) <= 0 {
+				n++
 			}
+			last, block = c.Next()
 		}
 		merged, err = t.merge(merged[:0], old, records[:n])
 		if err != nil {
 			return err
 		}
-		if last != nil && (len(merged) == 0 || !bytes.Equal(merged[len(merged)-1].key, last)) {
-			if err := c.Delete(); err != nil {
+		if len(keys) > 0 && len(merged) > 0 && bytes.Equal(keys[len(keys)-1], merged[len(merged)-1].key) {
+			keys = keys[:len(keys)-1] // put will overwrite that block.
+		}
+		for _, key := range keys {
+			if err := t.blocks.Delete(key); err != nil {
 				return err
 			}
 		}
