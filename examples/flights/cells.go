@@ -18,8 +18,17 @@ func (r *record) text(column string) string {
 
 func (r *record) fail(column, cause string) {
 	if r.err == nil {
-		r.err = fmt.Errorf("%v: %s %q %s", r.place, column, r.text(column), cause)
+		r.err = fmt.Errorf("%v: %s %s %s", r.place, column, excerpt(r.text(column)), cause)
 	}
+}
+
+// excerpt quotes the start of a cell for a message.
+func excerpt(cell string) string {
+	const most = 40
+	if len(cell) > most {
+		return strconv.Quote(cell[:most]) + "..."
+	}
+	return strconv.Quote(cell)
 }
 
 func (r *record) missing(column string) bool {
@@ -33,13 +42,13 @@ var (
 	plainNumber = strings.NewReplacer(",", ".", "\u2212", "-")
 )
 
-// code reads an airport's code. Anything else would meet no weather, and pass for a gap in it.
+// code reads an airport's code. Anything else is refused, because it would match no weather and look like a gap in the data.
 func (r *record) code(column string) string {
 	code := strings.ToUpper(r.text(column))
 	if r.missing(column) || !airport.MatchString(code) {
 		r.fail(column, "is not an airport code like JFK")
 	}
-	return code
+	return strings.Clone(code) // The cell shares its memory with the whole row, which should not be kept.
 }
 
 // number reads a number with a decimal point or comma. A missing one is NaN.

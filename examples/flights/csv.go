@@ -28,12 +28,9 @@ type record struct {
 // eachRecord calls f for each record below the header, until f returns false or the record has an error.
 func eachRecord(file string, in io.Reader, columns []string, f func(*record) bool) error {
 	r := record{place: place{file: file}}
-	lines := bufio.NewReader(in)
-	// An error of Peek comes again when the lines are read.
-	if head, _ := lines.Peek(lines.Size()); !bytes.Contains(head, []byte("\n")) {
-		lines = bufio.NewReader(crLines{lines})
-	}
-	comma, err := r.findHeader(lines, columns)
+	limiter := newRowLimiter(in)
+	lines := bufio.NewReader(limiter)
+	comma, err := r.findHeader(lines, limiter, columns)
 	if err != nil {
 		return err
 	}
@@ -41,6 +38,7 @@ func eachRecord(file string, in io.Reader, columns []string, f func(*record) boo
 	rows := csv.NewReader(lines)
 	rows.Comma, rows.FieldsPerRecord, rows.TrimLeadingSpace = comma, -1, comma != '\t'
 	for r.err == nil {
+		limiter.startRow()
 		r.fields, err = rows.Read()
 		var syntax *csv.ParseError
 		switch {
@@ -48,11 +46,13 @@ func eachRecord(file string, in io.Reader, columns []string, f func(*record) boo
 			return nil
 		case errors.As(err, &syntax):
 			return fmt.Errorf("%v: %w", place{file, above + syntax.StartLine}, syntax.Err)
-		case err != nil:
-			return err
+		case len(r.fields) > 0: // After an error these are the fields so far, which still tell the line.
+			line, _ := rows.FieldPos(0)
+			r.place.line = above + line
 		}
-		line, _ := rows.FieldPos(0)
-		r.place.line = above + line
+		if err != nil {
+			return fmt.Errorf("%v: %w", r.place, err)
+		}
 		n := len(r.header)
 		switch {
 		case blank(r.fields):
@@ -65,23 +65,15 @@ func eachRecord(file string, in io.Reader, columns []string, f func(*record) boo
 	return r.err
 }
 
-// crLines reads a file whose lines end in CR alone, as some spreadsheets on a Mac save them.
-type crLines struct{ io.Reader }
-
-func (r crLines) Read(p []byte) (int, error) {
-	n, err := r.Reader.Read(p)
-	copy(p, bytes.ReplaceAll(p[:n], []byte("\r"), []byte("\n")))
-	return n, err
-}
-
 func blank(fields []string) bool { return strings.TrimSpace(strings.Join(fields, "")) == "" }
 
 // findHeader reads up to the first line that names one of the columns, and returns its separator.
-func (r *record) findHeader(lines *bufio.Reader, columns []string) (rune, error) {
+func (r *record) findHeader(lines *bufio.Reader, limiter *rowLimiter, columns []string) (rune, error) {
 	for r.place.line = 1; ; r.place.line++ {
+		limiter.startRow()
 		line, err := lines.ReadBytes('\n')
 		if err != nil && !errors.Is(err, io.EOF) {
-			return 0, err
+			return 0, fmt.Errorf("%v: %w", r.place, err)
 		}
 		line = bytes.TrimRight(bytes.TrimPrefix(line, []byte("\uFEFF")), "\r\n")
 		if bytes.IndexByte(line, 0) >= 0 {
@@ -90,7 +82,7 @@ func (r *record) findHeader(lines *bufio.Reader, columns []string) (rune, error)
 		for _, comma := range ",;\t|" {
 			names := csv.NewReader(bytes.NewReader(line))
 			names.Comma, names.TrimLeadingSpace = comma, comma != '\t'
-			r.header, _ = names.Read() // a title need not be CSV
+			r.header, _ = names.Read() // The line may be a title, which need not be CSV.
 			for i, name := range r.header {
 				r.header[i] = strings.ToLower(strings.Join(strings.Fields(name), "_"))
 			}

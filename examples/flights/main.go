@@ -62,7 +62,7 @@ func run(ctx context.Context, args []string, stdout io.Writer) error {
 		return fmt.Errorf("-within: %w", err)
 	}
 
-	// The weather goes by airport, so its disorder is the whole file. It is small: sort it.
+	// The weather file is ordered by airport, so its times start over for each. It is small, so we sort it by time.
 	var weather []observation
 	for o, err := range readWeather(s) {
 		if err != nil {
@@ -72,7 +72,8 @@ func run(ctx context.Context, args []string, stdout io.Writer) error {
 	}
 	slices.SortStableFunc(weather, func(a, b observation) int { return cmp.Compare(a.at, b.at) })
 
-	// The flights go by day, but in no order within one. State that, and the join holds what it must.
+	// The flights are ordered by day, but in no order within one. Disorder tells the join how far back a flight
+	// may be, so that it keeps the weather for that long.
 	flights := join.Seq2(readFlights(s), flight.stamp).Disorder(s.disorder).
 		OnRejected(func(f flight, v join.Verdict) error {
 			return fmt.Errorf("%s: the flight at %v is %v, more than %v behind one above it: raise -disorder, or sort the file",

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -98,21 +99,55 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		t.Errorf("with -zone: got\n%s", got)
 	}
 	for want, edits := range map[string][]string{
-		`flights:2: sched_dep "2013-01-01T10:15:00" has no time zone`: {"15:00Z", "15:00"},
-		`flights:3: sched_dep "1/1/13" is not a time`:                 {"2013-01-01T09:00:00Z", "1/1/13"},
-		`flights:2: dep_delay "1,301" is ambiguous`:                   {",2\n", ",\"1,301\"\n"},
-		`weather:3: temp "warm" is not a number`:                      {",30", ",warm"},
-		`weather:2: origin "EWR." is not an airport`:                  {"EWR", "EWR."},
-		"weather:2: 5 fields, but the header has 4":                   {"39.5", "39,5"},
-		"weather:1: the header has no column visib":                   {"visib", "fog"},
-		"weather:1: the header has the column temp twice":             {"visib", "temp"},
-		"weather:1: no header":                                        {weather, ""},
-		"weather:1: save the file as CSV in UTF-8":                    {"o", "o\x00"},
-		"weather:3: extraneous or missing \"":                         {"JFK", `"JFK`},
-		"is outside the years":                                        {"2013", "0013"},
+		`flights:2: sched_dep "2013-01-01T10:15:00" has no time zone`:             {"15:00Z", "15:00"},
+		`flights:3: sched_dep "1/1/13" is not a time`:                             {"2013-01-01T09:00:00Z", "1/1/13"},
+		`flights:2: dep_delay "1,301" is ambiguous`:                               {",2\n", ",\"1,301\"\n"},
+		`weather:3: temp "warm" is not a number`:                                  {",30", ",warm"},
+		`weather:2: origin "EWR." is not an airport`:                              {"EWR", "EWR."},
+		"weather:2: 5 fields, but the header has 4":                               {"39.5", "39,5"},
+		"weather:1: the header has no column visib":                               {"visib", "fog"},
+		"weather:1: the header has the column temp twice":                         {"visib", "temp"},
+		"weather:1: no header":                                                    {weather, ""},
+		"weather:1: save the file as CSV in UTF-8":                                {"o", "o\x00"},
+		"weather:3: extraneous or missing \"":                                     {"JFK", `"JFK`},
+		`flights:3: sched_dep "` + strings.Repeat("9", 40) + `"... is not a time`: {"2013-01-01T09:00:00Z", strings.Repeat("9", 5000)},
+		"is outside the years":                                                    {"2013", "0013"},
 	} {
 		if got := edited(edits); !strings.Contains(got, want) {
 			t.Errorf("%q: got\n%s\nwant %s", edits, got, want)
 		}
+	}
+}
+
+// endless repeats its text for ever.
+type endless string
+
+func (e endless) Read(p []byte) (int, error) {
+	return copy(p, strings.Repeat(string(e), len(p)/len(e)+1)), nil
+}
+
+func TestRowsHaveALimit(t *testing.T) {
+	read := func(start string, rest io.Reader) error {
+		return eachRecord("f", io.MultiReader(strings.NewReader(start), rest), []string{"a"}, func(*record) bool { return true })
+	}
+	for _, c := range []struct {
+		start string
+		rest  endless
+		want  string
+	}{
+		{"", "x", "f:1"},
+		{"title\n", ",", "f:2"},
+		{"a,b\n1,2\n\n", "x", "f:4"},
+		{"a,b\n1,", ",", "f:2"},
+		{"a,b\n1,2\n3,\"", "5,6\n", "f:3"},
+		{"a,b\n\"", "\n", "f:2"},
+	} {
+		if err := read(c.start, c.rest); err == nil || !strings.HasPrefix(err.Error(), c.want+": the row is over 1 MB") {
+			t.Errorf("%q and then %q for ever: %v", c.start, c.rest, err)
+		}
+	}
+	longest := "1," + strings.Repeat("x", maxRow-3) + "\n"
+	if err := read("a,b\n"+longest+"\n\r\n", strings.NewReader(longest)); err != nil {
+		t.Errorf("rows at the limit: %v", err)
 	}
 }
