@@ -2,16 +2,12 @@ package main
 
 import (
 	"context"
-	"net/url"
 	"os"
 	"path/filepath"
-	"strings"
-	"time"
 
 	"go.ytsaurus.tech/yt/go/ypath"
-	"go.ytsaurus.tech/yt/go/yt"
-	"go.ytsaurus.tech/yt/go/yt/ythttp"
 
+	"github.com/streamjoin/streamjoin/examples/internal/ytclient"
 	"github.com/streamjoin/streamjoin/state"
 	"github.com/streamjoin/streamjoin/state/boltstate"
 	"github.com/streamjoin/streamjoin/state/ytstate"
@@ -38,29 +34,10 @@ func (j *job) openBackend(ctx context.Context) (state.Backend, error) {
 		}
 		return backend, err
 	}
-	client, err := newYTClient(j.ytProxy)
+	client, err := ytclient.New(ctx, j.ytProxy)
 	if err != nil {
 		return nil, err
 	}
 	j.closers = append(j.closers, func() error { client.Stop(); return nil })
 	return ytstate.Open(ctx, client, ypath.Path(j.ytTable))
-}
-
-func newYTClient(proxy string) (yt.Client, error) {
-	if !strings.Contains(proxy, "://") {
-		proxy = "http://" + proxy // else the client completes a short name with a domain of its own
-	}
-	u, err := url.Parse(proxy)
-	if err != nil {
-		return nil, err
-	}
-	timeout := 30 * time.Second
-	return ythttp.NewClient(&yt.Config{
-		Proxy:                 proxy,
-		UseTLS:                u.Scheme == "https",
-		DisableProxyDiscovery: u.Port() != "",
-		ReadTokenFromFile:     true,
-		CompressionCodec:      yt.ClientCodecGZIP,
-		LightRequestTimeout:   &timeout,
-	})
 }

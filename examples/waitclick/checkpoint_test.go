@@ -11,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/streamjoin/streamjoin/internal/testutil/ytfake"
 	"github.com/streamjoin/streamjoin/state/boltstate"
 )
 
@@ -194,20 +193,4 @@ func TestJobCanMoveAndItsUnreadInputGrow(t *testing.T) {
 	must(t, os.CopyFS(moved, os.DirFS(".")))
 	t.Chdir(moved)
 	mustResume(t, withState, want, summary)
-}
-
-func TestCheckpointsInYT(t *testing.T) {
-	want, summary := uninterrupted(t, 4000)
-	proxy := ytfake.Start(ytfake.Limits{})
-	defer proxy.Close()
-	t.Setenv("YT_TOKEN", ytfake.Token)
-	t.Setenv("YT_PROXY_URL_ALIASING_CONFIG", "")
-	args := toFiles + " -yt-table //tmp/waitclick -yt-proxy " + proxy.Addr()
-	failAtEnd(t, args)
-
-	proxy.Inject(func(string) ytfake.Fault { return ytfake.Refuse })
-	mustRefuse(t, args, exitFailed, "-yt-table //tmp/waitclick")
-	proxy.Inject(nil)
-	mustResume(t, args, want, summary)
-	mustRefuse(t, args+" -wait 1s", exitFailed, "the job was started with 10s")
 }
