@@ -1,22 +1,28 @@
 package flowjoin
 
-import "fmt"
+import (
+	"fmt"
+	"reflect"
+)
 
-// A worker is Flow for the length of one call, free of the SDK's types.
+// A worker is what a batch needs of Flow for the length of one call. It keeps the SDK's types out of the rest of the package.
 type worker interface {
-	watermark(stream string) uint64
+	watermark(stream string) (seconds uint64, reported bool)
+	// parameter and dynamicParameter return YSON from the static and the dynamic spec, or nil.
 	parameter(name string) []byte
+	dynamicParameter(name string) []byte
 	columns(stream string) (columnSet, error)
 	// open returns the SDK's accessor for the state of an input's key.
 	open(in *input) (any, error)
-	// stage builds a message, which then waits for send or for drop.
+	// stage builds a message. It then waits until send passes it to the SDK, or drop discards it. The parent is the id
+	// of the input that led to it.
 	stage(parent, stream string, seconds uint64, row any) error
 	send()
 	drop()
 	setTimer(parent, stream string, trigger, hold uint64)
 }
 
-// An adapter is the worker behind the SDK's runtime and collector.
+// An adapter implements worker with the SDK's runtime and collector.
 type adapter[
 	Runtime runtime[Parameters, Builder], Collector collector[Collector, Output, Request], Parameters ~map[string]Raw, Raw ~[]byte,
 	Builder builder[Builder, Output, Schema], Schema columnSet, Output, Request any,
@@ -29,19 +35,26 @@ type adapter[
 	staged  []Output
 	parents []string // of the staged messages
 	timer   Request
-	// child collects for the parent last used, which often has more to come.
+	// child is the collector of the parent that was used last, which often has more output to come.
 	child    Collector
 	parent   string
 	hasChild bool
 }
 
-func (a *adapter[_, _, _, _, _, _, _, _]) watermark(stream string) uint64 {
-	seconds, _ := a.rt.Watermark(stream) // not to be told of one is to have none yet
-	return seconds
+func (a *adapter[_, _, _, _, _, _, _, _]) watermark(stream string) (uint64, bool) {
+	return a.rt.Watermark(stream)
 }
 
 func (a *adapter[_, _, _, _, _, _, _, _]) parameter(name string) []byte {
 	return a.rt.Parameters()[name]
+}
+
+func (a *adapter[_, _, Parameters, _, _, _, _, _]) dynamicParameter(name string) []byte {
+	// The method is not in the constraint, so that a user's own stand-in for the runtime needs it only for a dynamic Maker.
+	if rt, ok := any(a.rt).(interface{ DynamicParameters() Parameters }); ok {
+		return rt.DynamicParameters()[name]
+	}
+	return nil
 }
 
 func (a *adapter[_, _, _, _, _, _, _, _]) columns(stream string) (columnSet, error) {
@@ -70,8 +83,11 @@ func (a *adapter[_, _, _, _, _, _, _, _]) stage(parent, stream string, seconds u
 }
 
 func (a *adapter[_, _, _, _, _, _, _, _]) send() {
-	for i, m := range a.staged {
-		a.under(a.parents[i]).AddMessage(m)
+	for i := range a.staged {
+		a.turnTo(a.parents[i])
+		// New has checked that the method takes a message alone, with or without options to follow.
+		add := reflect.ValueOf(&a.child).Elem().MethodByName("AddMessage")
+		add.Call([]reflect.Value{reflect.ValueOf(&a.staged[i]).Elem()})
 	}
 	a.drop()
 }
@@ -81,13 +97,14 @@ func (a *adapter[_, _, _, _, _, _, _, _]) drop() { a.staged, a.parents = a.stage
 func (a *adapter[_, _, _, _, _, _, _, _]) setTimer(parent, stream string, trigger, hold uint64) {
 	f, t := &a.request, &a.timer
 	*f.trigger.of(t), *f.hold.of(t), *f.stream.of(t) = trigger, hold, stream
-	a.under(parent).AddTimer(a.timer)
+	a.turnTo(parent)
+	a.child.AddTimer(a.timer)
 }
 
-// under returns the collector for one parent. The batch's own has all its inputs for parents, and so no one key for a timer.
-func (a *adapter[_, Collector, _, _, _, _, _, _]) under(parent string) Collector {
+// turnTo makes a.child the collector for one parent. The batch's own collector will not do: it has all the
+// batch's inputs as its parents, and a timer takes its key from its parents, so they must have one key.
+func (a *adapter[_, _, _, _, _, _, _, _]) turnTo(parent string) {
 	if !a.hasChild || a.parent != parent {
 		a.child, a.parent, a.hasChild = a.root.WithParentIDs(parent), parent, true
 	}
-	return a.child
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/streamjoin/streamjoin/window"
 )
 
-// Flow takes 16 MB in a cell or a message, and more fails the job. A message needs room for its envelope. State gets
-// less again, so that a result with nothing but its key's state and the key itself, of at most 16 KB, always fits.
+// Flow takes 16 MB in a cell or a message, and more fails the job. A message needs room for its envelope. The limit for
+// state is lower again, so that a result that holds a key's whole state and the key itself, of at most 16 KB, always fits.
 const (
 	maxMessage = 16<<20 - 16<<10
 	maxState   = 16<<20 - 64<<10
@@ -22,54 +22,52 @@ const (
 
 type limits struct{ state, message int }
 
-// Each refusal for size decodes and encodes the key's state again, and a batch has 10 seconds. So after
-// this many, a key that holds over a sixteenth of the limit counts as full for the rest of the batch.
+// Each event that is refused for its size makes the batch decode and encode the key's state again, and a batch has 10 seconds.
+// So after this many refusals, a key that holds over a sixteenth of the limit counts as full for the rest of the batch.
 const maxRefusals = 8
 
-// A batch is one call: some messages, or some timers. Nothing in it outlives the call.
+// options are the settings of a Function that may be changed after New.
+type options struct {
+	limits       limits
+	onRejected   func(context.Context, Rejection)
+	noGraceUntil window.Time
+}
+
+// A batch is one call from the SDK, with either messages or timers. Nothing in it outlives the call.
+//
+// It works through the inputs key by key, in attempts. An attempt gives some of a key's inputs to the join, and then
+// either hands all their effects to the SDK or, if the state or a result has become too large, drops them all.
 type batch[L, R any, K comparable, Out any] struct {
 	*host[L, R, K, Out]
-	join       *plan[L, R, K, Out]
-	joinHost   *join.Host[K, Out]
-	worker     worker
-	limits     limits
-	onRejected func(context.Context, Rejection)
-	keys       keyReader[K]
-	store      keyStore[K]
-	total      tally
+	options
+	plan     *plan[L, R, K, Out]
+	joinHost *join.Host[K, Out]
+	worker   worker
+	keys     keyReader[K]
+	store    keyStore[K]
+	total    tally
 
-	current *input
+	current *input // the one that the join is handling
 	left    L
 	right   R
 	result  Out
 
-	// What the inputs since the last commit have done, beside the store and the worker's staged messages.
+	// These hold the effects of the current attempt, together with the store and the worker's staged messages.
 	done     tally
-	timers   timers
+	timers   []timer
 	rejected []Rejection
 }
 
-// run takes the inputs key by key.
-func (h *host[L, R, K, Out]) run(ctx context.Context, w worker, inputs []input, lim limits, onRejected func(context.Context, Rejection)) (tally, error) {
+// run handles one call, and returns its counts.
+func (h *host[L, R, K, Out]) run(ctx context.Context, w worker, inputs []input, opts options) (tally, error) {
 	if len(inputs) == 0 {
 		return tally{}, nil
 	}
-	parameters := make([][]byte, len(h.maker.names))
-	for i, name := range h.maker.names {
-		parameters[i] = w.parameter(name)
-	}
-	p, planErr := h.plan(parameters)
-	keys, keyErr := h.keyReader(inputs[0].key.columns())
-	if err := cmp.Or(planErr, keyErr, h.check(w, inputs)); err != nil {
+	b, err := h.newBatch(w, inputs, opts)
+	if err != nil {
 		return tally{}, err
 	}
-	b := &batch[L, R, K, Out]{host: h, join: p, worker: w, limits: lim, onRejected: onRejected, keys: keys}
-	b.store = keyStore[K]{worker: w, keeper: h.keeper(p)}
-	b.joinHost = join.NewHost(&b.store, b, b.emit)
-	// The SDK's MinWatermark takes in the timer streams too, and they can hold it at 0.
-	b.joinHost.Watermark = progress(min(w.watermark(h.Left), w.watermark(h.Right)))
-
-	groups, err := b.group(inputs)
+	groups, err := b.group(ctx, inputs)
 	if err != nil {
 		return tally{}, err
 	}
@@ -83,45 +81,73 @@ func (h *host[L, R, K, Out]) run(ctx context.Context, w worker, inputs []input, 
 			return tally{}, fmt.Errorf("key %+v: %w", g.key, err)
 		}
 	}
+	if b.total.timers > maxNewTimers {
+		return tally{}, b.plan.tooManyTimers(b.total.timers, inputs)
+	}
 	return b.total, nil
 }
 
-// A group is a list of inputs of one key, in order of arrival.
+// newBatch checks the join against the spec that a call has brought: its parameters, key, streams and state.
+func (h *host[L, R, K, Out]) newBatch(w worker, inputs []input, opts options) (*batch[L, R, K, Out], error) {
+	p, planErr := h.currentPlan(w)
+	keys, keyErr := h.keyReader(inputs[0].key.columns())
+	if err := cmp.Or(planErr, keyErr, h.checkStreams(w, inputs)); err != nil {
+		return nil, err
+	}
+	b := &batch[L, R, K, Out]{host: h, options: opts, plan: p, worker: w, keys: keys}
+	b.store = keyStore[K]{worker: w, keeper: h.keeper(p)}
+	b.joinHost = join.NewHost(&b.store, b, b.emit)
+	b.joinHost.Watermark = h.watermark(w, p.followStream)
+	accessor, err := w.open(&inputs[0])
+	if err != nil {
+		return nil, err
+	}
+	return b, b.store.keeper.check(accessor)
+}
+
+// A group is a linked list of one key's inputs, in order of arrival.
 type group[K comparable] struct {
 	key         K
 	first, last *input
 }
 
-// group links the inputs by key. Two keys of Flow can give one K, if K lacks a column or one is null, and they have a state
-// each. So an input joins only the newest group of its K, and only if the rows are the same; its order is kept either way.
-func (b *batch[L, R, K, Out]) group(inputs []input) ([]group[K], error) {
+// group links the inputs by key, and rejects the messages whose keys do not decode.
+//
+// Two of Flow's keys can decode to one K, if K lacks one of the columns or a cell is null, and each has a state of its own.
+// So an input joins the newest group of its K only if their cells are the same too, and otherwise starts another.
+func (b *batch[L, R, K, Out]) group(ctx context.Context, inputs []input) ([]group[K], error) {
 	groups, newest := make([]group[K], 0, len(inputs)), make(map[K]int, len(inputs))
 	for i := range inputs {
 		in := &inputs[i]
-		var zero K
-		*b.keys.key = zero // a null leaves its field as it was
-		if err := in.key.ConvertTo(b.keys.row); err != nil {
-			return nil, fmt.Errorf("the key of %q: %w", in.id, err)
+		key, err := b.keys.read(in.key)
+		if err != nil && in.row == nil {
+			// The timer's key has a state, which nothing else would close.
+			return nil, fmt.Errorf("the key of timer %q: %w", in.id, err)
 		}
-		key := *b.keys.key
+		if err != nil {
+			if err := b.rejectMalformed(in, fmt.Errorf("its key: %w", err)); err != nil {
+				return nil, err
+			}
+			continue
+		}
 		if n, ok := newest[key]; ok && reflect.DeepEqual(groups[n].last.key, in.key) {
 			groups[n].last.next, groups[n].last = in, in
 		} else {
 			newest[key], groups = len(groups), append(groups, group[K]{key, in, in})
 		}
 	}
-	return groups, nil
+	return groups, b.handOver(ctx)
 }
 
-// runKey takes one key's inputs. Nearly always they fit together. If not, it searches for the first event that does
-// not fit, in steps that double and then halve, commits those before it, refuses it, and goes on behind it.
+// runKey handles one key's inputs. Nearly always one attempt takes them all. If they do not fit together, it searches for the
+// first event that does not fit, in steps that double and then halve. It keeps the events before that one, refuses it, and goes on.
 func (b *batch[L, R, K, Out]) runKey(ctx context.Context, key K, inputs []*input) error {
 	b.store.turnTo(inputs[0])
-	err := b.try(ctx, key, inputs, false)
+	err := b.attempt(ctx, key, inputs, false)
 	if !errors.Is(err, errTooLarge) {
 		return err
 	}
-	unfit := len(inputs) // if not 0, so many of the next events are known not to fit together
+	unfit := len(inputs) // if not 0, this many of the next events are known not to fit together
 	for step, refusals := 1, 0; len(inputs) > 0; {
 		n, refuse := min(step, len(inputs)), false
 		switch {
@@ -132,7 +158,8 @@ func (b *batch[L, R, K, Out]) runKey(ctx context.Context, key K, inputs []*input
 		case unfit > 1:
 			n = min(n, unfit/2)
 		}
-		switch err := b.try(ctx, key, inputs[:n], refuse); {
+		err := b.attempt(ctx, key, inputs[:n], refuse)
+		switch {
 		case errors.Is(err, errTooLarge):
 			unfit = n
 		case err != nil:
@@ -146,18 +173,20 @@ func (b *batch[L, R, K, Out]) runKey(ctx context.Context, key K, inputs []*input
 	return nil
 }
 
-// try gives inputs to the join, and commits all that they do or, after an error, none of it. To refuse
-// events it shows the join a full store, so that one that is also late or outside is called that.
-func (b *batch[L, R, K, Out]) try(ctx context.Context, key K, inputs []*input, refuse bool) error {
+// attempt gives inputs to the join, and hands over all of their effects or, after an error, none. To refuse the events
+// it shows the join a full store, so that the join still calls an event late or outside if it is that too.
+func (b *batch[L, R, K, Out]) attempt(ctx context.Context, key K, inputs []*input, refuse bool) error {
 	b.store.full, b.done, b.timers, b.rejected = refuse, tally{}, b.timers[:0], b.rejected[:0]
 	*b.keys.key = key
 	limit, err := b.limits.state, ctx.Err()
 	for i := 0; i < len(inputs) && err == nil; i++ {
-		if b.current = inputs[i]; b.current.row != nil {
+		b.current = inputs[i]
+		if b.current.row != nil {
 			err = b.event(ctx, key)
-		} else {
-			err, limit = b.join.OnTimer(ctx, b.joinHost, key, progress(b.current.seconds)), math.MaxInt // timers only take from a state
+			continue
 		}
+		limit = math.MaxInt // a timer only removes from a state, and cannot be refused
+		err = b.plan.join.OnTimer(ctx, b.joinHost, key, progress(b.current.seconds))
 	}
 	if err == nil {
 		err = b.store.flush(limit)
@@ -167,49 +196,44 @@ func (b *batch[L, R, K, Out]) try(ctx context.Context, key K, inputs []*input, r
 		b.worker.drop()
 		return err
 	}
-	return b.commit(ctx)
+	return b.handOver(ctx)
 }
 
-func (s Streams) side(in *input) window.Side {
-	if in.stream == s.Left {
-		return window.Left
-	}
-	return window.Right
-}
-
-func (b *batch[L, R, K, Out]) event(ctx context.Context, key K) (err error) {
-	in, side := b.current, b.side(b.current)
-	var verdict join.Verdict
-	var row any
-	if side == window.Left {
-		row = &b.left
-		verdict, err = deliver(ctx, b.join.OnLeft, b.joinHost, key, in, &b.left)
-	} else {
+// event gives the current input, a message, to the join.
+func (b *batch[L, R, K, Out]) event(ctx context.Context, key K) error {
+	in := b.current
+	side := b.sideOf[in.stream]
+	var row any = &b.left
+	if side == window.Right {
 		row = &b.right
-		verdict, err = deliver(ctx, b.join.OnRight, b.joinHost, key, in, &b.right)
 	}
-	if b.done.verdicts[side][verdict]++; err == nil && verdict != join.Accepted {
-		b.reject(in.stream, verdict, in.seconds, b.sides[side], row)
+	err := b.events[side].decode(in, row)
+	if err != nil {
+		return b.rejectMalformed(in, err)
 	}
-	return err
+	var verdict join.Verdict
+	if side == window.Left {
+		verdict, err = b.plan.join.OnLeft(ctx, b.joinHost, key, eventTime(in.seconds), b.left)
+	} else {
+		verdict, err = b.plan.join.OnRight(ctx, b.joinHost, key, eventTime(in.seconds), b.right)
+	}
+	if err != nil {
+		return err
+	}
+	b.done.verdicts[side][verdict]++
+	if verdict != join.Accepted {
+		b.reject(in.stream, verdict, in.seconds, b.events[side].table, row)
+	}
+	return nil
 }
 
-func deliver[T any, K comparable, Out any](
-	ctx context.Context, on func(context.Context, *join.Host[K, Out], K, window.Time, T) (join.Verdict, error),
-	h *join.Host[K, Out], key K, in *input, row *T,
-) (join.Verdict, error) {
-	var zero T
-	*row = zero // or nulls would keep, and pointers would overwrite, the event before
-	if err := in.row.ConvertTo(row); err != nil {
-		return 0, fmt.Errorf("message %q of stream %q: %w", in.id, in.stream, err)
-	}
-	return on(ctx, h, key, eventTime(in.seconds), *row)
-}
-
-// emit builds the message at once, because the result may share memory with the state. One that is too large makes
-// its event overflow. A timer has no event left to refuse, and an error would stall the partition for good.
+// emit builds a result's message at once, because the result may share memory with the state.
+//
+// If the result is too large for a message, the event that gave it is refused. A timer's result has no event to
+// refuse, and an error would stall the partition for good, so that result becomes a rejection itself.
 func (b *batch[L, R, K, Out]) emit(_ context.Context, at join.At[K], out Out) error {
-	switch b.result = out; {
+	b.result = out
+	switch {
 	case b.output.size(&b.result) <= b.limits.message:
 		b.done.results++
 		return b.worker.stage(b.current.id, b.Output, roundDown(at.Time), &b.result)
@@ -221,7 +245,8 @@ func (b *batch[L, R, K, Out]) emit(_ context.Context, at join.At[K], out Out) er
 	return nil
 }
 
-// Schedule implements watermark.Scheduler. A timer for a span without an end would only count against Flow's limit.
+// Schedule implements watermark.Scheduler. It leaves out the timer of a span without an end,
+// which would never fire and would only count against Flow's limit.
 func (b *batch[L, R, K, Out]) Schedule(_ context.Context, _ K, t watermark.Timer) error {
 	if t.At != window.Max {
 		b.timers = append(b.timers, timer{t, b.current})
@@ -229,40 +254,17 @@ func (b *batch[L, R, K, Out]) Schedule(_ context.Context, _ K, t watermark.Timer
 	return nil
 }
 
-func (b *batch[L, R, K, Out]) reject(stream string, v join.Verdict, seconds uint64, columns table, row any) {
-	if b.Rejected != "" || b.onRejected != nil {
-		b.rejected = append(b.rejected, Rejection{stream, b.current.id, v.String(), seconds, b.keys.cells(b.keys.row), columns.cells(row)})
-	}
-}
-
-// commit sends what the inputs since the last commit have done. Their state is with Flow already.
-func (b *batch[L, R, K, Out]) commit(ctx context.Context) error {
-	for _, r := range b.rejected {
-		if err := b.stageRejection(r); err != nil {
-			return err
-		}
-		if b.onRejected != nil {
-			b.onRejected(ctx, r)
-		}
+// handOver gives the SDK the messages and timers of the current attempt. The store has given it the state already.
+func (b *batch[L, R, K, Out]) handOver(ctx context.Context) error {
+	if err := b.stageRejections(ctx); err != nil {
+		return err
 	}
 	b.worker.send()
-
-	for _, t := range b.timers.needed(b.join.merging, b.join.grace) {
+	for _, t := range b.plan.needed(b.timers) {
 		b.worker.setTimer(t.parent.id, b.Timer, roundUp(t.At), roundDown(t.Hold))
+		t.parent.timers++
 		b.done.timers++
 	}
 	b.total.add(b.done)
 	return nil
-}
-
-func (b *batch[L, R, K, Out]) stageRejection(r Rejection) error {
-	if b.Rejected == "" {
-		return nil
-	}
-	for _, cells := range []*map[string]any{&r.Row, &r.Key} {
-		if b.rejection.size(&r) > b.limits.message {
-			*cells = map[string]any{}
-		}
-	}
-	return b.worker.stage(r.ID, b.Rejected, roundDown(eventTime(r.EventTime)), &r)
 }

@@ -10,16 +10,17 @@ import (
 	"go.ytsaurus.tech/yt/go/yson"
 )
 
-// A table is the columns that the SDK makes of a struct's fields.
+// A table lists the columns that the SDK makes of a struct's fields.
 type table struct {
 	typ     reflect.Type
 	columns []column
 }
 
 type column struct {
-	name  string
-	index []int
-	typ   reflect.Type // behind any pointers
+	name    string
+	index   []int
+	typ     reflect.Type // the type of the field, without any pointers
+	pointer bool         // the field is a pointer, or lies behind an embedded one, so it can be nil
 }
 
 // tableOf returns the columns of t, or an error for a field that the SDK would pass over.
@@ -28,23 +29,25 @@ func tableOf(t reflect.Type) (table, error) {
 		return table{}, fmt.Errorf("%v is not a struct, so it has no columns: wrap it in one", t)
 	}
 	tab := table{typ: t}
-	err := tab.add(t, nil, []reflect.Type{t})
+	err := tab.add(t, column{}, []reflect.Type{t})
 	return tab, err
 }
 
-func (tab *table) add(t reflect.Type, index []int, outer []reflect.Type) error {
+// add adds the fields of t, which is embedded at the field parent, within the structs outer.
+func (tab *table) add(t reflect.Type, parent column, outer []reflect.Type) error {
 	for i := range t.NumField() {
 		f := t.Field(i)
 		tag, skip := yson.ParseTag(f.Name, f.Tag)
 		_, tagged := f.Tag.Lookup("yson")
-		c := column{index: append(slices.Clip(index), i), typ: pointee(f.Type)}
+		c := column{index: append(slices.Clip(parent.index), i), typ: pointee(f.Type)}
+		c.pointer = parent.pointer || f.Type != c.typ
 		flat := f.Anonymous && !tagged && c.typ.Kind() == reflect.Struct
 		switch {
 		case skip || f.Name == "_":
 		case flat && slices.Contains(outer, c.typ):
 			return fmt.Errorf("%v embeds itself", c.typ)
 		case flat && (f.IsExported() || f.Type == c.typ):
-			if err := tab.add(c.typ, c.index, append(outer, c.typ)); err != nil {
+			if err := tab.add(c.typ, c, append(outer, c.typ)); err != nil {
 				return err
 			}
 		case !f.IsExported():
@@ -57,6 +60,19 @@ func (tab *table) add(t reflect.Type, index []int, outer []reflect.Type) error {
 		}
 	}
 	return nil
+}
+
+// without returns a copy of the table that lacks the columns for which drop is true.
+func (tab table) without(drop func(column) bool) table {
+	return table{tab.typ, slices.DeleteFunc(slices.Clone(tab.columns), drop)}
+}
+
+func (tab table) names() []string {
+	all := make([]string, len(tab.columns))
+	for i, c := range tab.columns {
+		all[i] = c.name
+	}
+	return all
 }
 
 func pointee(t reflect.Type) reflect.Type {
@@ -88,12 +104,14 @@ var marshalers = []reflect.Type{
 	reflect.TypeFor[encoding.TextMarshaler](), reflect.TypeFor[encoding.BinaryMarshaler](),
 }
 
-// lostInYSON names a field within t that package yson would leave out. That package misses marshalers with pointer receivers.
+// lostInYSON names a field within t that package yson would leave out when it writes a t, or returns "".
+// A marshaler with a pointer receiver does not count, because that package would not call it.
 func lostInYSON(t reflect.Type, seen map[reflect.Type]bool) (lost string) {
 	if seen[t] || slices.ContainsFunc(marshalers, t.Implements) {
 		return ""
 	}
-	switch seen[t] = true; t.Kind() {
+	seen[t] = true
+	switch t.Kind() {
 	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
 		return lostInYSON(t.Elem(), seen)
 	case reflect.Struct:
@@ -110,32 +128,14 @@ func lostInYSON(t reflect.Type, seen map[reflect.Type]bool) (lost string) {
 	return lost
 }
 
-// direct returns an error if a column lies behind an embedded pointer.
-func (tab table) direct() error {
+// checkNoEmbeddedPointer returns an error if a column lies behind an embedded pointer.
+func (tab table) checkNoEmbeddedPointer() error {
 	for _, c := range tab.columns {
 		if _, err := reflect.New(tab.typ).Elem().FieldByIndexErr(c.index); err != nil {
 			return fmt.Errorf("%v has %q behind an embedded pointer: embed the struct itself", tab.typ, c.name)
 		}
 	}
 	return nil
-}
-
-// within returns an error if a field has no column in s. The SDK would leave it zero in silence.
-func (tab table) within(s columnSet, what, name string) error {
-	for _, c := range tab.columns {
-		if _, ok := s.FindColumn(c.name); !ok {
-			return fmt.Errorf("%s %s has no column %q, which %v needs; it has %q", what, name, c.name, tab.typ, names(s))
-		}
-	}
-	return nil
-}
-
-func names(s columnSet) []string {
-	all := make([]string, s.Len())
-	for i := range all {
-		all[i], _ = s.ColumnName(i)
-	}
-	return all
 }
 
 // cell returns a column's value in the struct v, or the zero Value for null.
@@ -147,7 +147,7 @@ func (c column) cell(v reflect.Value) reflect.Value {
 	return v
 }
 
-// plain returns a cell in a type that package yson can always write. That package has trouble with named numbers.
+// plain returns a cell in a type that package yson can always write. That package cannot write every named number type.
 func plain(cell reflect.Value) (any, error) {
 	switch {
 	case cell.CanInt():
@@ -184,7 +184,7 @@ func (tab table) cells(p any) map[string]any {
 	return cells
 }
 
-// size returns the bytes that the struct at p takes as a row in the worker.
+// size returns the bytes that the struct at p takes as a row in Flow's worker.
 func (tab table) size(p any) int {
 	const perCell = 16
 	v, size := reflect.ValueOf(p).Elem(), perCell*len(tab.columns)
@@ -193,16 +193,20 @@ func (tab table) size(p any) int {
 		case cell.Kind() == reflect.String || isBytes(cell):
 			size += cell.Len()
 		case cell.Kind() > reflect.Complex128: // neither null nor a scalar
-			data, _ := yson.MarshalFormat(cell.Interface(), yson.FormatBinary) // the SDK reports the error, as it does the same
+			data, _ := yson.MarshalFormat(cell.Interface(), yson.FormatBinary) // the SDK will marshal it too, and report any error
 			size += len(data)
 		}
 	}
 	return size
 }
 
+func columnTag(name string) reflect.StructTag {
+	return reflect.StructTag("yson:" + strconv.Quote(name))
+}
+
 // oneColumn makes a struct whose only field is a T for the named column, and returns pointers to both.
 func oneColumn[T any](name string) (row any, cell *T) {
-	f := reflect.StructField{Name: "Cell", Type: reflect.TypeFor[T](), Tag: reflect.StructTag("yson:" + strconv.Quote(name))}
+	f := reflect.StructField{Name: "Cell", Type: reflect.TypeFor[T](), Tag: columnTag(name)}
 	v := reflect.New(reflect.StructOf([]reflect.StructField{f}))
 	return v.Interface(), v.Elem().Field(0).Addr().Interface().(*T)
 }

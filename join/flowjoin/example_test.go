@@ -101,3 +101,40 @@ func ExampleParams() {
 	// Output:
 	// flowsim: the job failed: after 30 attempts: flowjoin: parameter "term": a duration is a string such as "10s"
 }
+
+// The term can be changed in the dynamic spec while the pipeline runs.
+func ExampleMaker_Dynamic() {
+	fn, err := flowjoin.New[flow.ExtendedMessage, flow.Timer, flow.OutputCollector](
+		flowjoin.Streams{Left: "order", Right: "payment", Output: "balance"},
+		flowjoin.Internal(flow.OpenRawState, "orders"),
+		flowjoin.Param("term", balances).Dynamic())
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	w := simulate(flow.NewBatchComputation("balances", fn), `"1m"`)
+	w.Dynamic.Parameters = parameters(`{term = "1h"}`)
+	w.Send("order", 1000, Order{"a", 70})
+	w.Send("payment", 1600, Payment{"a", 50})
+	if err := w.Run(); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(outputs[Balance](w, "balance"))
+	// Output:
+	// [{a 20}]
+}
+
+// A message that does not decode goes to the stream of rejections, and the job goes on.
+func ExampleRejection_Cause() {
+	fn := mixedFunction(flowjoin.Streams{Left: "left", Right: "right", Output: "out", Rejected: "rejected"})
+	w := start(fn, mixedConfig("", "", ""))
+	w.Send("left", 100, map[string]any{"id": uint64(1), "signed": int64(300)}) // the field is an int8
+	if err := w.Run(); err != nil {
+		log.Fatal(err)
+	}
+	for _, r := range outputs[flowjoin.Rejection](w, "rejected") {
+		fmt.Println(r.Verdict, r.Row["signed"], r.Cause())
+	}
+	// Output:
+	// malformed 300 flow: column "signed" into *int8: type mismatch
+}

@@ -5,39 +5,27 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"time"
+
+	"github.com/streamjoin/streamjoin/window"
 )
 
-// Streams are the ids of a computation's streams, as in its spec.
-type Streams struct {
-	Left, Right, Output string
-	// Rejected, if set, is an output that gets a [Rejection] for each event that is not accepted.
-	Rejected string
-	// Timer is needed only if the computation has several timer streams.
-	Timer string
-}
-
-func (s Streams) check() error {
-	ids := []string{s.Left, s.Right, s.Output, s.Rejected, s.Timer}
-	names := []string{"Left", "Right", "Output", "Rejected", "Timer"}
-	for i, id := range ids {
-		if first := slices.Index(ids, id); id != "" && first < i {
-			return fmt.Errorf("both Streams.%s and Streams.%s are %q", names[first], names[i], id)
-		} else if id == "" && i < 3 {
-			return fmt.Errorf("the id in Streams.%s is empty", names[i])
-		}
-	}
-	return nil
-}
-
-// A Function is a join as the SDK's batch function and as its row function, each with timers. Prefer
-// flow.NewBatchComputation: a key's state is then decoded and encoded once for all of the key's messages in
-// a batch, and once for its timers. One Function serves all partitions at once. Between calls it keeps only
-// the joins that it has built, and its counts.
+// A Function is a join in the form that the SDK runs. It is both a batch function and a row function, each with timers.
+// Prefer flow.NewBatchComputation: a key's state is then decoded and encoded once for all of the key's messages in a
+// batch, and the Function can count the batch's timers against Flow's limit.
+//
+// One Function serves all partitions at once. Between calls it keeps only the joins that it has built, and its counts.
+// Set its fields before the pipeline runs.
 type Function[Runtime, Message, Timer, Collector any] struct {
-	// OnRejected, if set before the pipeline runs, is told of each event that is not accepted. It is called
-	// from several goroutines, and again if Flow repeats a batch; Streams.Rejected gets each event exactly once.
+	// OnRejected, if set, is told of each event that is not accepted. It is called from several goroutines, and is
+	// called again if Flow repeats a batch. To get each event exactly once, use Streams.Rejected.
 	OnRejected func(context.Context, Rejection)
+
+	// NoGraceUntil is for a release that makes the join's grace longer. The longer grace would let events into spans that
+	// have closed, or that the old timers are about to close, and those spans would give a second result. With this
+	// set, whatever the watermark has passed stays closed if it lies before this time. Choose an event time later than
+	// every timer that the old release can have set: its latest event, plus the window, plus the old grace.
+	NoGraceUntil time.Time
 
 	messages func(context.Context, Runtime, []Message, Collector) error
 	timers   func(context.Context, Runtime, []Timer, Collector) error
@@ -46,10 +34,11 @@ type Function[Runtime, Message, Timer, Collector any] struct {
 }
 
 // New returns the function for a computation. Its first three type arguments are the SDK's flow.ExtendedMessage,
-// flow.Timer and flow.OutputCollector, and all the others are inferred.
+// flow.Timer and flow.OutputCollector, and the compiler infers all the others.
 //
-// A setting or a type that would lose data is an error that names it. Where that depends on the spec, the first
-// batch returns the error instead: for a parameter, a state's name, or a field that has no column.
+// If a setting or a type would lose data, New returns an error that names it. Some mistakes show only against the
+// spec, and the first batch returns the error for those: a bad parameter, an unknown state or stream, and a field
+// whose column is missing or has another type.
 func New[
 	Message, Timer keyed[Row], Collector collector[Collector, Output, Request],
 	L, R any, K comparable, Out any,
@@ -58,15 +47,17 @@ func New[
 ](streams Streams, state State[Runtime], maker Maker[L, R, K, Out]) (*Function[Runtime, Message, Timer, Collector], error) {
 	f := &Function[Runtime, Message, Timer, Collector]{limits: limits{maxState, maxMessage}}
 	sdk, sdkErr := bind[Message, Timer, Request, Row](state.input)
+	collectorErr := checkAddMessage[Collector, Output]()
 	h, hostErr := newHost(streams, state.storage, maker)
-	if err := cmp.Or(streams.check(), state.check(), sdkErr, hostErr); err != nil {
+	if err := cmp.Or(streams.check(), state.check(), sdkErr, collectorErr, hostErr); err != nil {
 		return nil, fmt.Errorf("flowjoin: %w", err)
 	}
 	run := func(ctx context.Context, rt Runtime, out Collector, inputs []input) error {
 		w := &adapter[Runtime, Collector, Parameters, Raw, Builder, Schema, Output, Request]{
 			rt: rt, root: out, opener: state.open, request: sdk.request,
 		}
-		stats, err := h.run(ctx, w, inputs, f.limits, f.OnRejected)
+		opts := options{limits: f.limits, onRejected: f.OnRejected, noGraceUntil: window.At(f.NoGraceUntil)}
+		stats, err := h.run(ctx, w, inputs, opts)
 		if err != nil {
 			return fmt.Errorf("flowjoin: %w", err)
 		}
@@ -84,7 +75,8 @@ func New[
 
 var errNotMade = errors.New("flowjoin: the Function was not made by New")
 
-// OnMessages gives a batch's messages to the join. An event that is not accepted is no error, but one from an unknown stream is.
+// OnMessages gives a batch's messages to the join. An event that is not accepted is no error,
+// but a message from an unknown stream is.
 func (f *Function[Runtime, Message, Timer, Collector]) OnMessages(ctx context.Context, rt Runtime, messages []Message, out Collector) error {
 	if f == nil || f.messages == nil {
 		return errNotMade
@@ -112,20 +104,3 @@ func (f *Function[Runtime, Message, Timer, Collector]) OnTimer(ctx context.Conte
 
 // Stats returns the counts so far. It may be called at any time, from any goroutine.
 func (f *Function[Runtime, Message, Timer, Collector]) Stats() Stats { return f.counts.get() }
-
-// A Rejection is an event that was not accepted, or a result of a timer that was too large for a message.
-// To declare the stream for them, use flow.NewYSONStream[struct{ flow.YSONMessage; flowjoin.Rejection }].
-type Rejection struct {
-	// Stream is the event's, or Streams.Output for a result.
-	Stream string `yson:"stream"`
-	// ID is that of the event's message, or of the timer.
-	ID string `yson:"id"`
-	// Verdict is the name of a [join.Verdict]: "late", "future", "outside" or "overflow".
-	Verdict string `yson:"verdict"`
-	// EventTime is in Unix seconds. It is also the time of the rejection's own message.
-	EventTime uint64 `yson:"event_time"`
-	// Key and Row hold the key and the event or result, by column, without nulls. On the
-	// stream they are empty if the message would be too large with them.
-	Key map[string]any `yson:"key"`
-	Row map[string]any `yson:"row"`
-}

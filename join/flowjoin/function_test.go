@@ -11,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"go.ytsaurus.tech/yt/go/schema"
 	"go.ytsaurus.tech/yt/go/yson"
 
 	"github.com/streamjoin/streamjoin/internal/testutil/flowsim"
@@ -278,7 +277,7 @@ func TestSeveralTimerStreams(t *testing.T) {
 	s.Timer = "mine"
 	fn := must(flowjoin.New[flow.ExtendedMessage, flow.Timer, flow.OutputCollector](s, internal.state, flowjoin.Fixed(concat(tenSeconds, nil))))
 	c := notes()
-	c.Spec.TimerStreams["mine"] = nil
+	c.Spec.TimerStreams["mine"] = flowsim.TimerStream{}
 	w := start(fn, c)
 	w.Send("left", 1, note{"k", "a"})
 	drain(t, w, internal)
@@ -316,7 +315,8 @@ func TestJoinIsBuiltOnceForEachSetOfParameters(t *testing.T) {
 func TestNothingIsKeptFromAFailedBatch(t *testing.T) {
 	var calls atomic.Int32
 	add := func(acc *text, n note) {
-		if acc.Text += n.Text; calls.Add(1) == 3 {
+		acc.Text += n.Text
+		if calls.Add(1) == 3 {
 			panic("once")
 		}
 	}
@@ -367,10 +367,9 @@ func TestFirstBatchRefuses(t *testing.T) {
 		{`state /rows has no column "text"`, rows, rename("//rows")},
 		{`state /blobs has no column "blob"`, column, rename("//blobs")},
 		{`no internal state "raw"`, internal, func(c *flowsim.Config) { delete(c.Spec.Parameters, "internal_states") }},
-		{`message "m1" of stream "left": flow: column "text"`, rows, restream(0, struct {
-			key
-			Text any `yson:"text"`
-		}{})},
+		{`the input "right" is not in the computation's spec`, rows, func(c *flowsim.Config) {
+			c.Spec.Inputs, c.Streams = c.Spec.Inputs[:1], slices.Delete(c.Streams, 1, 2)
+		}},
 		{`unknown stream "third"`, rows, func(c *flowsim.Config) {
 			c.Spec.Inputs, c.Streams = []string{"third"}, append(c.Streams, stream("third", note{}))
 		}},
@@ -379,11 +378,7 @@ func TestFirstBatchRefuses(t *testing.T) {
 		size(`"10s"`)(&c)
 		tc.edit(&c)
 		w := start(must(newFunction(tc.place, param)), c)
-		row := map[string]any{"id": "k"}
-		if columns := c.Streams[0].Schema.Columns(); columns[len(columns)-1].Type == schema.TypeAny {
-			row["text"] = []int{1}
-		}
-		w.Send(c.Spec.Inputs[0], 1, row)
+		w.Send(c.Spec.Inputs[0], 1, key{"k"})
 		refused(t, w.Run(), tc.want)
 	}
 }
@@ -427,7 +422,12 @@ func TestNewRefuses(t *testing.T) {
 		{"Streams.Right is empty", withStreams(flowjoin.Streams{Left: "a", Output: "c"})},
 		{`Streams.Left and Streams.Right are "a"`, withStreams(flowjoin.Streams{Left: "a", Right: "a", Output: "c"})},
 		{`Streams.Output and Streams.Rejected are "c"`, withStreams(flowjoin.Streams{Left: "a", Right: "b", Output: "c", Rejected: "c"})},
+		{"Streams.Left is empty", withStreams(flowjoin.Streams{Left: flowjoin.Union("a", ""), Right: "b", Output: "c"})},
+		{`Streams.Right has "b" twice`, withStreams(flowjoin.Streams{Left: "a", Right: flowjoin.Union("b", "b"), Output: "c"})},
+		{`Streams.Left and Streams.Right are "a"`, withStreams(flowjoin.Streams{Left: "a", Right: flowjoin.Union("b", "a"), Output: "c"})},
+		{"Streams.Output is a Union", withStreams(flowjoin.Streams{Left: "a", Right: "b", Output: flowjoin.Union("c", "d")})},
 		{"State is zero", withState(flowjoin.State[flow.Runtime]{})},
+		{`must not end with /`, withState(flowjoin.External(flow.OpenExternalState, "/rows/"))},
 		{"name is empty", withState(flowjoin.Internal(flow.OpenRawState, ""))},
 		{`"rows" must start with /`, withState(flowjoin.External(flow.OpenExternalState, "rows"))},
 		{`the column "a,b"`, withState(flowjoin.ExternalColumn(flow.OpenExternalState, "/t", "a,b"))},

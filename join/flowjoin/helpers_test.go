@@ -45,7 +45,8 @@ func same[T any](t fataler, got, want T) {
 }
 
 func refused(t fataler, err error, want string) {
-	if t.Helper(); err == nil || !strings.Contains(err.Error(), want) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), want) {
 		t.Fatalf("got the error %v, want one with %q", err, want)
 	}
 }

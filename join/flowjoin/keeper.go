@@ -1,25 +1,39 @@
 package flowjoin
 
 import (
+	"fmt"
 	"reflect"
 
 	"github.com/streamjoin/streamjoin/state"
 )
 
-// A keeper moves values in and out of the accessors of one call. The size of a value is 0 only if there is none.
+// A keeper moves a key's state between the join and one of the SDK's accessors. There is one kind of keeper for
+// state that is a row, and one for state that is a blob. A size is in bytes, and is 0 only if the key has no state.
 type keeper interface {
+	// check returns an error if the accessor's table lacks a column that the state needs, or has it in the wrong type.
+	check(accessor any) error
 	load(accessor any, v state.Value) (size int, err error)
+	// save returns errTooLarge, and saves nothing, if the size would be over the limit.
 	save(accessor any, v state.Value, limit int) (size int, err error)
 	clear(accessor any) error
 }
 
-// A rowKeeper keeps an accumulator as a row. To it every key has a value: one with no row comes as a row of
-// nulls, and once that is read into the accumulator it cannot be told from a row of zeros, which must be cleared.
-type rowKeeper struct{ stateTable }
+// A rowKeeper keeps a fold's accumulator as a row of a table.
+//
+// It reports that every key has a state. Flow presents a key without a row as a row of nulls, and once that has been read
+// into the accumulator it cannot be told from a stored row of zeros, which a timer must still clear.
+type rowKeeper struct {
+	table
+	name string
+}
+
+func (k *rowKeeper) check(accessor any) error {
+	return k.fits(accessor.(openRow).columns(), reads|writes, "the table of state "+k.name)
+}
 
 func (k *rowKeeper) load(accessor any, v state.Value) (int, error) {
 	acc := v.(state.RowValue).Row()
-	err := k.read(accessor, acc)
+	_, err := accessor.(openRow).ConvertTo(acc)
 	return 1 + k.size(acc), err
 }
 
@@ -29,7 +43,7 @@ func (k *rowKeeper) save(accessor any, v state.Value, limit int) (int, error) {
 	case size > limit:
 		return 0, errTooLarge
 	case reflect.ValueOf(acc).Elem().IsZero():
-		return size, k.clear(accessor) // zeros are not null, and would keep the row
+		return size, k.clear(accessor) // zeros are not nulls, so writing them would keep the row in the table
 	default:
 		return size, accessor.(openRow).ConvertFrom(acc)
 	}
@@ -37,94 +51,95 @@ func (k *rowKeeper) save(accessor any, v state.Value, limit int) (int, error) {
 
 func (*rowKeeper) clear(accessor any) error { return accessor.(openRow).Clear() }
 
-// A stateTable is the columns that a keeper needs of an external state.
-type stateTable struct {
-	table
-	name    string
-	checked bool
-}
-
-func (t *stateTable) read(accessor, into any) error {
-	r := accessor.(openRow)
-	if !t.checked {
-		if err := t.within(r.columns(), "the table of state", t.name); err != nil {
-			return err
-		}
-		t.checked = true
-	}
-	_, err := r.ConvertTo(into)
-	return err
-}
-
-// A blobKeeper keeps any value as bytes.
+// A blobKeeper keeps any state as a blob, which is a string of bytes in the format that blob.go describes.
 type blobKeeper struct {
 	*header
-	shelf shelf
+	place blobPlace
 	buf   []byte
 }
 
+func (k *blobKeeper) check(accessor any) error { return k.place.check(accessor) }
+
 func (k *blobKeeper) load(accessor any, v state.Value) (int, error) {
-	blob, err := k.shelf.get(accessor)
+	blob, err := k.place.get(accessor)
 	if err != nil || len(blob) == 0 {
 		return 0, err
 	}
 	return len(blob), k.decode(blob, v)
 }
 
-func (k *blobKeeper) save(accessor any, v state.Value, limit int) (_ int, err error) {
-	switch k.buf, err = k.encode(k.buf[:0], v); {
-	case err != nil:
+func (k *blobKeeper) save(accessor any, v state.Value, limit int) (int, error) {
+	blob, err := k.encode(k.buf[:0], v)
+	if err != nil {
 		return 0, err
-	case len(k.buf) > limit:
+	}
+	k.buf = blob // the SDK takes a copy, so the next key can use the buffer
+	if len(blob) > limit {
 		return 0, errTooLarge
 	}
-	return len(k.buf), k.shelf.put(accessor, k.buf) // the SDK takes a copy
+	return len(blob), k.place.put(accessor, blob)
 }
 
-func (k *blobKeeper) clear(accessor any) error { return k.shelf.put(accessor, nil) }
+func (k *blobKeeper) clear(accessor any) error { return k.place.put(accessor, nil) }
 
-// A shelf is where a blob lies. Nil is no blob.
-type shelf interface {
+// A blobPlace is where Flow stores a key's blob: in its internal state, or in a column of a table. A nil blob means none.
+type blobPlace interface {
+	check(accessor any) error
 	get(accessor any) ([]byte, error)
 	put(accessor any, blob []byte) error
 }
 
-type rawShelf struct{}
+type internalState struct{}
 
-func (rawShelf) get(accessor any) ([]byte, error) {
+func (internalState) check(any) error { return nil }
+
+func (internalState) get(accessor any) ([]byte, error) {
 	blob, _ := accessor.(rawAccessor).Get()
 	return blob, nil
 }
 
-func (rawShelf) put(accessor any, blob []byte) error {
+func (internalState) put(accessor any, blob []byte) error {
 	if blob == nil {
 		return accessor.(rawAccessor).Clear()
 	}
 	return accessor.(rawAccessor).Set(blob)
 }
 
-type columnShelf struct {
-	stateTable
-	row  any
-	cell **[]byte // within row
+type blobColumn struct {
+	storage
+	row  any      // points to a struct with one field, for the column
+	cell **[]byte // points to that field
 }
 
-func newColumnShelf(s storage) *columnShelf {
+func newBlobColumn(s storage) *blobColumn {
 	row, cell := oneColumn[*[]byte](s.column)
-	needs := table{reflect.TypeFor[[]byte](), []column{{name: s.column}}}
-	return &columnShelf{stateTable{table: needs, name: s.name}, row, cell}
+	return &blobColumn{s, row, cell}
 }
 
-func (s *columnShelf) get(accessor any) (blob []byte, err error) {
-	*s.cell = &blob
-	err = s.read(accessor, s.row)
-	return **s.cell, err
-}
-
-// put clears with a null, which keeps the other columns. Flow deletes a row that is all null.
-func (s *columnShelf) put(accessor any, blob []byte) error {
-	if *s.cell = &blob; blob == nil {
-		*s.cell = nil
+func (c *blobColumn) check(accessor any) error {
+	s := accessor.(openRow).columns()
+	if !has(s, c.column) {
+		return fmt.Errorf("the table of state %s has no column %q; it has %q", c.name, c.column, names(s))
 	}
-	return accessor.(openRow).ConvertFrom(s.row)
+	// A column of type any will not do either: the SDK would take the blob for YSON.
+	if t := typeOfColumn(s, c.column); t != stringCell && t != "" {
+		return fmt.Errorf("the table of state %s: column %q must be of type string", c.name, c.column)
+	}
+	return nil
+}
+
+func (c *blobColumn) get(accessor any) ([]byte, error) {
+	var blob []byte
+	*c.cell = &blob
+	_, err := accessor.(openRow).ConvertTo(c.row)
+	return **c.cell, err
+}
+
+// put clears a blob by writing a null, which keeps the row's other columns. Flow deletes a row that is all null.
+func (c *blobColumn) put(accessor any, blob []byte) error {
+	*c.cell = nil
+	if blob != nil {
+		*c.cell = &blob
+	}
+	return accessor.(openRow).ConvertFrom(c.row)
 }

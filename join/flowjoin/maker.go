@@ -15,9 +15,21 @@ import (
 
 // A Maker gives [New] its join. [Fixed], [Param] and [Params] make one.
 type Maker[L, R any, K comparable, Out any] struct {
-	names []string                                                // of the parameters that the join depends on
-	build func(values [][]byte) (*join.Join[L, R, K, Out], error) // from their YSON
-	err   error
+	names []string // of the parameters that the join depends on
+	// build makes the join from the YSON of those parameters.
+	build   func(values [][]byte) (*join.Join[L, R, K, Out], error)
+	dynamic bool
+	err     error
+}
+
+// Dynamic returns a Maker that looks for each parameter in the computation's dynamic spec first, and takes it from
+// the static spec if it is not there. A new value holds from the next batch on, and needs no release.
+//
+// A key that is open at that moment keeps the timers that it has, so it may close at its old time. The grace cannot be
+// changed in this way: the batch fails with an error if the dynamic spec gives another grace than the static spec does.
+func (m Maker[L, R, K, Out]) Dynamic() Maker[L, R, K, Out] {
+	m.dynamic = true
+	return m
 }
 
 // Fixed is the Maker of a join that takes no parameters.
@@ -26,8 +38,10 @@ func Fixed[L, R any, K comparable, Out any](j *join.Join[L, R, K, Out]) Maker[L,
 }
 
 // Param is the Maker of a join that depends on one of the parameters in the computation's spec. It calls build
-// once for each value that it meets. A time.Duration is written as a string such as "10s", and any other T
-// as its YSON. The parameter must be there, unless T is a pointer.
+// when a batch brings a new value, and keeps the join for later batches.
+//
+// In the spec, a time.Duration is written as a string such as "10s", and any other T as its YSON.
+// The parameter must be there, unless T is a pointer.
 func Param[T, L, R any, K comparable, Out any](name string, build func(T) (*join.Join[L, R, K, Out], error)) Maker[L, R, K, Out] {
 	if build == nil {
 		return Maker[L, R, K, Out]{}
@@ -44,14 +58,12 @@ func Param[T, L, R any, K comparable, Out any](name string, build func(T) (*join
 // Params is [Param] for several parameters: each field of the struct T is one, named by its yson tag.
 func Params[T, L, R any, K comparable, Out any](build func(T) (*join.Join[L, R, K, Out], error)) Maker[L, R, K, Out] {
 	fields, err := tableOf(reflect.TypeFor[T]())
-	if err = cmp.Or(err, fields.direct()); build == nil || err != nil {
+	err = cmp.Or(err, fields.checkNoEmbeddedPointer())
+	if build == nil || err != nil {
 		return Maker[L, R, K, Out]{err: err}
 	}
-	var s Maker[L, R, K, Out]
-	for _, c := range fields.columns {
-		s.names = append(s.names, c.name)
-	}
-	s.build = func(values [][]byte) (*join.Join[L, R, K, Out], error) {
+	m := Maker[L, R, K, Out]{names: fields.names()}
+	m.build = func(values [][]byte) (*join.Join[L, R, K, Out], error) {
 		var v T
 		for i, c := range fields.columns {
 			if err := readParameter(c.name, values[i], reflect.ValueOf(&v).Elem().FieldByIndex(c.index)); err != nil {
@@ -60,11 +72,14 @@ func Params[T, L, R any, K comparable, Out any](build func(T) (*join.Join[L, R, 
 		}
 		return build(v)
 	}
-	return s
+	return m
 }
 
+// isAbsent reports whether a parameter is missing from a spec, or is null there.
+func isAbsent(data []byte) bool { return len(data) == 0 || string(bytes.TrimSpace(data)) == "#" }
+
 func readParameter(name string, data []byte, v reflect.Value) error {
-	if len(data) == 0 || string(bytes.TrimSpace(data)) == "#" {
+	if isAbsent(data) {
 		if v.Kind() == reflect.Pointer {
 			return nil
 		}
@@ -73,17 +88,23 @@ func readParameter(name string, data []byte, v reflect.Value) error {
 	for ; v.Kind() == reflect.Pointer; v = v.Elem() {
 		v.Set(reflect.New(v.Type().Elem()))
 	}
-	var err error
-	if d, ok := v.Addr().Interface().(*time.Duration); !ok {
-		err = yson.Unmarshal(data, v.Addr().Interface())
-	} else if text := ""; yson.Unmarshal(data, &text) != nil {
-		// YTsaurus would read a number as milliseconds, and Go as nanoseconds.
-		err = errors.New(`a duration is a string such as "10s"`)
-	} else {
-		*d, err = time.ParseDuration(text)
-	}
-	if err != nil {
+	if err := unmarshalParameter(data, v.Addr().Interface()); err != nil {
 		return fmt.Errorf("parameter %q: %w", name, err)
 	}
 	return nil
+}
+
+func unmarshalParameter(data []byte, into any) error {
+	d, isDuration := into.(*time.Duration)
+	if !isDuration {
+		return yson.Unmarshal(data, into)
+	}
+	var text string
+	if err := yson.Unmarshal(data, &text); err != nil {
+		// A number is refused, because YTsaurus would read it as milliseconds, and Go as nanoseconds.
+		return errors.New(`a duration is a string such as "10s"`)
+	}
+	var err error
+	*d, err = time.ParseDuration(text)
+	return err
 }

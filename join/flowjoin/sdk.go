@@ -6,7 +6,8 @@ import (
 	"reflect"
 )
 
-// These are all the methods of the SDK that the package calls, apart from those of state.go.
+// These constraints name the SDK's methods that the package calls, so that it need not import the SDK. Those for state are
+// in state.go. Three more are looked up while the program runs: see celltypes.go and adapter.dynamicParameter.
 type (
 	// flow.ExtendedMessage and flow.Timer
 	keyed[Row any] interface{ PartitionKey() Row }
@@ -35,21 +36,42 @@ type (
 		SetEventTimestamp(uint64) Builder
 		Finish() (Output, error)
 	}
-	// flow.OutputCollector
+	// flow.OutputCollector. It has AddMessage too, which checkAddMessage finds.
 	collector[Collector, Output, Request any] interface {
-		AddMessage(Output)
 		AddTimer(Request)
 		WithParentIDs(...string) Collector
 	}
 )
+
+// checkAddMessage returns an error unless a collector has the SDK's method for adding a message. The released SDK has
+// AddMessage(Message, ...AddMessageOptions) and its early revisions have AddMessage(Message). No constraint
+// admits both, so the package calls the method through reflection.
+func checkAddMessage[Collector, Output any]() error {
+	collector, message := reflect.TypeFor[Collector](), reflect.TypeFor[Output]()
+	if method, ok := collector.MethodByName("AddMessage"); ok {
+		first := 1 // the receiver comes before the parameters, except in an interface
+		if collector.Kind() == reflect.Interface {
+			first = 0
+		}
+		required := method.Type.NumIn() - first
+		if method.Type.IsVariadic() {
+			required--
+		}
+		if required == 1 && method.Type.In(first) == message && method.Type.NumOut() == 0 {
+			return nil
+		}
+	}
+	return fmt.Errorf("%v is not the SDK's OutputCollector: it has no method AddMessage that takes a %v and returns nothing", collector, message)
+}
 
 // An input is a message or a timer, free of the SDK's types.
 type input struct {
 	id, stream string
 	seconds    uint64 // a message's time, or a timer's trigger
 	key, row   row    // a timer has no row
-	self       any    // for the SDK's Open functions
-	next       *input // in its group
+	self       any    // the SDK's own value, which its Open functions take
+	next       *input // the next input of the same key
+	timers     int    // how many it has set
 }
 
 // A row is one of the SDK's payloads.
@@ -63,7 +85,8 @@ type sdkRow[Row payload[Schema], Schema columnSet] struct{ payload *Row }
 func (r sdkRow[Row, Schema]) ConvertTo(v any) error { return (*r.payload).ConvertTo(v) }
 func (r sdkRow[Row, Schema]) columns() columnSet    { return (*r.payload).Schema() }
 
-// A field is a field of type T in a struct S of the SDK. The SDK has no getters, and a constraint cannot name fields.
+// A field is the index of a field of type T in a struct S of the SDK. The SDK has no getters and a constraint
+// cannot name fields, so the package finds them by reflection, once, in New.
 type field[S, T any] []int
 
 func (f *field[S, T]) find(name string) error {

@@ -12,8 +12,8 @@ const lastSecond = 4_102_434_000
 
 func eventTime(seconds uint64) window.Time { return window.Unix(int64(min(seconds, math.MaxInt64))) }
 
-// progress converts a watermark or a trigger. Every later trigger is set as lastSecond, so that one must close
-// everything, and from that watermark on every event must be late: it is the end of time.
+// progress converts a watermark, or a timer's trigger, to event time. It takes lastSecond for the end of time, because
+// timers for any later time are set at lastSecond. Such a timer must close everything, and so every event after it must be late.
 func progress(seconds uint64) window.Time {
 	switch {
 	case seconds == 0:
@@ -24,11 +24,12 @@ func progress(seconds uint64) window.Time {
 	return eventTime(seconds)
 }
 
-// roundDown is for results and holds: a result that is not behind its hold stays so. It stops
-// short of lastSecond, because some revisions of the worker crash on a message of that time.
+// roundDown converts a result's time, or a timer's hold, which is the time at which the timer holds back Flow's output
+// watermark. Both are rounded the same way, so that a result that was not behind the hold is not behind it afterwards.
+// It stops short of lastSecond, because some revisions of the worker crash on a message of that time.
 func roundDown(t window.Time) uint64 { return wholeSeconds(t, lastSecond-1) }
 
-// roundUp is for triggers, which may come late but never early.
+// roundUp converts a timer's trigger. A timer may fire late, but never early.
 func roundUp(t window.Time) uint64 { return wholeSeconds(t.Add(time.Second-1), lastSecond) }
 
 func wholeSeconds(t window.Time, most int64) uint64 {

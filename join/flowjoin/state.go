@@ -8,7 +8,7 @@ import (
 )
 
 // A State says where Flow keeps each key's state. [Internal], [External] and [ExternalColumn] make one.
-// A key's state may take 16 MB less 64 KB; an event that would make it larger gets the verdict overflow.
+// A key's state may take up to 64 KB less than 16 MB. An event that would make it larger gets the verdict overflow.
 type State[Runtime any] struct {
 	storage
 	input reflect.Type // what the SDK's function takes for a message or a timer
@@ -23,9 +23,9 @@ type storage struct {
 type storageKind int
 
 const (
-	inBytes storageKind = iota
-	inColumn
-	inRow
+	inBytes  storageKind = iota // a blob in internal state
+	inColumn                    // a blob in a column of a table
+	inRow                       // an accumulator as a row of a table
 )
 
 // The methods of the SDK's accessors that the package calls.
@@ -91,6 +91,8 @@ func (s State[Runtime]) check() error {
 		return errors.New("the state's name is empty")
 	case s.kind != inBytes && s.name[0] != '/':
 		return fmt.Errorf("the name of external state %q must start with /", s.name)
+	case s.kind != inBytes && (strings.HasSuffix(s.name, "/") || strings.Contains(s.name, "//")):
+		return fmt.Errorf("the name of external state %q must not end with / or contain //", s.name)
 	case s.kind == inColumn && (s.column == "" || s.column == "-" || strings.Contains(s.column, ",")):
 		return fmt.Errorf("a yson tag cannot name the column %q", s.column)
 	}

@@ -12,12 +12,13 @@ type Stats struct {
 	Results     int64 // sent to Streams.Output
 	Oversized   int64 // results of timers that were too large for a message, and became a [Rejection]
 	Timers      int64 // set
+	Malformed   int64 // messages that did not decode, and became a [Rejection]
 }
 
-// A tally is Stats in the form that is quick to add to.
+// A tally holds the counts of Stats in arrays, which a verdict can index.
 type tally struct {
-	verdicts                   [2][join.Overflow + 1]int64
-	results, oversized, timers int64
+	verdicts                              [2][join.Overflow + 1]int64
+	results, oversized, timers, malformed int64
 }
 
 func (t *tally) add(more tally) {
@@ -29,6 +30,7 @@ func (t *tally) add(more tally) {
 	t.results += more.results
 	t.oversized += more.oversized
 	t.timers += more.timers
+	t.malformed += more.malformed
 }
 
 type counts struct {
@@ -51,5 +53,5 @@ func (c *counts) get() Stats {
 			Accepted: n[join.Accepted], Late: n[join.Late], Future: n[join.Future], Outside: n[join.Outside], Overflow: n[join.Overflow],
 		}
 	}
-	return Stats{sides[0], sides[1], c.results, c.oversized, c.timers}
+	return Stats{sides[0], sides[1], c.results, c.oversized, c.timers, c.malformed}
 }

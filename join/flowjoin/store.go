@@ -9,19 +9,19 @@ import (
 
 var errTooLarge = errors.New("too large for Flow")
 
-// A keyStore is the state.Store for one key at a time. It decodes the key's state at the first Load and encodes
-// it at flush, so that Flow's copy is always the state as of the last flush, to fall back on.
+// A keyStore is the state.Store that the join sees in Flow. It serves one key at a time. It decodes the key's state at
+// the first Load and encodes it only at flush. Until then the SDK still has the earlier state, so changes can be undone.
 type keyStore[K comparable] struct {
 	worker worker
 	keeper keeper
-	full   bool // Load refuses events
+	full   bool // if set, Load reports that the store is full
 
-	input          *input // any of the key's
+	input          *input // any one of the key's inputs
 	accessor       any
-	value          state.Value // serves every key of the call in turn
+	value          state.Value // is used again for each key of the call
 	loaded, exists bool
 	changed        bool
-	size           int // of Flow's copy
+	size           int // of the state that the SDK has
 }
 
 // turnTo moves on to the key of in.
@@ -30,27 +30,30 @@ func (s *keyStore[K]) turnTo(in *input) {
 	s.forget()
 }
 
-// forget undoes all since the last flush.
+// forget undoes all changes since the last flush.
 func (s *keyStore[K]) forget() { s.loaded, s.changed = false, false }
 
-func (s *keyStore[K]) Load(_ context.Context, _ K, create bool, fresh func() state.Value) (_ state.Value, err error) {
+func (s *keyStore[K]) Load(_ context.Context, _ K, create bool, fresh func() state.Value) (state.Value, error) {
 	if s.full {
 		return nil, state.ErrFull
 	}
 	if s.accessor == nil {
-		if s.accessor, err = s.worker.open(s.input); err != nil {
+		accessor, err := s.worker.open(s.input)
+		if err != nil {
 			return nil, err
 		}
+		s.accessor = accessor
 	}
 	if !s.loaded {
 		if s.value == nil {
 			s.value = fresh()
 		}
 		s.value.Reset()
-		if s.size, err = s.keeper.load(s.accessor, s.value); err != nil {
+		size, err := s.keeper.load(s.accessor, s.value)
+		if err != nil {
 			return nil, err
 		}
-		s.loaded, s.exists = true, s.size > 0
+		s.size, s.loaded, s.exists = size, true, size > 0
 	}
 	if !s.exists && !create {
 		return nil, nil

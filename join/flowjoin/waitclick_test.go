@@ -112,7 +112,8 @@ func TestTakeOverAndHandBack(t *testing.T) {
 		for i := range steps {
 			now += rapid.Uint64Range(0, 2).Draw(t, "pace") / 2
 			s := step{stream: rapid.SampledFrom([]string{"left", "right"}).Draw(t, "stream")}
-			if s.time = now - rapid.Uint64Range(0, 5).Draw(t, "delay"); rapid.IntRange(0, 3).Draw(t, "kind") < 3 {
+			s.time = now - rapid.Uint64Range(0, 5).Draw(t, "delay")
+			if rapid.IntRange(0, 3).Draw(t, "kind") < 3 {
 				s.cells = map[string]any{"hit_id": rapid.SampledFrom([]string{"a", "b"}).Draw(t, "id"), "hit_time": (s.time - 1) &^ 3}
 				if s.stream == "left" {
 					s.cells["hit_payload"] = rapid.SampledFrom([]any{"p", "q", "", nil}).Draw(t, "payload")

@@ -1,6 +1,7 @@
 package flowsim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,7 +36,7 @@ type arrival struct {
 
 func newPartition(w *Worker, rng *rand.Rand) *partition {
 	p := &partition{Worker: w, rng: rng, watermarks: map[string]uint64{}, states: map[string]map[string]flow.State{}}
-	p.timers = timers{twins: map[twin]*pending{}, holds: map[uint64]int{}}
+	p.timers = timers{bySlot: map[slot]*pending{}, holds: map[uint64]int{}}
 	// The timer streams are reported too, always with 0, which makes MinWatermark useless.
 	for _, id := range slices.AppendSeq(slices.Clone(w.Spec.Inputs), maps.Keys(w.Spec.TimerStreams)) {
 		p.watermarks[id] = 0
@@ -58,12 +59,29 @@ func (p *partition) advance(a arrival) {
 	}
 }
 
-func (p *partition) watermark() uint64 {
+func (p *partition) maxRows() int { return cmp.Or(p.Dynamic.MaxRows, defaultRows) }
+
+func (p *partition) watermark() uint64 { return p.lowest(p.Spec.Inputs) }
+
+func (p *partition) lowest(streams []string) uint64 {
 	low := uint64(math.MaxUint64)
-	for _, id := range p.Spec.Inputs {
+	for _, id := range streams {
 		low = min(low, p.watermarks[id])
 	}
 	return low
+}
+
+// timerIsDue reports whether the inputs that the earliest timer's stream watches have all reached its trigger.
+func (p *partition) timerIsDue() bool {
+	if len(p.timers.byTrigger) == 0 {
+		return false
+	}
+	first := p.timers.byTrigger[0]
+	watched := p.Spec.TimerStreams[first.StreamID].Streams
+	if len(watched) == 0 {
+		watched = p.Spec.Inputs
+	}
+	return first.TriggerTimestamp <= p.lowest(watched)
 }
 
 // outputWatermark never falls, not even for a new timer with a lower event time.
@@ -76,12 +94,12 @@ func (p *partition) outputWatermark() uint64 {
 func (p *partition) step() (*Commit, error) {
 	hold := p.outputWatermark()
 	messages, taken := p.nextMessages()
-	limit := maxRows
+	limit := p.maxRows()
 	if p.sometimes(p.Faults.Delays, 2) {
 		limit = p.rng.IntN(3)
 	}
 	var timers []flow.Timer
-	for len(timers) < limit && p.timers.due(p.watermark()) {
+	for len(timers) < limit && p.timerIsDue() {
 		timers = append(timers, p.timers.take())
 	}
 	if len(messages)+len(timers) == 0 {
@@ -115,15 +133,16 @@ func (p *partition) step() (*Commit, error) {
 
 // nextMessages returns the messages of the next batch, and how much of the queue they cover.
 func (p *partition) nextMessages() (messages []flow.ExtendedMessage, taken int) {
-	limit, bytes := maxRows, 0
+	limit, bytes := p.maxRows(), 0
 	if p.Faults.Borders {
-		limit = 1 + p.rng.IntN(1<<p.rng.IntN(10))
+		limit = min(limit, 1+p.rng.IntN(1<<p.rng.IntN(10)))
 	}
 	for _, a := range p.queue {
 		if len(messages) == limit || bytes >= maxBatchBytes || a.streams != nil && !p.sometimes(p.Faults.Lag, 3) {
 			break
 		}
-		if taken++; a.streams == nil {
+		taken++
+		if a.streams == nil {
 			size, _ := flow.Size(a.Payload)
 			messages, bytes = append(messages, a.ExtendedMessage), bytes+size
 		}
@@ -134,7 +153,8 @@ func (p *partition) nextMessages() (messages []flow.ExtendedMessage, taken int) 
 // attempt calls the function with a copy of the state of the batch's keys.
 func (p *partition) attempt(messages []flow.ExtendedMessage, timers []flow.Timer) (*flow.Batch, error) {
 	b := &flow.Batch{
-		Messages: messages, Timers: timers, Watermarks: maps.Clone(p.watermarks), Params: p.Spec.Parameters, Streams: p.streams,
+		Messages: messages, Timers: timers, Watermarks: maps.Clone(p.watermarks), Streams: p.streams,
+		Params: p.Spec.Parameters, Dynamic: p.Dynamic.Parameters,
 		Internal: map[string]map[string]*flow.State{}, External: map[string]map[string]*flow.State{},
 	}
 	var keys []string
@@ -185,6 +205,9 @@ func (p *partition) commit(b *flow.Batch) (Commit, error) {
 	c := Commit{Batch: b, Watermark: p.watermark()}
 	if err := p.collect(&c); err != nil {
 		return Commit{Batch: b}, err
+	}
+	if len(c.Set) > maxNewTimers {
+		return Commit{Batch: b}, fmt.Errorf("the transaction has too many rows: %d new timers", len(c.Set))
 	}
 	states := maps.Clone(b.Internal)
 	maps.Copy(states, b.External)

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"go.ytsaurus.tech/yt/go/schema"
-	"go.ytsaurus.tech/yt/go/yson"
 
 	"github.com/streamjoin/streamjoin/internal/testutil/flowsim/flow"
 )
@@ -17,7 +16,8 @@ const (
 	MaxCell    = 16 << 20      // the bytes of a cell, of a key's internal state, and of a whole output message
 	Attempts   = 30            // at a batch, before the job fails
 
-	maxRows       = 1000 // the messages of a batch, and its timers
+	defaultRows   = 1000    // the messages of a batch, and its timers
+	maxNewTimers  = 100_000 // in one batch, whose transaction has a row for each
 	maxBatchBytes = 10 << 20
 	maxTimers     = 250_000 // pending in a partition
 	maxTimerBytes = 100 << 20
@@ -26,14 +26,25 @@ const (
 
 // A Spec is a computation's entry in a pipeline's spec, as far as the simulation reads it.
 type Spec struct {
-	GroupBy        []schema.Column          `yson:"group_by_schema"`
-	Inputs         []string                 `yson:"input_stream_ids"`
-	Outputs        []string                 `yson:"output_stream_ids"`
-	TimerStreams   map[string]yson.RawValue `yson:"timer_streams"`
-	Parameters     flow.Parameters          `yson:"parameters"`
-	Managers       map[string]Manager       `yson:"external_state_managers"`
-	Dependencies   map[string][]string      `yson:"streams_dependency"`
-	SelfDependency bool                     `yson:"allow_timer_self_dependency"`
+	GroupBy        []schema.Column        `yson:"group_by_schema"`
+	Inputs         []string               `yson:"input_stream_ids"`
+	Outputs        []string               `yson:"output_stream_ids"`
+	TimerStreams   map[string]TimerStream `yson:"timer_streams"`
+	Parameters     flow.Parameters        `yson:"parameters"`
+	Managers       map[string]Manager     `yson:"external_state_managers"`
+	Dependencies   map[string][]string    `yson:"streams_dependency"`
+	SelfDependency bool                   `yson:"allow_timer_self_dependency"`
+}
+
+// A TimerStream says which inputs' watermarks make its timers due. If it names none, all do.
+type TimerStream struct {
+	Streams []string `yson:"streams"`
+}
+
+// A DynamicSpec is a computation's entry in a pipeline's dynamic spec, as far as the simulation reads it.
+type DynamicSpec struct {
+	Parameters flow.Parameters `yson:"parameters"`
+	MaxRows    int             `yson:"max_rows_per_batch"` // 1000 if not set
 }
 
 // A Manager says which table holds an external state.
@@ -46,6 +57,7 @@ type Manager struct {
 // A Config describes a job.
 type Config struct {
 	Spec       Spec
+	Dynamic    DynamicSpec
 	Streams    []flow.Stream
 	Tables     map[string][]schema.Column // by path
 	Partitions int                        // 1 if not set

@@ -10,43 +10,40 @@ import (
 // timers are a partition's pending timers. None can be deleted.
 type timers struct {
 	byTrigger timerHeap
-	twins     map[twin]*pending // those that an equal timer would merge with
+	bySlot    map[slot]*pending // the timer that a new one for the same slot would merge with
 	holds     map[uint64]int    // how many have each event time
 	bytes     int
 }
 
-type twin struct {
+// A slot is what two timers must share to be merged.
+type slot struct {
 	stream, key string
 	trigger     uint64
 }
 
 type pending struct {
 	flow.Timer
-	twin twin
+	slot slot
 }
 
 func (ts *timers) add(t flow.Timer, merge bool) {
-	p := &pending{t, twin{t.StreamID, flow.Identity(t.Key), t.TriggerTimestamp}}
-	if old := ts.twins[p.twin]; old != nil && merge {
+	p := &pending{t, slot{t.StreamID, flow.Identity(t.Key), t.TriggerTimestamp}}
+	if old := ts.bySlot[p.slot]; old != nil && merge {
 		ts.count(old, -1)
 		old.EventTimestamp = min(old.EventTimestamp, t.EventTimestamp)
 		ts.count(old, 1)
 		return
 	}
-	ts.twins[p.twin] = p
+	ts.bySlot[p.slot] = p
 	ts.count(p, 1)
 	heap.Push(&ts.byTrigger, p)
-}
-
-func (ts *timers) due(watermark uint64) bool {
-	return len(ts.byTrigger) > 0 && ts.byTrigger[0].TriggerTimestamp <= watermark
 }
 
 // take removes the earliest timer. From then on nothing merges with it, so an equal one fires again.
 func (ts *timers) take() flow.Timer {
 	p := heap.Pop(&ts.byTrigger).(*pending)
-	if ts.twins[p.twin] == p {
-		delete(ts.twins, p.twin)
+	if ts.bySlot[p.slot] == p {
+		delete(ts.bySlot, p.slot)
 	}
 	ts.count(p, -1)
 	return p.Timer
@@ -55,7 +52,8 @@ func (ts *timers) take() flow.Timer {
 func (ts *timers) count(p *pending, n int) {
 	size, _ := flow.Size(p.Key)
 	ts.bytes += n * (metaSize + size)
-	if ts.holds[p.EventTimestamp] += n; ts.holds[p.EventTimestamp] == 0 {
+	ts.holds[p.EventTimestamp] += n
+	if ts.holds[p.EventTimestamp] == 0 {
 		delete(ts.holds, p.EventTimestamp)
 	}
 }

@@ -1,7 +1,7 @@
 // Package flowsim is a test double for a YTsaurus Flow worker. It feeds batches to a companion's function
 // through package flow, the double of the SDK, keeps state and timers, and fails the job where the real
 // worker would. It was written from a reading of the worker's source, and has not been compared with one
-// that runs. It has no transport, sources, sinks or wall clock, and its hash is not farm_hash.
+// that runs. It has no transport, sinks or wall clock, and its hash is not farm_hash.
 package flowsim
 
 import (
@@ -23,7 +23,7 @@ import (
 
 // A Worker runs one computation. Its methods are for one goroutine.
 type Worker struct {
-	// Computation and Config.Spec.Parameters may be replaced between steps, as by a new release.
+	// Computation, Config.Spec.Parameters and Config.Dynamic may be replaced between steps, as by a new release or spec.
 	Computation *flow.Computation
 	Config
 	// Commits are the batches so far, in order within each partition. A test may drop them.
@@ -117,7 +117,8 @@ func (w *Worker) Send(stream string, eventTime uint64, row any) string {
 	var errs [3]error
 	m.Payload, errs[0] = Payload(w.streams[stream], row)
 	m.Key, errs[1] = w.Key(flow.Cells(m.Payload))
-	if errs[2] = checkTime(eventTime, LastSecond); !slices.Contains(w.Spec.Inputs, stream) {
+	errs[2] = checkTime(eventTime, LastSecond)
+	if !slices.Contains(w.Spec.Inputs, stream) {
 		errs[2] = fmt.Errorf("%q is not an input", stream)
 	}
 	w.fail(errs[:]...)
@@ -151,7 +152,8 @@ func (w *Worker) Step() (bool, error) {
 	commits, errs := make([]*Commit, len(w.partitions)), make([]error, len(w.partitions))
 	busy := false
 	for i, p := range w.partitions {
-		if p.catchUp(); len(p.queue) > 0 || p.timers.due(p.watermark()) {
+		p.catchUp()
+		if len(p.queue) > 0 || p.timerIsDue() {
 			busy = true
 			wg.Add(1)
 			go func() {
@@ -177,6 +179,17 @@ func (w *Worker) Run() error {
 			return err
 		}
 	}
+}
+
+// Queued returns the messages that wait in the first partition. [Worker.Deliver] can try them once, where Run would try 30 times.
+func (w *Worker) Queued() []flow.ExtendedMessage {
+	var messages []flow.ExtendedMessage
+	for _, a := range w.partitions[0].queue {
+		if a.streams == nil {
+			messages = append(messages, a.ExtendedMessage)
+		}
+	}
+	return messages
 }
 
 // Deliver runs exactly this batch on the first partition, whether or not its timers were set or are due.

@@ -101,7 +101,8 @@ type fataler interface {
 }
 
 func same[T any](t fataler, got, want T) {
-	if t.Helper(); !gocmp.Equal(got, want) {
+	t.Helper()
+	if !gocmp.Equal(got, want) {
 		t.Fatalf("(-want +got)\n%s", gocmp.Diff(want, got))
 	}
 }
@@ -135,8 +136,8 @@ func TestWhatFailsTheJob(t *testing.T) {
 		{"large message", "over 16 MB", func(c call) { c.emit(1, over[:flowsim.MaxCell-10]) }},
 		{"empty internal state", "is empty", func(c call) { must(0, c.raw().Set(nil)) }},
 		{"undeclared state", `no internal state "x"`, func(c call) { must(flow.OpenRawState(c.Runtime, "x", c.messages[0])) }},
-		{"many timers", "too many pending timers: 250001", func(c call) {
-			for i := range uint64(250_001) {
+		{"many new timers", "too many rows: 100001 new timers", func(c call) {
+			for i := range uint64(100_001) {
 				c.timer(100+i, 1)
 			}
 		}},
@@ -256,12 +257,13 @@ func TestTimersAndTheOutputWatermark(t *testing.T) {
 	}
 }
 
-func TestTimerSetBesideItsTwinFiresAgain(t *testing.T) {
+func TestTimerSetWhileAnEqualOneRunsFiresAgain(t *testing.T) {
 	c := config()
 	c.Spec.SelfDependency, c.Spec.Dependencies = true, map[string][]string{"timer": {"a", "timer"}}
 	fired := 0
 	w := start(c, func(c call) error {
-		if fired += len(c.timers); fired < 3 {
+		fired += len(c.timers)
+		if fired < 3 {
 			c.timer(5, 1)
 		}
 		return nil
@@ -373,4 +375,36 @@ func TestFaultsCommitEachMessageOnce(t *testing.T) {
 	if calls <= committed {
 		t.Errorf("%d messages ran for %d committed: nothing was discarded", calls, committed)
 	}
+}
+
+func TestTooManyPendingTimers(t *testing.T) {
+	c := config()
+	c.Dynamic.MaxRows = 1
+	w := start(c, func(c call) error {
+		for i := range uint64(83_334) {
+			c.timer(100+i, 1)
+		}
+		return nil
+	})
+	for _, id := range []string{"x", "y", "z"} {
+		w.Send("a", 1, row{ID: id})
+	}
+	if err := w.Run(); err == nil || !strings.Contains(err.Error(), "too many pending timers: 250002") {
+		t.Fatalf("got %v", err)
+	}
+}
+
+func TestTabletWithoutRowsHoldsTheWatermark(t *testing.T) {
+	w := start(config(), func(call) error { return nil })
+	one, five := w.NewSource("a", 1, 10), w.NewSource("b", 5, 10)
+	for i := range uint64(4) {
+		one.Write(100+i, row{})
+		five.Write(100+i, row{})
+	}
+	same(t, [2]uint64{one.Watermark(), five.Watermark()}, [2]uint64{93, 0})
+	for range 100 {
+		five.Write(200, row{})
+	}
+	same(t, w.Run(), nil)
+	same(t, [2]uint64{five.Watermark(), w.OutputWatermark()}, [2]uint64{190, 93})
 }

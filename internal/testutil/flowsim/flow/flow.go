@@ -96,17 +96,11 @@ func (p Parameters) Get(name string, dst any) error {
 // A Runtime is a function's view of one batch.
 type Runtime interface {
 	Parameters() Parameters
+	DynamicParameters() Parameters
 	Watermark(streamID string) (uint64, bool)
 	MinWatermark() uint64
 	MessageBuilder(streamID string) (*MessageBuilder, error)
 	running() *Batch
-}
-
-// An OutputCollector takes the messages and timers that come from one set of parents.
-type OutputCollector interface {
-	AddMessage(Message)
-	AddTimer(TimerRequest)
-	WithParentIDs(...string) OutputCollector
 }
 
 // The kinds of function. Those for timers are found by type assertion, and without one timers vanish.

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"go.ytsaurus.tech/yt/go/schema"
+	"go.ytsaurus.tech/yt/go/wire"
 	"go.ytsaurus.tech/yt/go/yson"
 )
 
@@ -45,6 +46,41 @@ func (s Schema) ColumnName(id int) (string, bool) {
 		return "", false
 	}
 	return s.columns[id].Name, true
+}
+
+// ColumnType returns the type in which the cells of the column at a place travel.
+func (s Schema) ColumnType(id int) (wire.ValueType, bool) {
+	if id < 0 || id >= len(s.columns) {
+		return wire.TypeNull, false
+	}
+	c := s.columns[id]
+	if c.Type != "" {
+		return cellType(c.Type), true
+	}
+	return cellType(c.ComplexType), true
+}
+
+func cellType(t schema.ComplexType) wire.ValueType {
+	if optional, ok := t.(schema.Optional); ok {
+		return cellType(optional.Item)
+	}
+	switch name, simple := t.(schema.Type); {
+	case !simple:
+		return wire.TypeComposite
+	case strings.HasPrefix(string(name), "int"): // interval too
+		return wire.TypeInt64
+	case strings.HasPrefix(string(name), "uint"), name == schema.TypeDate, name == schema.TypeDatetime, name == schema.TypeTimestamp:
+		return wire.TypeUint64
+	case name == schema.TypeFloat32, name == schema.TypeFloat64:
+		return wire.TypeFloat64
+	case name == schema.TypeBoolean:
+		return wire.TypeBool
+	case name == schema.TypeBytes, name == schema.TypeString:
+		return wire.TypeBytes
+	case name == schema.TypeAny:
+		return wire.TypeAny
+	}
+	return wire.TypeNull
 }
 
 // A Payload is a row. It never changes.
@@ -130,7 +166,8 @@ func (b *PayloadBuilder) Set(column string, v any) *PayloadBuilder {
 	id, ok := b.row.schema.ids[column]
 	err := errors.New("no such column")
 	if ok {
-		b.row.cells[id], err = write(b.row.schema.columns[id].Type, v)
+		t, _ := b.row.schema.ColumnType(id)
+		b.row.cells[id], err = write(t, v)
 	}
 	if err != nil && b.err == nil {
 		b.err = fmt.Errorf("flow: column %q from %T: %w", column, v, err)
@@ -138,30 +175,31 @@ func (b *PayloadBuilder) Set(column string, v any) *PayloadBuilder {
 	return b
 }
 
-func write(t schema.Type, value any) (any, error) {
+func write(t wire.ValueType, value any) (any, error) {
 	v := reflect.ValueOf(value)
 	raw, isBytes := value.([]byte)
 	_, isBool := value.(bool)
 	text, isText := value.(string)
-	switch isString := t == schema.TypeBytes || t == schema.TypeString; {
+	isString, isYSON := t == wire.TypeBytes, t == wire.TypeAny || t == wire.TypeComposite
+	switch {
 	case value == nil:
 		return nil, nil
-	case t == schema.TypeAny && isBytes:
+	case isYSON && isBytes:
 		return document(raw), nil
-	case t == schema.TypeAny:
+	case isYSON:
 		raw, err := yson.MarshalFormat(value, yson.FormatBinary)
 		return document(raw), err
 	case isString && isBytes:
 		return string(raw), nil
 	case isString && isText:
 		return strings.Clone(text), nil
-	case t == schema.TypeBoolean && isBool:
+	case t == wire.TypeBool && isBool:
 		return value, nil
-	case strings.HasPrefix(string(t), "int") && v.CanInt():
+	case t == wire.TypeInt64 && v.CanInt():
 		return v.Int(), nil
-	case strings.HasPrefix(string(t), "uint") && v.CanUint():
+	case t == wire.TypeUint64 && v.CanUint():
 		return v.Uint(), nil
-	case (t == schema.TypeFloat32 || t == schema.TypeFloat64) && v.CanFloat():
+	case t == wire.TypeFloat64 && v.CanFloat():
 		return v.Float(), nil
 	}
 	return nil, errMismatch
@@ -179,7 +217,8 @@ func (b *PayloadBuilder) SetStruct(value any) *PayloadBuilder {
 		if err != nil {
 			continue // a struct embedded by a nil pointer leaves its cells as they are
 		}
-		if field = follow(field); field.IsValid() {
+		field = follow(field)
+		if field.IsValid() {
 			b.Set(f.Name, field.Interface())
 		} else {
 			b.Set(f.Name, nil)

@@ -21,6 +21,7 @@ type Batch struct {
 	Timers     []Timer
 	Watermarks map[string]uint64
 	Params     Parameters
+	Dynamic    Parameters
 	Streams    map[string]Schema
 	// The states of the batch's keys, by name and then by the key's Identity.
 	Internal, External map[string]map[string]*State
@@ -107,6 +108,9 @@ func (b *Batch) group(parents []string) *Group {
 // Parameters returns the parameters of the spec.
 func (b *Batch) Parameters() Parameters { return b.running().Params }
 
+// DynamicParameters returns the parameters of the dynamic spec.
+func (b *Batch) DynamicParameters() Parameters { return b.running().Dynamic }
+
 // Watermark returns an input's watermark, which is 0 if it has none yet.
 func (b *Batch) Watermark(streamID string) (uint64, bool) {
 	w, ok := b.running().Watermarks[streamID]
@@ -127,8 +131,7 @@ func (b *Batch) MessageBuilder(streamID string) (*MessageBuilder, error) {
 	return &MessageBuilder{Meta{StreamID: streamID}, NewPayloadBuilder(s)}, nil
 }
 
-// AddMessage adds an output.
-func (g *Group) AddMessage(m Message) {
+func (g *Group) add(m Message) {
 	g.batch.running()
 	g.Messages = append(g.Messages, m)
 }

@@ -52,7 +52,7 @@ func New(tb testing.TB, c *flow.Computation, options Options) *Harness {
 	ids := slices.Sorted(maps.Keys(options.Streams))
 	config := flowsim.Config{Tables: map[string][]schema.Column{}, Spec: flowsim.Spec{
 		GroupBy: options.KeySchema.Columns(), Inputs: ids, Outputs: ids,
-		TimerStreams: map[string]yson.RawValue{"timer": nil}, Managers: map[string]flowsim.Manager{},
+		TimerStreams: map[string]flowsim.TimerStream{"timer": {}}, Managers: map[string]flowsim.Manager{},
 	}}
 	for id, s := range options.Streams {
 		config.Streams = append(config.Streams, flow.Stream{ID: id, Schema: s})
@@ -71,7 +71,8 @@ func New(tb testing.TB, c *flow.Computation, options Options) *Harness {
 }
 
 func (h *Harness) check(err error) {
-	if h.tb.Helper(); err != nil {
+	h.tb.Helper()
+	if err != nil {
 		h.tb.Fatal(err)
 	}
 }

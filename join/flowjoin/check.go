@@ -1,0 +1,103 @@
+package flowjoin
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/streamjoin/streamjoin/window"
+)
+
+// checkStreams compares the join's types with all of its streams, whether or not the call has messages from them. A mismatch
+// thus fails the first batch, and not some batch hours later. Every call is checked, because a new spec can come with any.
+func (h *host[L, R, K, Out]) checkStreams(w worker, inputs []input) error {
+	schemas := map[string]columnSet{} // of the streams that the call has messages from
+	for i := range inputs {
+		in := &inputs[i]
+		_, known := h.sideOf[in.stream]
+		switch {
+		case in.row == nil && h.Timer != "" && in.stream != "" && in.stream != h.Timer:
+			return fmt.Errorf("unknown timer stream %q: the join's is %q", in.stream, h.Timer)
+		case in.row == nil:
+		case !known:
+			return fmt.Errorf("unknown stream %q: the join's inputs are %q", in.stream, slices.Concat(h.inputs[:]...))
+		case schemas[in.stream] == nil:
+			schemas[in.stream] = in.row.columns()
+		}
+	}
+	return cmp.Or(
+		h.events[window.Left].check(w, h.inputs[window.Left], schemas),
+		h.events[window.Right].check(w, h.inputs[window.Right], schemas),
+		checkOutput(w, h.Output, h.output), checkOutput(w, h.Rejected, h.rejection))
+}
+
+// check compares an event type with the streams of its side. It asks the worker for each schema that it is not given.
+func (e eventType) check(w worker, streams []string, schemas map[string]columnSet) error {
+	var all []columnSet
+	for _, id := range streams {
+		s := schemas[id]
+		if s == nil {
+			declared, err := w.columns(id)
+			_, hasWatermark := w.watermark(id)
+			if err != nil && !hasWatermark {
+				// The join would wait for this stream's watermark for ever.
+				return fmt.Errorf("the input %q is not in the computation's spec: %w", id, err)
+			} else if err != nil {
+				continue // its messages will bring its schema
+			}
+			s = declared
+		}
+		needed := e.table
+		if len(streams) > 1 {
+			needed = e.without(func(c column) bool { return c.pointer && !has(s, c.name) })
+		}
+		if err := needed.fits(s, reads, "stream "+id); err != nil {
+			return err
+		}
+		all = append(all, s)
+	}
+	for _, c := range e.columns {
+		if len(all) == len(streams) && !slices.ContainsFunc(all, func(s columnSet) bool { return has(s, c.name) }) {
+			return fmt.Errorf("none of the streams %q has a column %q, which %v needs", streams, c.name, e.typ)
+		}
+	}
+	return nil
+}
+
+func checkOutput(w worker, stream string, needs table) error {
+	if stream == "" {
+		return nil
+	}
+	columns, err := w.columns(stream)
+	if err != nil {
+		return err
+	}
+	return needs.fits(columns, writes, "stream "+stream)
+}
+
+// fits returns an error if a field has no column in s, where the SDK would leave it zero in silence, or
+// has a column of the wrong type. The error starts with the owner, which is whatever s is the schema of.
+func (tab table) fits(s columnSet, a access, owner string) error {
+	for _, c := range tab.columns {
+		if !has(s, c.name) {
+			return fmt.Errorf("%s has no column %q, which %v needs; it has %q", owner, c.name, tab.typ, names(s))
+		}
+		if t := typeOfColumn(s, c.name); !t.takes(c.typ, a) {
+			return fmt.Errorf("%s: %w", owner, t.mismatch(tab.typ, c))
+		}
+	}
+	return nil
+}
+
+func has(s columnSet, column string) bool {
+	_, ok := s.FindColumn(column)
+	return ok
+}
+
+func names(s columnSet) []string {
+	all := make([]string, s.Len())
+	for i := range all {
+		all[i], _ = s.ColumnName(i)
+	}
+	return all
+}
