@@ -28,7 +28,7 @@ func goCommand(t *testing.T, args ...string) string {
 }
 
 // TestCompanion compiles the companion's own main.go and main_test.go, with the SDK's import path swapped
-// for the double's, beside the tests that run main on the simulated worker.
+// for the double's, beside the tests that run main on the simulated worker. It does so once for each form of the SDK's AddMessage.
 func TestCompanion(t *testing.T) {
 	if testing.Short() {
 		t.Skip("slow: it builds a test of its own")
@@ -38,8 +38,11 @@ func TestCompanion(t *testing.T) {
 	if _, err := os.Stat(from); errors.Is(err, fs.ErrNotExist) {
 		t.Skip("the companion is a module of its own, and does not come with a download of this one")
 	}
-	for _, name := range []string{from + "/setup.sh", from + "/pipeline.yson", into + "/worker_test.go"} {
-		must(os.ReadFile(name)) // for the test cache too
+	// Reading a file tells the test cache that the result depends on it.
+	for _, pattern := range []string{from + "/*.sh", from + "/*.md", from + "/pipeline.yson", from + "/../*.go", from + "/../sample/*", into + "/*.go"} {
+		for _, name := range must(filepath.Glob(pattern)) {
+			must(os.ReadFile(name))
+		}
 	}
 	dir, replace := t.TempDir(), map[string]string{}
 	for _, name := range []string{"main.go", "main_test.go"} {
@@ -63,9 +66,14 @@ func TestCompanion(t *testing.T) {
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		args = append(args, "-race")
 	}
-	out := goCommand(t, append(args, into)...)
-	same(t, strings.Count(out, "--- PASS: TestScenarios/"), 22)
-	t.Log(out)
+	for name, more := range map[string][]string{"released SDK": nil, "early SDK": {"-tags=flow_old_sdk", "-skip=TestSetup"}} {
+		t.Run(name, func(t *testing.T) {
+			out := goCommand(t, slices.Concat(args, more, []string{into})...)
+			same(t, strings.Count(out, "--- PASS: TestScenarios/"), 22)
+			same(t, strings.Count(out, "--- PASS: TestSameAsTheCommand"), 2)
+			t.Log(out)
+		})
+	}
 }
 
 func TestNothingHeavyIsLinked(t *testing.T) {

@@ -15,7 +15,7 @@ func newComputation() (*flow.Computation, error) {
 	fn, err := flowjoin.New[flow.ExtendedMessage, flow.Timer, flow.OutputCollector](
 		flowjoin.Streams{Left: "hit", Right: "action", Output: "joined_action"},
 		flowjoin.External(flow.OpenExternalState, "/join-state"),
-		flowjoin.Param("wait_for_actions", clickjoin.New))
+		flowjoin.Param("wait_for_actions", clickjoin.New).Dynamic())
 	if err != nil {
 		return nil, err
 	}

@@ -1,32 +1,94 @@
 #!/bin/sh
 # Creates what the pipeline needs under a directory of a cluster, and prints pipeline.yson with the names filled in.
-# It needs the yt command. It keeps whatever exists already, so it may be run again.
+# It needs the yt command. It keeps whatever exists already, so it may be run again. README.md explains the options.
 set -eu
 
 usage() {
-	echo "$0: $1" >&2
-	echo "usage: $0 CLUSTER //DIRECTORY POOL > launch.yson" >&2
+	cat >&2 <<-END
+		$0: $1
+		usage: $0 [OPTIONS] PROXY //DIRECTORY POOL > launch.yson
+		  PROXY                  the HTTP proxy as this machine reaches it, such as localhost:8000
+		  --name NAME            the cluster's name (default: what the cluster says, or else PROXY)
+		  --url URL              the HTTP proxy as the cluster's jobs reach it (default: PROXY)
+		  --rpc-proxy HOST:PORT  an RPC proxy that this machine reaches (default: ask the cluster)
+		  --ipv6                 let the jobs resolve IPv6 addresses too
+		  --tablets N            tablets in each queue (default: 1)
+		  --cpu N                CPUs for each of the two jobs (default: 2)
+		  --memory GIB           memory for each of the two jobs (default: 4)
+	END
 	exit 2
 }
-[ $# -eq 3 ] || usage "three arguments are needed"
-cluster=$1 dir=${2%/} pool=$3
+
+name='' url='' rpc_proxy='' ipv6=false tablets=1 cpu=2 memory=4
+while [ $# -gt 0 ]; do
+	case $1 in
+	--ipv6) ipv6=true && shift && continue ;;
+	--name) name=${2-} ;;
+	--url) url=${2-} ;;
+	--rpc-proxy) rpc_proxy=${2-} ;;
+	--tablets) tablets=${2-} ;;
+	--cpu) cpu=${2-} ;;
+	--memory) memory=${2-} ;;
+	-*) usage "unknown option $1" ;;
+	*) break ;;
+	esac
+	[ -n "${2-}" ] || usage "$1 needs a value"
+	shift 2
+done
+[ $# -eq 3 ] || usage "three arguments are needed, after the options"
+proxy=${1%/} dir=${2%/} pool=$3 url=${url%/}
+
+# All of these go into YPath, YSON and sed as they are, so they may hold nothing that is special there.
+is_name() { case $1 in [!A-Za-z_]* | *[!A-Za-z0-9_.-]* | '') false ;; esac; }
+is_address() {
+	case $1 in http://* | https://*) set -- "${1#*://}" ;; esac
+	case $1 in *[!][A-Za-z0-9_.:-]* | :* | *: | '') false ;; esac
+}
+is_count() { case $1 in 0* | *[!0-9]* | ?????*) false ;; esac; }
+
+is_address "$proxy" || usage "the proxy must be HOST, HOST:PORT or a URL without a path"
+[ -z "$url" ] || is_address "$url" || usage "--url must be HOST, HOST:PORT or a URL without a path"
+case $rpc_proxy in '') ;; */*) false ;; *:*) is_address "$rpc_proxy" ;; *) false ;; esac || usage "--rpc-proxy must be HOST:PORT"
+[ -z "$name" ] || is_name "$name" || usage "--name must start with a letter, and hold only letters, digits and _ . -"
+for count in "$tablets" "$cpu" "$memory"; do
+	is_count "$count" || usage "--tablets, --cpu and --memory must be whole numbers from 1 to 9999"
+done
 case $dir in //?*) ;; *) usage "the directory must start with //" ;; esac
-# The names go into YPath, YSON and sed as they are, and the cluster's is not quoted in YPath.
-case $cluster in [!A-Za-z_]* | *[!A-Za-z0-9_.-]* | '') usage "the cluster must be a name of letters, digits and _ . -" ;; esac
 case $dir$pool in *[!A-Za-z0-9_./-]*) usage "the directory and the pool may hold only letters, digits and _ . / -" ;; esac
 [ -n "$pool" ] || usage "the pool is empty"
 
-run() { yt --proxy "$cluster" "$@" >&2; }
+# Paths in the spec name their cluster, and a queue's consumer is registered under the name that the cluster gives itself.
+if [ -z "$name" ]; then
+	name=$(yt --proxy "$proxy" get //sys/@cluster_name | tr -d '"')
+	is_name "$name" || name=$proxy
+	is_name "$name" || usage "the cluster did not tell its name: give it with --name"
+fi
+
+# The jobs need a rule that leads from the name to the proxy, unless the name is itself the proxy's address.
+url=${url:-$proxy} aliases=''
+if [ "$url" != "$name" ]; then
+	case $url in *://*) ;; *) url=http://$url ;; esac
+	aliases="\"$name\" = \"$url\""
+fi
+case $url in *://localhost | *://localhost:* | *://127.*)
+	echo "$0: warning: unless the jobs share this machine's network, they cannot reach $url: give --url" >&2
+esac
+# This is a command for sed. Without --rpc-proxy it removes the setting, so that Flow's defaults hold.
+connection='/@rpc_proxy@/d'
+[ -z "$rpc_proxy" ] || connection="s|@rpc_proxy@|$rpc_proxy|"
+
+run() { yt --proxy "$proxy" "$@" >&2; }
 
 # create TYPE NAME [ATTRIBUTES]
 create() {
 	run create "$1" "$dir/$2" --ignore-existing ${3:+--attributes "$3"}
-	[ "$1" = pipeline ] || run mount-table "$dir/$2" --sync
+	run mount-table "$dir/$2" --sync
 }
 
 # queue NAME COLUMNS
+# Flow takes a queue's watermark from its slowest tablet, so results come only if every tablet keeps getting rows.
 queue() {
-	create table "$1" "{dynamic = %true; tablet_count = 5; schema = [
+	create table "$1" "{dynamic = %true; tablet_count = $tablets; schema = [
 		{name = hit_id; type = string}; {name = hit_time; type = uint64}; $2;
 		{name = \"\$timestamp\"; type = uint64}; {name = \"\$cumulative_data_weight\"; type = int64}]}"
 }
@@ -43,8 +105,20 @@ create table join_state '{dynamic = %true; optimize_for = scan; chunk_format = t
 	{name = show_time; type = uint64}; {name = click_time; type = uint64}; {name = hit_payload; type = string}]}'
 create queue_consumer consumer
 create queue_producer producer
-create pipeline pipeline
 run register-queue-consumer "$dir/hit_queue" "$dir/consumer" --vital
 run register-queue-consumer "$dir/action_queue" "$dir/consumer" --vital
 
-sed -e "s|@cluster@|$cluster|g" -e "s|@dir@|$dir|g" -e "s|@pool@|$pool|g" "$(dirname "$0")/pipeline.yson"
+# "yt create pipeline" makes the internal tables that the cluster's own build knows, and Flow may be newer than that.
+# Flow's library yt_sync_mini makes those that Flow needs.
+if python3 -c 'import yt.yt.flow.library.python.yt_sync_mini' 2>/dev/null; then
+	python3 -c 'import sys, yt.wrapper
+from yt.yt.flow.library.python.yt_sync_mini import create_pipeline
+create_pipeline(yt.wrapper.YtClient(proxy=sys.argv[1]), sys.argv[2])' "$proxy" "$dir/pipeline" >&2
+else
+	echo "$0: warning: Python cannot import yt_sync_mini, so the pipeline gets only the tables that the cluster knows" >&2
+	run create pipeline "$dir/pipeline" --ignore-existing
+fi
+
+sed -e "s|@name@|$name|g" -e "s|@url@|$url|g" -e "s|@aliases@|$aliases|" -e "$connection" -e "s|@ipv6@|$ipv6|" \
+	-e "s|@cpu@|$cpu|" -e "s|@memory@|$((memory * 1024 * 1024 * 1024))|" -e "s|@dir@|$dir|g" -e "s|@pool@|$pool|g" \
+	"$(dirname "$0")/pipeline.yson"
