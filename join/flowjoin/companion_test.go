@@ -44,6 +44,7 @@ func TestCompanion(t *testing.T) {
 			must(os.ReadFile(name))
 		}
 	}
+	t.Log("COMPANION_HITS is", os.Getenv("COMPANION_HITS")) // and so does reading a variable
 	dir, replace := t.TempDir(), map[string]string{}
 	for _, name := range []string{"main.go", "main_test.go"} {
 		source := string(must(os.ReadFile(filepath.Join(from, name))))

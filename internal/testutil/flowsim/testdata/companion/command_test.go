@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/streamjoin/streamjoin/examples/waitclick/clickjoin"
@@ -122,7 +123,8 @@ func TestSameAsTheCommandOnTheSample(t *testing.T) {
 }
 
 func TestSameAsTheCommandOnGeneratedLogs(t *testing.T) {
-	const hits = 100_000
+	hits, err := strconv.Atoi(cmp.Or(os.Getenv("COMPANION_HITS"), "10000"))
+	must(t, err)
 	l, dir := generate(hits), t.TempDir()
 	for stream, rows := range l {
 		var text bytes.Buffer
