@@ -76,13 +76,16 @@ func run(ctx context.Context, args []string, stdout io.Writer) error {
 	// may be, so that it keeps the weather for that long.
 	flights := join.Seq2(readFlights(s), flight.stamp).Disorder(s.disorder).
 		OnRejected(func(f flight, v join.Verdict) error {
-			return fmt.Errorf("%s: the flight at %v is %v, more than %v behind one above it: raise -disorder, or sort the file",
-				f.place, f.at, v, s.disorder)
+			return fileError{fmt.Errorf("%s: the flight at %v is %v, more than %v behind one above it: raise -disorder, or sort the file",
+				f.place, f.at, v, s.disorder)}
 		})
 
 	r := newReport()
 	for t, err := range j.Run(ctx, flights, join.Seq(slices.Values(weather), observation.stamp)) {
-		if err != nil {
+		var inFile fileError
+		if errors.As(err, &inFile) {
+			return inFile // Run adds which of its inputs failed, which the file's name already tells.
+		} else if err != nil {
 			return err
 		}
 		r.add(t)

@@ -98,6 +98,9 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	if got := edited([]string{"T10:15:00Z", " 10:15"}, "-zone", "UTC"); got != clean {
 		t.Errorf("with -zone: got\n%s", got)
 	}
+	if got := edited([]string{",2\n", ",soon\n"}); !strings.HasPrefix(got, os.TempDir()) {
+		t.Errorf("an error does not start with its file: %s", got)
+	}
 	for want, edits := range map[string][]string{
 		`flights:2: sched_dep "2013-01-01T10:15:00" has no time zone`:             {"15:00Z", "15:00"},
 		`flights:3: sched_dep "1/1/13" is not a time`:                             {"2013-01-01T09:00:00Z", "1/1/13"},

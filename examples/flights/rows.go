@@ -43,6 +43,11 @@ func readWeather(s settings) iter.Seq2[observation, error] {
 	})
 }
 
+// A fileError is an error that already names its file, and its line if it has one.
+type fileError struct{ error }
+
+func (e fileError) Unwrap() error { return e.error }
+
 // readFile yields what parse makes of the records of a CSV file, or of the built-in one if name is empty.
 func readFile[T any](name, fallback string, columns []string, parse func(*record) (T, bool)) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
@@ -56,7 +61,7 @@ func readFile[T any](name, fallback string, columns []string, parse func(*record
 			f, err = os.Open(file)
 		}
 		if err == nil {
-			defer func() { _ = f.Close() }() // it was only read
+			defer func() { _ = f.Close() }() // It was only read.
 			err = eachRecord(file, f, columns, func(r *record) bool {
 				v, ok := parse(r)
 				return !ok || r.err != nil || yield(v, nil)
@@ -64,7 +69,7 @@ func readFile[T any](name, fallback string, columns []string, parse func(*record
 		}
 		if err != nil {
 			var zero T
-			yield(zero, err)
+			yield(zero, fileError{err})
 		}
 	}
 }

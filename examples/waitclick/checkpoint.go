@@ -49,10 +49,12 @@ func (j *job) commit(ctx context.Context) (err error) {
 	}
 	if j.pos.Inputs != j.committed.Inputs {
 		// The outputs reach the disk first, so that no checkpoint names bytes that a power cut could take.
-		if j.pos.Out, err = j.out.Sync(); err != nil {
+		j.pos.Out, err = j.out.Sync()
+		if err != nil {
 			return err
 		}
-		if j.pos.Rejected, err = j.rejected.Sync(); err != nil {
+		j.pos.Rejected, err = j.rejected.Sync()
+		if err != nil {
 			return err
 		}
 		if err := j.checkpointer.Commit(ctx, j.pos); err != nil {

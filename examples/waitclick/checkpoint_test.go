@@ -85,7 +85,8 @@ func killUntilDone(t *testing.T) (kills, places int) {
 			return kills, places
 		}
 		before := done
-		if _, _ = fmt.Sscanf(string(said), "Resuming after %d", &done); done > before {
+		_, _ = fmt.Sscanf(string(said), "Resuming after %d", &done)
+		if done > before {
 			places, life = places+1, life/2
 		} else {
 			life *= 1.25

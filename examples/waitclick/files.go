@@ -30,10 +30,12 @@ type source struct {
 }
 
 func (j *job) openInputs() (err error) {
-	if j.sources[hits], err = j.openInput("hits", j.hitsPath, input.Hits); err != nil {
+	j.sources[hits], err = j.openInput("hits", j.hitsPath, input.Hits)
+	if err != nil {
 		return fmt.Errorf("-hits: %w", err)
 	}
-	if j.sources[actions], err = j.openInput("actions", j.actionsPath, input.Actions); err != nil {
+	j.sources[actions], err = j.openInput("actions", j.actionsPath, input.Actions)
+	if err != nil {
 		return fmt.Errorf("-actions: %w", err)
 	}
 	if h, a := j.sources[hits], j.sources[actions]; h.size < 0 && sameFile(h.info, a.info) {
@@ -53,7 +55,8 @@ func (j *job) openInput(flag, path string, table input.Table) (s source, err err
 	case standard:
 		s.name, s.info, r = "stdin", statStream(j.std.in), io.NopCloser(j.std.in)
 	default:
-		if s.info = statPath(path); s.info != nil && s.info.Mode()&fs.ModeNamedPipe != 0 {
+		s.info = statPath(path)
+		if s.info != nil && s.info.Mode()&fs.ModeNamedPipe != 0 {
 			r = openPipe(path)
 		} else {
 			r, err = os.Open(path)
@@ -90,17 +93,20 @@ func openPipe(path string) io.ReadCloser {
 }
 
 func (j *job) openOutputs() (err error) {
-	if j.out, err = j.openOutput(j.outPath); err != nil {
+	j.out, err = j.openOutput(j.outPath)
+	if err != nil {
 		return fmt.Errorf("-out: %w", err)
 	}
-	if j.rejected, err = j.openOutput(j.rejectedPath); err != nil {
+	j.rejected, err = j.openOutput(j.rejectedPath)
+	if err != nil {
 		return fmt.Errorf("-rejected: %w", err)
 	}
-	return j.checkDistinct() // two names for a new file show only now that it exists
+	return j.checkDistinct() // That two names mean the same new file shows only once it exists.
 }
 
 func (j *job) openOutput(path string) (*output.Writer, error) {
-	// To open /dev/stdout anew would cut the file that it goes to, or write over other lines there.
+	// A path such as /dev/stdout is written through the stream that is already open. Opening it again would cut
+	// the file that the stream goes to, or write over other lines there.
 	switch info := statPath(path); {
 	case path == "":
 		return output.Stream(io.Discard), nil
@@ -151,7 +157,7 @@ func (j *job) checkDistinct() error {
 	return nil
 }
 
-// sameFile is false for a terminal, a socket or /dev/null, where no use harms another.
+// sameFile reports whether a and b are one file. It is false for a terminal, a socket or /dev/null, which can be shared.
 func sameFile(a, b fs.FileInfo) bool {
 	return a != nil && b != nil && a.Mode()&(fs.ModeCharDevice|fs.ModeSocket) == 0 && os.SameFile(a, b)
 }

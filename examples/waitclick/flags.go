@@ -40,7 +40,8 @@ func parseFlags(args []string, help io.Writer) (c config, err error) {
 	fs.StringVar(&c.ytTable, "yt-table", "", "`path` of a dynamic table to keep checkpoints in, and resume from")
 	fs.DurationVar(&c.interval, "checkpoint", time.Second, "time between checkpoints")
 	fs.SetOutput(io.Discard)
-	if err = fs.Parse(args); errors.Is(err, flag.ErrHelp) {
+	err = fs.Parse(args)
+	if errors.Is(err, flag.ErrHelp) {
 		fmt.Fprint(help, usage)
 		fs.SetOutput(help)
 		fs.PrintDefaults()

@@ -31,7 +31,7 @@ type job struct {
 	runner        *join.Runner[clickjoin.Hit, clickjoin.Action, clickjoin.Key, clickjoin.Joined]
 	sources       [2]source // by side
 	out, rejected *output.Writer
-	horizon       window.Time // later times were future when the clock was last read
+	futureAfter   window.Time // maxAhead past the wall clock, when that was last read
 	progress      progress
 	closers       []func() error
 
@@ -68,7 +68,8 @@ func (j *job) open(ctx context.Context) error {
 
 // run joins until both inputs have ended or interrupt does.
 func (j *job) run(interrupt context.Context) error {
-	// An interrupt is noticed between rows. It cancels no call, as a Runner that has failed never commits.
+	// An interrupt is noticed only between rows. It must not cancel a call of the Runner, because a Runner
+	// whose call has failed cannot be committed, and we want to commit before we exit.
 	ctx := context.WithoutCancel(interrupt)
 	for _, s := range j.sources {
 		s.feed.Start(interrupt)
@@ -76,8 +77,8 @@ func (j *job) run(interrupt context.Context) error {
 	j.progress.start(j.std.err)
 	var err error
 	for err == nil && !j.pos.finished() {
-		// Reading the input that is behind keeps few keys open. It also makes the join's watermark that
-		// input's own, so whether a row is late depends on its file alone.
+		// We read the input whose watermark is lower, which keeps few hits open. The join's watermark is then
+		// that input's own, so whether a row is late depends only on the rows above it in its file.
 		side := j.runner.Behind()
 		switch s := &j.sources[side]; {
 		case s.next < len(s.batch.Rows):
@@ -122,19 +123,19 @@ func (j *job) take(ctx context.Context, side window.Side, row *input.Row) (err e
 	if err != nil || verdict == join.Future { // one wild time must not make the rest of its file late
 		return err
 	}
-	return j.runner.AdvanceSide(ctx, side, t.Sub(j.delay)) // the Runner keeps the highest
+	return j.runner.AdvanceSide(ctx, side, t.Sub(j.delay)) // The Runner ignores a watermark that falls.
 }
 
 func (j *job) isFuture(t window.Time) bool {
-	if t > j.horizon {
-		j.horizon = window.At(time.Now().Add(maxAhead))
+	if t > j.futureAfter {
+		j.futureAfter = window.At(time.Now().Add(maxAhead))
 	}
-	return t > j.horizon
+	return t > j.futureAfter
 }
 
 // await waits for an input's next batch. It may instead do what has fallen due, and return without one.
 func (j *job) await(ctx, interrupt context.Context, s *source) error {
-	if s.size < 0 && len(s.feed.Batches()) == 0 { // a pipe may be silent for long
+	if s.size < 0 && len(s.feed.Batches()) == 0 { // A pipe may stay silent for long, so show the results so far.
 		if err := j.flush(); err != nil {
 			return err
 		}
@@ -149,7 +150,7 @@ func (j *job) await(ctx, interrupt context.Context, s *source) error {
 		j.progress.show(j.status())
 	case <-interrupt.Done():
 	}
-	if interrupt.Err() != nil { // even with a batch: an interrupted feed may have dropped the one before
+	if interrupt.Err() != nil { // Stop even if a batch came: an interrupted feed may have dropped the one before it.
 		return errInterrupted
 	}
 	return nil

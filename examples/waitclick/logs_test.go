@@ -35,7 +35,8 @@ func randomLogs(seed uint64, hitCount int) (l logs) {
 		case 0, 1, 2, 3, 4, 5:
 			e.logged += r.Int64N(60)
 		case 6:
-			if e.at *= 1000; to == &l.hits {
+			e.at *= 1000
+			if to == &l.hits {
 				e.hitTime = e.at
 			}
 		}
@@ -109,7 +110,8 @@ func (l logs) batch(wait, delay time.Duration) (results, rejected []string, summ
 			case float64(e.at-e.hitTime) >= wait.Seconds():
 				verdict = "outside"
 			}
-			if counts[verdict]++; verdict != "future" {
+			counts[verdict]++
+			if verdict != "future" {
 				latest = max(latest, e.at)
 			}
 			if verdict != "accepted" {

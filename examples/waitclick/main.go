@@ -46,13 +46,15 @@ func run(ctx context.Context, args []string, std stdio) int {
 		return exitUsage
 	}
 	j := &job{config: cfg, std: std}
-	if err = j.open(ctx); err == nil {
-		// Up to here there is nothing to commit, so a signal may end the process.
+	err = j.open(ctx)
+	if err == nil {
+		// Signals are caught only from here on. Before, there is nothing to commit, so one may simply end the process.
 		interrupt, release := onSignal(ctx)
 		defer release()
 		err = j.run(interrupt)
 	}
-	if err = errors.Join(err, j.close()); err == nil {
+	err = errors.Join(err, j.close())
+	if err == nil {
 		return exitOK
 	}
 	fmt.Fprintln(std.err, "waitclick:", err)

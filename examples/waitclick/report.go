@@ -14,7 +14,8 @@ import (
 
 // emit writes a result. It has the columns of clickjoin.Joined, but its text may be any bytes.
 func (j *job) emit(_ context.Context, _ join.At[clickjoin.Key], r clickjoin.Joined) error {
-	if j.pos.Results++; r.IsClick {
+	j.pos.Results++
+	if r.IsClick {
 		j.pos.Clicked++
 	}
 	return j.out.Write(struct {

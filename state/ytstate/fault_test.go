@@ -165,7 +165,8 @@ func TestAnyHistoryOfFaults(t *testing.T) {
 			})
 			var err error
 			if rapid.IntRange(0, 3).Draw(t, "action") == 3 {
-				if _, err = load(b); err != nil {
+				_, err = load(b)
+				if err != nil {
 					server.Inject(nil)
 					b = s.writer()
 				}
@@ -175,7 +176,8 @@ func TestAnyHistoryOfFaults(t *testing.T) {
 				for _, m := range candidates {
 					next = append(next, applied(m, changes))
 				}
-				if err = commit(b, changes); err != nil {
+				err = commit(b, changes)
+				if err != nil {
 					next = append(next, candidates...)
 				}
 				candidates = next

@@ -63,7 +63,8 @@ func addHit(s *seen, h Hit) {
 }
 
 func addAction(s *seen, a Action) {
-	if at := a.ActionTime; a.IsClick {
+	at := a.ActionTime
+	if a.IsClick {
 		s.ClickTime = &at
 	} else {
 		s.ShowTime = &at

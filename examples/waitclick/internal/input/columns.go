@@ -97,7 +97,8 @@ func sameLetters(name []byte, want string) bool {
 		if c == '_' || c == '-' || c == ' ' {
 			continue
 		}
-		if want = strings.TrimPrefix(want, "_"); want == "" || c|0x20 != want[0] {
+		want = strings.TrimPrefix(want, "_")
+		if want == "" || c|0x20 != want[0] {
 			return false
 		}
 		want = want[1:]
@@ -137,7 +138,8 @@ func (c *cell) store(col column, row *Row) (err error) {
 		return errors.New("is missing")
 	case col == hitID:
 		// Ids match by their text, and a number has one spelling only if it is written as an integer.
-		if row.HitID = string(c.text); c.kind == literal && strings.Trim(row.HitID, "-0123456789") != "" {
+		row.HitID = string(c.text)
+		if c.kind == literal && strings.Trim(row.HitID, "-0123456789") != "" {
 			return fmt.Errorf("%s must be a string or an integer", excerpt(c.text))
 		}
 	case col == hitTime:

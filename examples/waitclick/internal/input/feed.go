@@ -47,7 +47,8 @@ func (f *Feed) Start(ctx context.Context) {
 				f.send(Batch{Rows: f.rows, Err: err, End: row.After})
 				return
 			}
-			if f.rows = append(f.rows, row); len(f.rows) == 1 {
+			f.rows = append(f.rows, row)
+			if len(f.rows) == 1 {
 				from = row.After.Offset
 			} else if row.After.Offset-from > bufferSize { // one read of gzip can hold a great deal
 				f.send(Batch{Rows: f.rows})

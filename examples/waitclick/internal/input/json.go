@@ -33,7 +33,8 @@ func (r *Reader) readJSON() error {
 	// pass over: a column that comes twice, and text that is not Unicode.
 	for rest := r.raw[1:]; ; {
 		var name, token []byte
-		if name, rest = nextToken(rest); name[0] == '}' {
+		name, rest = nextToken(rest)
+		if name[0] == '}' {
 			return nil
 		}
 		token, rest = nextToken(rest)

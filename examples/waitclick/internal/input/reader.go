@@ -83,7 +83,8 @@ func (r *Reader) Next() (Row, error) {
 }
 
 func (r *Reader) next() (Row, error) {
-	for r.cols.reset(); ; {
+	r.cols.reset()
+	for {
 		err := r.skipSpace()
 		r.line, r.raw = r.at.Lines+1, r.raw[:0]
 		if err != nil {
@@ -131,7 +132,8 @@ func (r *Reader) skipSpace() error {
 			r.at.Lines++
 		case c == '\n', c == ' ', c == '\t', c == ';' && r.at.YSON:
 		case c == bom[0]:
-			if b, _ = r.in.Peek(len(bom)); string(b) != bom {
+			b, _ = r.in.Peek(len(bom))
+			if string(b) != bom {
 				return nil
 			}
 		default:

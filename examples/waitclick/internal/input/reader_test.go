@@ -176,6 +176,7 @@ func TestBadRows(t *testing.T) {
 		{y + y[:12] + "\n" + y, "f:2: the row is cut short"},
 		{y + "#;", `f:2: "#" is not a YSON map`},
 		{with(y, "=1", " 1"), "f:2: bad YSON"},
+		{with(y, "=1", "="+strings.Repeat("9", 500)), `f:2: bad YSON: the number "` + strings.Repeat("9", 40) + `"...: value out of range`},
 		{with(y, "=1", "=-1"), `f:2: hit_time "-1" is negative`},
 		{with(y, "=1", "=%nan"), `f:2: hit_time "NaN" is not a number`},
 		{with(y, "=a", "={b=c}"), "f:2: hit_id is a list or a map"},

@@ -67,7 +67,8 @@ func (u *utf16Reader) Read(p []byte) (n int, err error) {
 		}
 		if utf16.IsSurrogate(c) {
 			low, _ := u.unit() // 0 after an error, which pairs with nothing
-			if c = utf16.DecodeRune(c, low); c == utf8.RuneError {
+			c = utf16.DecodeRune(c, low)
+			if c == utf8.RuneError {
 				return n, errors.New("the UTF-16 text has half of a surrogate pair")
 			}
 		}

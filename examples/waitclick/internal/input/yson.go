@@ -25,7 +25,7 @@ const (
 // errControl stands for an item such as <row_index=0>#, which yt read-table may put between rows.
 var errControl = errors.New("not a row")
 
-// surrogateEscape matches what package yson would turn into U+FFFD without a word.
+// surrogateEscape matches the escape of half a UTF-16 pair, which package yson would silently turn into U+FFFD.
 var surrogateEscape = regexp.MustCompile(`[^\\](\\\\)*\\(u|U0000)[dD][89a-fA-F]`)
 
 // readYSON reads one item of a list fragment into r.cols.
@@ -83,6 +83,10 @@ func (r *Reader) readYSON() error {
 }
 
 func badYSON(err error) error {
+	var number *strconv.NumError
+	if errors.As(err, &number) { // Its own message quotes the number whole, however long that is.
+		return fmt.Errorf("bad YSON: the number %s: %w", excerpt([]byte(number.Num)), number.Err)
+	}
 	if err != nil {
 		return fmt.Errorf("bad YSON: %w", err)
 	}
@@ -114,7 +118,7 @@ func ysonValue(y *yson.Reader) (value, error) {
 	return value{}, nil
 }
 
-// A frame finds where an item ends, which yson.Reader does not tell, and leaves its syntax to that.
+// A frame finds where an item ends, which yson.Reader does not tell. It leaves checking the syntax to yson.Reader.
 type frame struct {
 	depth        int
 	quoted       bool
@@ -158,7 +162,8 @@ func (f *frame) scan(b []byte) ([]byte, error) {
 			f.depth--
 			fallthrough
 		case c == '#', c == ';':
-			if f.done = f.depth <= 0; f.done {
+			f.done = f.depth <= 0
+			if f.done {
 				return b[:i+1], nil
 			}
 		}
@@ -176,7 +181,8 @@ func (f *frame) scanVarint(c byte) error {
 		return nil
 	}
 	if f.marker == ysonString {
-		if f.skip = int64(f.varint >> 1); f.skip > maxRow { // the lowest bit is the sign
+		f.skip = int64(f.varint >> 1) // The lowest bit is the sign.
+		if f.skip > maxRow {
 			return errTooLong
 		}
 	}

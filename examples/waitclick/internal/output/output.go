@@ -150,7 +150,8 @@ func (o *Writer) Flush() error {
 
 // Sync puts all lines on the disk, and returns a mark that is then safe to commit.
 func (o *Writer) Sync() (Mark, error) {
-	if o.Flush() == nil && o.mark.Path != "" {
+	err := o.Flush()
+	if err == nil && o.mark.Path != "" {
 		o.err = o.file.Sync()
 	}
 	return o.mark, o.err
