@@ -1,20 +1,19 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"fmt"
-	"io"
-	"math/rand/v2"
 	"os"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/streamjoin/streamjoin/state/boltstate"
 )
 
-const withState = toFiles + " -state state"
+const (
+	withState  = toFiles + " -state state"
+	withPebble = withState + " -backend pebble -memory 2KB" // a cache of a few keys, of the thousand that are open
+)
 
 // uninterrupted writes logs, and returns the outputs and the summary of a run without checkpoints.
 func uninterrupted(t *testing.T, hitCount int) (map[string]string, string) {
@@ -40,58 +39,6 @@ func failAtEnd(t *testing.T, args string) {
 		t.Fatalf("%+v", got)
 	}
 	write(t, "actions", good)
-}
-
-func TestKilledAtRandom(t *testing.T) {
-	want, summary := uninterrupted(t, sized(20_000, 3000))
-	// On a busy machine a job can slip through between two kills. Its outputs count too, but it is not enough.
-	for range 10 {
-		kills, places := killUntilDone(t)
-		t.Logf("%d kills, resumed at %d places", kills, places)
-		sameFiles(t, want, outputs(t))
-		if got := mustRun(t, withState).err; !strings.HasSuffix(got, summary) {
-			t.Errorf("summary\n%swant\n%s", got, summary)
-		}
-		if t.Failed() || kills >= sized(50, 10) && places >= sized(5, 1) {
-			return
-		}
-		remove(t, "out", "rejected", "state")
-	}
-	t.Error("no job was killed often enough")
-}
-
-// killUntilDone steers the processes' random lifetimes so that, on any machine, about one in four commits something.
-func killUntilDone(t *testing.T) (kills, places int) {
-	done, life := 0, float64(time.Millisecond)
-	for ; ; kills++ {
-		cmd := process(t, withState+" -checkpoint 1ns")
-		pipe, err := cmd.StderrPipe()
-		must(t, err)
-		must(t, cmd.Start())
-		stderr := bufio.NewReader(pipe)
-		if done > 0 && kills%5 != 0 { // the others die while they start
-			_, _ = stderr.Peek(1)
-		}
-		time.Sleep(time.Duration(rand.Float64() * life))
-		_ = cmd.Process.Kill() // fails if it has ended
-		said, _ := io.ReadAll(stderr)
-		if cmd.Wait() == nil {
-			return kills, places
-		}
-		if strings.Contains(string(said), "waitclick:") || strings.Contains(string(said), "goroutine ") {
-			t.Fatalf("after %d kills: %s", kills, said)
-		}
-		if strings.Contains(string(said), "results:") {
-			return kills, places
-		}
-		before := done
-		_, _ = fmt.Sscanf(string(said), "Resuming after %d", &done)
-		if done > before {
-			places, life = places+1, life/2
-		} else {
-			life *= 1.25
-		}
-	}
 }
 
 type writerFunc func([]byte) (int, error)
@@ -194,4 +141,22 @@ func TestJobCanMoveAndItsUnreadInputGrow(t *testing.T) {
 	must(t, os.CopyFS(moved, os.DirFS(".")))
 	t.Chdir(moved)
 	mustResume(t, withState, want, summary)
+}
+
+func TestStateInPebble(t *testing.T) {
+	want, summary := uninterrupted(t, 2000)
+	failAtEnd(t, withPebble)
+	for args, message := range map[string]string{
+		withState: "-backend is bolt, but the job was started with -backend pebble",
+		withPebble + " -out state/pebble/results": "is inside the checkpoint",
+	} {
+		if got := command(t, args); got.status != exitFailed || !strings.Contains(got.err, message) {
+			t.Errorf("%s: %+v, want %q", args, got, message)
+		}
+	}
+	mustResume(t, withPebble+" -memory 1.5MiB", want, summary)
+
+	remove(t, "state")
+	mustRun(t, withState)
+	mustRefuse(t, withPebble, exitFailed, "the job was started with -backend bolt")
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/streamjoin/streamjoin/examples/waitclick/internal/input"
@@ -133,13 +134,16 @@ func (j *job) checkDistinct() error {
 		reads = append(reads, use{"the input " + s.flag + " " + s.name, s.info})
 	}
 	if j.stateDir != "" {
-		writes = append(writes, use{"the checkpoint " + j.stateFile(), statPath(j.stateFile())})
+		writes = append(writes, use{"the checkpoint " + j.statePath(j.backend), statPath(j.statePath(j.backend))})
 	}
 	if j.outPath == standard || j.rejectedPath == standard {
 		writes = append(writes, use{"standard output", statStream(j.std.out)})
 	}
 	for _, out := range [][2]string{{"-out ", j.outPath}, {"-rejected ", j.rejectedPath}} {
 		if flag, path := out[0], out[1]; path != standard {
+			if j.backend == pebble && isInside(path, j.statePath(pebble)) {
+				return fmt.Errorf("%s%s is inside the checkpoint %s", flag, path, j.statePath(pebble))
+			}
 			writes = append(writes, use{flag + path, statPath(path)})
 		}
 	}
@@ -155,6 +159,12 @@ func (j *job) checkDistinct() error {
 		}
 	}
 	return nil
+}
+
+// isInside reports whether there is a file at path, and it lies directly in dir.
+func isInside(path, dir string) bool {
+	target, err := filepath.EvalSymlinks(path)
+	return path != "" && err == nil && sameFile(statPath(filepath.Dir(target)), statPath(dir))
 }
 
 // sameFile reports whether a and b are one file. It is false for a terminal, a socket or /dev/null, which can be shared.

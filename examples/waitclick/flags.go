@@ -21,6 +21,8 @@ type config struct {
 	outPath, rejectedPath      string
 	wait, delay                time.Duration
 	stateDir, ytProxy, ytTable string
+	backend                    string        // what keeps the state in stateDir
+	memory                     size          // for Pebble; zero means its default
 	interval                   time.Duration // between commits
 }
 
@@ -36,7 +38,9 @@ func parseFlags(args []string, help io.Writer) (c config, err error) {
 	fs.StringVar(&c.outPath, "out", standard, "`file` for the results")
 	fs.StringVar(&c.rejectedPath, "rejected", "", "`file` for the rows that were late, outside the wait or in the future")
 	fs.StringVar(&c.stateDir, "state", "", "`directory` to keep checkpoints in, and resume from")
-	fs.StringVar(&c.ytProxy, "yt-proxy", "", "`host` of a YTsaurus HTTP proxy, for -yt-table")
+	fs.StringVar(&c.backend, "backend", bolt, "`name` of what keeps the state in -state: bolt, or pebble if it may outgrow memory")
+	fs.Var(&c.memory, "memory", "`size` of the state that -backend pebble keeps in memory (default 256MB)")
+	fs.StringVar(&c.ytProxy, "yt-proxy", "", "`address` of a YTsaurus HTTP proxy, for -yt-table")
 	fs.StringVar(&c.ytTable, "yt-table", "", "`path` of a dynamic table to keep checkpoints in, and resume from")
 	fs.DurationVar(&c.interval, "checkpoint", time.Second, "time between checkpoints")
 	fs.SetOutput(io.Discard)
@@ -53,6 +57,10 @@ func parseFlags(args []string, help io.Writer) (c config, err error) {
 			err = fmt.Errorf("-%s is empty", f.Name)
 		case f.Name == "checkpoint" && !c.checkpointed():
 			err = errors.New("-checkpoint needs -state, or -yt-proxy and -yt-table")
+		case f.Name == "backend" && c.stateDir == "":
+			err = errors.New("-backend needs -state")
+		case f.Name == "memory" && c.backend != pebble:
+			err = errors.New("-memory needs -backend pebble")
 		}
 	})
 	switch {
@@ -67,6 +75,8 @@ func parseFlags(args []string, help io.Writer) (c config, err error) {
 		err = errors.New("-yt-proxy and -yt-table need each other")
 	case c.stateDir != "" && c.ytProxy != "":
 		err = errors.New("-state and -yt-table are two places for one checkpoint: choose one")
+	case c.backend != bolt && c.backend != pebble:
+		err = fmt.Errorf("-backend is bolt or pebble, not %q", c.backend)
 	case c.wait <= 0:
 		err = fmt.Errorf("-wait is %v, and must be positive", c.wait)
 	case c.delay < 0:

@@ -177,18 +177,23 @@ func TestSmallJobs(t *testing.T) {
 func TestBadFlags(t *testing.T) {
 	inNewDir(t, aHit, aShow)
 	for args, message := range map[string]string{
-		"-wiat 1s":                             "-wiat",
-		"-wait 10":                             "-wait",
-		"-wait 0s":                             "-wait is 0s",
-		"-delay -1s":                           "-delay is -1s",
-		"-hits hits":                           "-hits and -actions need each other",
-		"-hits - -actions -":                   "both be standard input",
-		"hits actions":                         `unexpected argument "hits"`,
-		"-state=":                              "-state is empty",
-		"-checkpoint 1s":                       "-checkpoint needs -state",
-		"-state s -checkpoint 0s":              "-checkpoint is 0s",
-		"-yt-table //t":                        "-yt-proxy and -yt-table need each other",
-		"-state s -yt-table //t -yt-proxy %zz": "choose one",
+		"-wiat 1s":                              "-wiat",
+		"-wait 10":                              "-wait",
+		"-wait 0s":                              "-wait is 0s",
+		"-delay -1s":                            "-delay is -1s",
+		"-hits hits":                            "-hits and -actions need each other",
+		"-hits - -actions -":                    "both be standard input",
+		"hits actions":                          `unexpected argument "hits"`,
+		"-state=":                               "-state is empty",
+		"-checkpoint 1s":                        "-checkpoint needs -state",
+		"-state s -checkpoint 0s":               "-checkpoint is 0s",
+		"-backend pebble":                       "-backend needs -state",
+		"-state s -backend rocks":               `bolt or pebble, not "rocks"`,
+		"-state s -memory 1MB":                  "-memory needs -backend pebble",
+		"-state s -backend pebble -memory 64":   "a size such as",
+		"-state s -backend pebble -memory -1MB": "a size such as",
+		"-yt-table //t":                         "-yt-proxy and -yt-table need each other",
+		"-state s -yt-table //t -yt-proxy %zz":  "choose one",
 	} {
 		mustRefuse(t, args, exitUsage, message)
 	}

@@ -84,14 +84,20 @@ func TestSignalWhileBlockedOnInput(t *testing.T) {
 
 // A limit on the size of files stands in for a full disk: it too cuts a write short, at any byte.
 func TestFullDisk(t *testing.T) {
+	for name, args := range map[string]string{bolt: withState, pebble: withState + " -backend pebble -memory 256KB"} {
+		t.Run(name, func(t *testing.T) { fillTheDisk(t, args) })
+	}
+}
+
+func fillTheDisk(t *testing.T, args string) {
 	want, summary := uninterrupted(t, 8000)
 	for _, blocks := range []int{1, 100, len(want["out"]) / 1024} { // of 512 or 1024 bytes, by the shell
-		said, err := shell(t, fmt.Sprintf(`ulimit -f %d; "$0" %s -checkpoint 1ns`, blocks, withState))
+		said, err := shell(t, fmt.Sprintf(`ulimit -f %d; "$0" %s -checkpoint 1ns`, blocks, args))
 		if err == nil || !strings.Contains(said, syscall.EFBIG.Error()) {
 			t.Fatalf("%d blocks: %v: %s", blocks, err, said)
 		}
 	}
-	if got := mustRun(t, withState).err; !strings.HasSuffix(got, summary) {
+	if got := mustRun(t, args).err; !strings.HasSuffix(got, summary) {
 		t.Errorf("summary\n%swant\n%s", got, summary)
 	}
 	sameFiles(t, want, outputs(t))
