@@ -1,0 +1,141 @@
+package kafkajoin
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/streamjoin/streamjoin/state"
+)
+
+// replay reads the changelog between two offsets and gives apply the checkpoint's records, which it may keep.
+// It returns the last mark, or last itself if it reads none.
+func (t *task) replay(ctx context.Context, from, to int64, last mark, apply func([]state.Record) error) (mark, error) {
+	var lastMark []byte
+	unmarked := false // there is state after the last mark
+	err := t.log(t.config.Changelog).read(ctx, from, to, func(records []*kgo.Record) error {
+		batch := make([]state.Record, 0, len(records))
+		for _, r := range records {
+			if len(r.Key) == 0 || len(r.Key) > 255 {
+				return errNotChangelog
+			}
+			unmarked = string(r.Key) != markKey
+			if unmarked {
+				batch = append(batch, state.Record{Key: r.Key, Value: r.Value})
+			} else {
+				lastMark = append([]byte{}, r.Value...)
+			}
+		}
+		t.board.update(func(b *board) { b.totals.RestoredRecords += int64(len(records)) })
+		return apply(batch)
+	})
+	switch {
+	case err != nil:
+		return last, err
+	case unmarked:
+		return last, errNotChangelog
+	case lastMark == nil:
+		return last, nil
+	}
+	last, err = parseMark(lastMark)
+	if err != nil {
+		return last, err
+	}
+	return last, last.checkOwner(t)
+}
+
+// changelogBounds returns the offsets between which the partition's state lies. The task has taken the
+// transactional id, so no earlier owner can add to them.
+func (t *task) changelogBounds(ctx context.Context) (start, end int64, err error) {
+	log := t.log(t.config.Changelog)
+	start, err = log.offset(ctx, startOfLog)
+	if err != nil {
+		return 0, 0, err
+	}
+	end, err = log.offset(ctx, endOfLog)
+	return start, end, err
+}
+
+// loadIntoMemory reads the whole changelog.
+func (t *task) loadIntoMemory(ctx context.Context) (state.Backend, mark, error) {
+	start, end, err := t.changelogBounds(ctx)
+	if err != nil {
+		return nil, mark{}, err
+	}
+	loaded := &replayed{records: map[string][]byte{}}
+	last, err := t.replay(ctx, start, end, mark{}, func(records []state.Record) error {
+		for _, r := range records {
+			if len(r.Value) == 0 {
+				delete(loaded.records, string(r.Key))
+			} else {
+				loaded.records[string(r.Key)] = bytes.Clone(r.Value) // or it would keep its whole fetch alive
+			}
+		}
+		return nil
+	})
+	return loaded, last, err
+}
+
+// replayed is the Backend that join.Restore loads a changelog's records from, once.
+type replayed struct{ records map[string][]byte }
+
+func (b *replayed) Load(_ context.Context, visit func(state.Record) error) error {
+	records := b.records
+	b.records = nil
+	for _, key := range slices.Sorted(maps.Keys(records)) {
+		if err := visit(state.Record{Key: []byte(key), Value: records[key]}); err != nil {
+			return err
+		}
+		delete(records, key)
+	}
+	return nil
+}
+
+func (*replayed) Commit(context.Context, []state.Record) error {
+	return errors.New("a changelog is written only in a Kafka transaction")
+}
+
+// writeChangelog adds a checkpoint's records and then the mark to the open transaction, and commits that.
+func (t *task) writeChangelog(ctx context.Context, records iter.Seq2[state.Record, error], m *mark) (size int64, err error) {
+	var sent *kgo.Record
+	send := func(key, value []byte) error {
+		if len(value) == 0 {
+			value = nil // a tombstone, which compaction removes together with the key
+		}
+		size += int64(len(key) + len(value))
+		sent = t.producer.newRecord(t.config.Changelog, key, value)
+		sent.Partition = t.partition
+		return t.producer.send(ctx, sent)
+	}
+	for r, err := range records {
+		if err != nil {
+			return 0, err
+		}
+		if string(r.Key) == markKey { // the directory's own record
+			continue
+		}
+		if err := send(r.Key, r.Value); err != nil {
+			return 0, err
+		}
+	}
+	data, err := json.Marshal(m)
+	if err != nil {
+		return 0, fmt.Errorf("encode the mark: %w", err)
+	}
+	if err := send([]byte(markKey), data); err != nil {
+		return 0, err
+	}
+	if err := t.producer.commit(ctx, m.Inputs); err != nil {
+		return 0, err
+	}
+	// The offset is unknown if the broker took the record for a repeat. An earlier one is always safe.
+	t.changelogEnd = max(t.changelogEnd, sent.Offset+1)
+	return size, nil
+}

@@ -1,0 +1,101 @@
+package kafkajoin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// Config holds a Worker's settings. Brokers and Group are required, and the zero value of the rest is a default.
+type Config struct {
+	// Brokers are the addresses of some brokers, as host:port. Leave it empty if Client has kgo.SeedBrokers.
+	Brokers []string
+	// Client is passed to every franz-go client that the Worker makes: TLS, SASL, hooks, a logger, compression.
+	// The Worker itself sets what is consumed, the isolation level, the balancer and the transactional ids.
+	Client []kgo.Opt
+
+	// Group names the consumer group, and so the join: Workers with the same Group share its work and its state.
+	Group string
+	// Changelog names the topic that holds the state. The default is Group + "-changelog". It is created if it
+	// is missing, with the brokers' default replication.
+	Changelog string
+	// Dir, if set, keeps the state on disk, so that it may outgrow memory, and a restart reads only the part of
+	// the changelog that the directory lacks. Get one from [OnDisk].
+	Dir Directory
+	// CommitInterval is how long a partition collects work for one transaction, and so about how long
+	// a result takes to become visible. The default is a second.
+	CommitInterval time.Duration
+	// SessionTimeout is how long the group waits for a silent Worker before others take its partitions.
+	// The default is 10 seconds. Brokers refuse less than 6 unless they are set up otherwise.
+	SessionTimeout time.Duration
+
+	// Disorder is how far an event may be behind an earlier one in the same partition of the same topic.
+	// That partition's watermark is its latest time minus Disorder. The default, 0, is for events in time order.
+	Disorder time.Duration
+	// MaxAhead is how far past this machine's clock an event may be. A later one gets the verdict Future, so that
+	// one wild time cannot make all the events after it late. The default is 10 minutes.
+	MaxAhead time.Duration
+	// MaxLead is how far in event time a topic may run ahead of another that has nothing to read. Once it has
+	// given 10,000 more records than that, it is paused: the join would have to hold them all. The default is a minute.
+	MaxLead time.Duration
+	// IdleAfter, if not 0, stops the watermark from waiting for a topic's partition that has been read to its end and
+	// has stayed silent for so long. What that partition later gives for times that have passed by then is late.
+	IdleAfter time.Duration
+	// FollowClock lets spans close by the wall clock, less IdleAfter and Disorder, while a partition is idle in all
+	// topics. It needs IdleAfter, and is only for events that are stamped by the clock as they happen.
+	FollowClock bool
+
+	// Rejects names the topic for records that do not decode or that the join does not accept. Each keeps its key,
+	// value and headers, and gains the headers streamjoin-topic, -partition, -offset, -side, -cause and -error.
+	Rejects string
+	// OnReject is called for each such record. If it returns an error the run stops. It is outside the transaction,
+	// so it may see a record again after a failure. With neither it nor Rejects, the first such record stops the run.
+	OnReject func(context.Context, *Reject) error
+	// SkipPlacementCheck turns off the test that the topics put a key in the same partition. Set it if they
+	// differ on purpose, as when a table is copied to every partition.
+	SkipPlacementCheck bool
+}
+
+// settle checks the settings and fills in the defaults.
+func (c *Config) settle() error {
+	for _, d := range []struct {
+		name  string
+		value time.Duration
+	}{
+		{"CommitInterval", c.CommitInterval}, {"SessionTimeout", c.SessionTimeout}, {"Disorder", c.Disorder},
+		{"MaxAhead", c.MaxAhead}, {"MaxLead", c.MaxLead}, {"IdleAfter", c.IdleAfter},
+	} {
+		if d.value < 0 {
+			return fmt.Errorf("Config.%s is %v, and must not be negative", d.name, d.value)
+		}
+	}
+	switch {
+	case c.Group == "":
+		return errors.New("Config.Group is empty")
+	case len(c.Brokers) == 0 && len(c.Client) == 0 || slices.Contains(c.Brokers, ""):
+		return errors.New("Config.Brokers is empty, or holds an empty address")
+	case slices.Contains(c.Client, nil):
+		return errors.New("Config.Client holds a nil option")
+	case c.FollowClock && c.IdleAfter == 0:
+		return errors.New("Config.FollowClock needs IdleAfter")
+	case c.CommitInterval > maxCommitInterval:
+		return fmt.Errorf("Config.CommitInterval is %v, and must be at most %v, as brokers abort longer transactions", c.CommitInterval, maxCommitInterval)
+	case c.Dir.path != "" && c.Dir.open == nil:
+		return errors.New("Config.Dir has a nil function to open it")
+	}
+	c.Brokers, c.Client = slices.Clone(c.Brokers), slices.Clone(c.Client)
+	c.Changelog = cmp.Or(c.Changelog, c.Group+"-changelog")
+	c.CommitInterval = cmp.Or(c.CommitInterval, time.Second)
+	c.SessionTimeout = cmp.Or(c.SessionTimeout, 10*time.Second)
+	c.MaxAhead = cmp.Or(c.MaxAhead, 10*time.Minute)
+	c.MaxLead = cmp.Or(c.MaxLead, time.Minute)
+	return nil
+}
+
+// maxCommitInterval leaves room below the 15 minutes that brokers allow a transaction by default.
+const maxCommitInterval = 10 * time.Minute

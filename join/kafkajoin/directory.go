@@ -1,0 +1,183 @@
+package kafkajoin
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/streamjoin/streamjoin/state"
+)
+
+// A Directory is where a Worker keeps its state on disk. Get one from [OnDisk]. The zero value keeps it in memory.
+type Directory struct {
+	path string
+	open func(path string) (disk, error)
+}
+
+type disk interface {
+	state.Disk
+	io.Closer
+}
+
+// OnDisk returns the Directory at path, in which open makes one store for each partition, with the options:
+//
+//	Dir: kafkajoin.OnDisk("/var/lib/paid", pebblestate.Open, &pebblestate.Options{Memory: 64 << 20})
+//
+// An empty path keeps the state in memory. Give each Worker its own path. The stores are only a copy of the
+// changelog: one that is missing or does not match is built again, and any may be deleted while the Worker is stopped.
+func OnDisk[D interface {
+	state.Disk
+	io.Closer
+}, O any](path string, open func(path string, options O) (D, error), options O) Directory {
+	if open == nil {
+		return Directory{path: path}
+	}
+	return Directory{path, func(path string) (disk, error) { return open(path, options) }}
+}
+
+func (d Directory) of(changelog string, partition int32) string {
+	return filepath.Join(d.path, changelog, strconv.Itoa(int(partition)))
+}
+
+// partitions returns those for which there is a store.
+func (d Directory) partitions(changelog string) []int32 {
+	if d.path == "" {
+		return nil
+	}
+	var found []int32
+	entries, _ := os.ReadDir(filepath.Join(d.path, changelog)) // opening a store reports any trouble
+	for _, e := range entries {
+		if p, err := strconv.ParseInt(e.Name(), 10, 32); err == nil {
+			found = append(found, int32(p))
+		}
+	}
+	return found
+}
+
+// A bookmark is stored under markKey in a partition's store, in the same commit as the state that it describes.
+type bookmark struct {
+	ChangelogID string `json:"changelog_id"` // which differs if the topic was deleted and created again
+	Mark        mark   `json:"mark"`         // of the commit whose state the store holds
+	// The store holds all of the changelog before Offset. It may also hold the transaction after that, whose offsets
+	// were not known when the bookmark was staged. Applying those records again changes nothing.
+	Offset int64     `json:"offset"`
+	Time   time.Time `json:"time"` // every later commit was made after this
+}
+
+func (t *task) stageBookmark(ctx context.Context, m mark, now time.Time) error {
+	data, err := json.Marshal(bookmark{t.topicIDs[t.config.Changelog], m, t.changelogEnd, now})
+	if err != nil {
+		return err
+	}
+	return t.disk.Stage(ctx, []state.Record{{Key: []byte(markKey), Value: data}})
+}
+
+var errStale = errors.New("the store does not match the changelog")
+
+// loadOntoDisk opens the partition's store and brings it up to the end of the changelog.
+func (t *task) loadOntoDisk(ctx context.Context) (state.Backend, mark, error) {
+	path := t.config.Dir.of(t.config.Changelog, t.partition)
+	last, err := t.updateDisk(ctx, path)
+	if errors.Is(err, errStale) {
+		err = errors.Join(t.closeDisk(), os.RemoveAll(path))
+		if err == nil {
+			last, err = t.updateDisk(ctx, path)
+		}
+	}
+	if err != nil {
+		return nil, last, fmt.Errorf("copy it to %s: %w", path, err)
+	}
+	return t.disk, last, nil
+}
+
+func (t *task) updateDisk(ctx context.Context, path string) (mark, error) {
+	if err := t.openDisk(ctx, path); err != nil {
+		return mark{}, err
+	}
+	now := time.Now()
+	have, err := t.readBookmark(ctx)
+	if err != nil {
+		return mark{}, err
+	}
+	start, end, err := t.changelogBounds(ctx)
+	if err != nil {
+		return mark{}, err
+	}
+	t.changelogEnd = end
+	hasState := have.Mark.commits() > 0
+	if hasState && (have.ChangelogID != t.topicIDs[t.config.Changelog] || have.Offset < start || have.Offset > end) {
+		return mark{}, errStale
+	}
+	last, err := t.replay(ctx, max(start, have.Offset), end, have.Mark, func(records []state.Record) error {
+		return t.disk.Stage(ctx, records)
+	})
+	if err != nil || last.commits() == 0 {
+		return last, err
+	}
+	// The brokers drop a tombstone some time after it was written. If the store has missed commits for that long,
+	// it could keep state that they deleted. Half the time allows for clocks that differ.
+	mayMissDeletes := last.commits() != have.Mark.commits() && time.Since(have.Time) > t.tombstoneExpiry/2
+	if hasState && (!last.follows(&have.Mark) || mayMissDeletes) {
+		return mark{}, errStale
+	}
+	if err := t.stageBookmark(ctx, last, now); err != nil {
+		return last, err
+	}
+	frozen, err := t.disk.Freeze(ctx)
+	if err != nil {
+		return last, err
+	}
+	return last, frozen.Commit(ctx)
+}
+
+// openDisk tries for a few seconds, because a process that is ending may still hold the store's lock.
+func (t *task) openDisk(ctx context.Context, path string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	for wait := 50 * time.Millisecond; ; wait *= 2 {
+		d, err := t.config.Dir.open(path)
+		if err == nil {
+			t.disk = d
+			return nil
+		}
+		if wait > 2*time.Second || !sleep(ctx, wait) {
+			return fmt.Errorf("%w (if the store is damaged, delete it, and it is built again)", err)
+		}
+	}
+}
+
+func (t *task) closeDisk() error {
+	d := t.disk
+	if d == nil {
+		return nil
+	}
+	t.disk = nil
+	return d.Close()
+}
+
+// readBookmark returns the zero bookmark for an empty store. It refuses one that holds somebody else's records.
+func (t *task) readBookmark(ctx context.Context) (bookmark, error) {
+	var b bookmark
+	errForeign := errors.New("the store holds state that no Worker wrote; move it away")
+	data, err := t.disk.Get(ctx, nil, []byte(markKey))
+	if err != nil {
+		return b, err
+	}
+	if len(data) == 0 {
+		return b, t.disk.Scan(ctx, nil, nil, func(state.Record) error { return errForeign })
+	}
+	if json.Unmarshal(data, &b) != nil || b.Mark.commits() < 1 {
+		return b, errForeign
+	}
+	if b.Mark.Format != markFormat || b.Mark.checkOwner(t) != nil {
+		return b, errStale
+	}
+	return b, nil
+}

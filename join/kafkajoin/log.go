@@ -1,0 +1,139 @@
+package kafkajoin
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// A partitionLog asks the leader of one partition about it, one request at a time.
+//
+// It is for knowing that everything up to the end has been read. A franz-go consumer cannot tell that: it is silent
+// about a fetch that has no records, and about offsets that aborted transactions or compaction have left empty.
+type partitionLog struct {
+	client       *kgo.Client
+	decompressor kgo.Decompressor
+	topic        string
+	partition    int32
+
+	// These are looked up again after any error.
+	leader      *kgo.Broker
+	leaderEpoch int32
+	topicID     [16]byte
+}
+
+func (t *task) log(topic string) *partitionLog {
+	decompressor, ok := t.client.OptValue(kgo.WithDecompressor).(kgo.Decompressor)
+	if !ok {
+		decompressor = kgo.DefaultDecompressor()
+	}
+	return &partitionLog{client: t.producer.Client, decompressor: decompressor, topic: topic, partition: t.partition}
+}
+
+// The special timestamps of a ListOffsets request.
+const (
+	startOfLog = -2
+	endOfLog   = -1 // past every record, whether or not its transaction has ended
+)
+
+var errEmptyResponse = errors.New("the broker's response lacks the partition")
+
+func (l *partitionLog) offset(ctx context.Context, which int64) (offset int64, err error) {
+	err = persist(ctx, func() error {
+		partition := kmsg.NewListOffsetsRequestTopicPartition()
+		partition.Partition, partition.Timestamp = l.partition, which
+		req := kmsg.NewPtrListOffsetsRequest()
+		req.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: l.topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{partition}}}
+		resp, err := req.RequestWith(ctx, l.client)
+		if err != nil {
+			return err
+		}
+		if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
+			return errEmptyResponse
+		}
+		offset = resp.Topics[0].Partitions[0].Offset
+		return kerr.ErrorForCode(resp.Topics[0].Partitions[0].ErrorCode)
+	})
+	return offset, brokerError(err, "list the offsets of the topic %q", l.topic)
+}
+
+// fetch returns about maxBytes of committed records from an offset on, and the offset to go on from.
+// If there are none it waits for at most wait.
+func (l *partitionLog) fetch(ctx context.Context, offset int64, maxBytes int32, wait time.Duration) (got kgo.FetchPartition, next int64, err error) {
+	defer func() {
+		if err != nil {
+			l.leader = nil
+		}
+	}()
+	if err := l.findLeader(ctx); err != nil {
+		return got, offset, err
+	}
+	partition := kmsg.NewFetchRequestTopicPartition()
+	partition.Partition, partition.CurrentLeaderEpoch = l.partition, l.leaderEpoch
+	partition.FetchOffset, partition.PartitionMaxBytes = offset, maxBytes
+	req := kmsg.NewPtrFetchRequest()
+	req.IsolationLevel, req.MinBytes, req.MaxBytes, req.MaxWaitMillis = 1, 1, maxBytes, int32(wait.Milliseconds())
+	req.Topics = []kmsg.FetchRequestTopic{{Topic: l.topic, TopicID: l.topicID, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
+	resp, err := req.RequestWith(ctx, l.leader)
+	if err != nil {
+		return got, offset, err
+	}
+	if err := kerr.ErrorForCode(resp.ErrorCode); err != nil {
+		return got, offset, err
+	}
+	if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
+		return got, offset, errEmptyResponse
+	}
+	opts := kgo.ProcessFetchPartitionOpts{Offset: offset, IsolationLevel: kgo.ReadCommitted(), Topic: l.topic, Partition: l.partition}
+	got, next = kgo.ProcessFetchPartition(opts, &resp.Topics[0].Partitions[0], l.decompressor, nil)
+	return got, next, got.Err
+}
+
+func (l *partitionLog) findLeader(ctx context.Context) error {
+	if l.leader != nil {
+		return nil
+	}
+	req := kmsg.NewPtrMetadataRequest()
+	req.Topics = []kmsg.MetadataRequestTopic{{Topic: &l.topic}}
+	resp, err := req.RequestWith(ctx, l.client)
+	if err != nil {
+		return err
+	}
+	for _, topic := range resp.Topics {
+		if err := kerr.ErrorForCode(topic.ErrorCode); err != nil {
+			return err
+		}
+		for _, p := range topic.Partitions {
+			if p.Partition == l.partition && p.Leader >= 0 {
+				l.leader, l.leaderEpoch, l.topicID = l.client.Broker(int(p.Leader)), p.LeaderEpoch, topic.TopicID
+				return nil
+			}
+		}
+	}
+	return kerr.LeaderNotAvailable
+}
+
+// read calls visit with the committed records from one offset up to another. If a transaction before
+// the end is still open it waits for it, because what lies behind that cannot be read until it ends.
+func (l *partitionLog) read(ctx context.Context, from, to int64, visit func([]*kgo.Record) error) error {
+	for from < to {
+		var got kgo.FetchPartition
+		var next int64
+		err := persist(ctx, func() (err error) {
+			got, next, err = l.fetch(ctx, from, 1<<20, 250*time.Millisecond)
+			return err
+		})
+		if err != nil {
+			return brokerError(err, "read the topic %q at offset %d", l.topic, from)
+		}
+		if err := visit(got.Records); err != nil {
+			return err
+		}
+		from = next
+	}
+	return nil
+}

@@ -1,0 +1,248 @@
+package kafkajoin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// A member is a run's place in the consumer group. It starts and stops a task for each partition number that the
+// group assigns. Its client fetches nothing: the tasks have their own, so that each can go at its own pace.
+type member struct {
+	*cluster
+	group *client
+	ready chan struct{} // closed once group is set
+	fail  context.CancelCauseFunc
+
+	mu      sync.Mutex
+	owned   map[int32]*ownership
+	leaving bool
+	err     error // the first that stopped the run
+}
+
+// An ownership is the time for which a member has one partition number. It may take several tasks, one after
+// another, because a task ends at any failure.
+type ownership struct {
+	partition int32
+	// finish asks for a last commit. abandon, which implies it, interrupts whatever is going on.
+	finishing, abandoned context.Context
+	finish, abandon      context.CancelFunc
+	done                 chan struct{}
+}
+
+const (
+	lastCommitTimeout = 10 * time.Second
+	farewellTimeout   = 2 * time.Second // for a request that only saves others some waiting
+)
+
+// runMember works in the group until ctx ends or something fails for good.
+func runMember(ctx context.Context, c *cluster) error {
+	m := &member{cluster: c, ready: make(chan struct{}), owned: map[int32]*ownership{}}
+	ctx, m.fail = context.WithCancelCause(ctx)
+	defer m.fail(nil)
+	group, err := c.newClient(
+		[]kgo.Opt{
+			kgo.SessionTimeout(c.config.SessionTimeout),
+			// A member learns of a rebalance from its heartbeats, so frequent ones make a handover quick.
+			kgo.HeartbeatInterval(min(c.config.SessionTimeout/5, time.Second)),
+			// The group waits this long for a member that froze during a rebalance.
+			kgo.RebalanceTimeout(c.config.SessionTimeout + lastCommitTimeout + farewellTimeout),
+		},
+		kgo.ConsumerGroup(c.config.Group), kgo.ConsumeTopics(c.inputNames()...), kgo.DisableAutoCommit(),
+		kgo.Balancers(newBalancer(c)),
+		kgo.AdjustFetchOffsetsFn(func(context.Context, map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
+			return nil, nil
+		}),
+		kgo.OnPartitionsAssigned(func(_ context.Context, _ *kgo.Client, p map[string][]int32) { m.acquire(p[c.inputs[0].name]) }),
+		kgo.OnPartitionsRevoked(func(_ context.Context, _ *kgo.Client, p map[string][]int32) { m.release(p[c.inputs[0].name], true) }),
+		kgo.OnPartitionsLost(func(_ context.Context, _ *kgo.Client, p map[string][]int32) { m.release(p[c.inputs[0].name], false) }),
+	)
+	if err != nil {
+		return err
+	}
+	m.group = group
+	close(m.ready)
+
+	watched := make(chan struct{})
+	go func() {
+		defer close(watched)
+		m.stopFor(c.watch(ctx))
+	}()
+	for ctx.Err() == nil {
+		// As nothing is fetched, a poll gives only the errors of the membership.
+		group.PollFetches(ctx).EachError(func(_ string, _ int32, err error) { m.noteGroupError(ctx, err) })
+	}
+	<-watched
+	return m.leave()
+}
+
+func (m *member) noteGroupError(ctx context.Context, err error) {
+	if ctx.Err() != nil {
+		return
+	}
+	if errors.Is(err, kerr.InconsistentGroupProtocol) {
+		err = fmt.Errorf("it has members that are not Workers of this join: %w", err)
+	}
+	if errors.Is(err, kerr.InvalidSessionTimeout) {
+		err = fmt.Errorf("the brokers refuse the SessionTimeout %v: %w", m.config.SessionTimeout, err)
+	}
+	err = brokerError(err, "the group %q", m.config.Group)
+	if isPassing(err) {
+		m.board.retried(err)
+	} else {
+		m.stopFor(err)
+	}
+}
+
+// stopFor ends the run with err, unless that is nil. No partition commits afterwards: some errors,
+// such as a changed number of partitions, mean that the work since the last commit is wrong.
+func (m *member) stopFor(err error) {
+	if err == nil {
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.err == nil {
+		m.err = err
+	}
+	m.leaving = true
+	for _, o := range m.owned {
+		o.abandon()
+	}
+	m.fail(err)
+}
+
+func (m *member) leave() error {
+	m.mu.Lock()
+	m.leaving = true
+	var all []int32
+	for p := range m.owned {
+		all = append(all, p)
+	}
+	m.mu.Unlock()
+	m.release(all, true)
+
+	ctx, cancel := context.WithTimeout(m.ctx, farewellTimeout)
+	defer cancel()
+	_ = m.group.LeaveGroupContext(ctx) // if it fails, the session's time-out has the same effect
+	m.group.close()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.err
+}
+
+func (m *member) acquire(partitions []int32) {
+	<-m.ready
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, p := range partitions {
+		if m.leaving || m.owned[p] != nil {
+			continue
+		}
+		o := &ownership{partition: p, done: make(chan struct{})}
+		o.abandoned, o.abandon = context.WithCancel(m.ctx)
+		o.finishing, o.finish = context.WithCancel(o.abandoned)
+		m.owned[p] = o
+		go m.own(o)
+	}
+}
+
+// release ends the work on some partitions, with a last commit or without, and waits until it has ended.
+func (m *member) release(partitions []int32, commit bool) {
+	var ending []*ownership
+	m.mu.Lock()
+	for _, p := range partitions {
+		if o := m.owned[p]; o != nil {
+			ending = append(ending, o)
+		}
+	}
+	m.mu.Unlock()
+	for _, o := range ending {
+		if !commit {
+			o.abandon()
+		}
+		o.finish()
+		defer time.AfterFunc(lastCommitTimeout, o.abandon).Stop()
+	}
+	for _, o := range ending {
+		<-o.done
+	}
+}
+
+// own works on a partition until it is released. After a passing failure it keeps nothing and starts again from
+// the changelog. That is the one way to recover, and it is right whether or not the last transaction committed.
+func (m *member) own(o *ownership) {
+	defer func() {
+		o.abandon()
+		m.board.update(func(b *board) { delete(b.partitions, o.partition) })
+		m.mu.Lock()
+		delete(m.owned, o.partition)
+		m.mu.Unlock()
+		close(o.done)
+	}()
+	if o.partition >= m.partitions {
+		m.stopFor(countChanged(m.inputs[0].name, m.partitions, o.partition+1))
+		return
+	}
+	const shortest, longest = 50 * time.Millisecond, 5 * time.Second
+	for wait := shortest; ; wait = min(2*wait, longest) {
+		began := time.Now()
+		err := runTask(m, o)
+		if err == nil || o.abandoned.Err() != nil {
+			return
+		}
+		err = fmt.Errorf("partition %d: %w", o.partition, err)
+		if !isPassing(err) {
+			m.stopFor(err)
+			return
+		}
+		m.board.retried(err)
+		if time.Since(began) > 2*longest {
+			wait = shortest
+		}
+		if !sleep(o.finishing, wait) {
+			return
+		}
+	}
+}
+
+// asMember repeats a request that names this member and the group's generation while the broker calls them out of
+// date. They are so for a moment in each rebalance, and for good if the member was dropped; ctx then ends.
+func (m *member) asMember(ctx context.Context, try func(id string, generation int32, instance *string) error) error {
+	var instance *string
+	switch v := m.group.OptValue(kgo.InstanceID).(type) {
+	case *string:
+		instance = v
+	case string:
+		if v != "" {
+			instance = &v
+		}
+	}
+	return persist(ctx, func() error {
+		id, generation := m.group.GroupMetadata()
+		if id == "" {
+			return kerr.UnknownMemberID
+		}
+		return try(id, generation, instance)
+	}, kerr.UnknownMemberID, kerr.IllegalGeneration, kerr.RebalanceInProgress, kerr.ConcurrentTransactions)
+}
+
+// confirm waits until the group's coordinator says that this is still a member.
+func (m *member) confirm(ctx context.Context) error {
+	err := m.asMember(ctx, func(id string, generation int32, instance *string) error {
+		req := kmsg.NewPtrHeartbeatRequest()
+		req.Group, req.MemberID, req.Generation, req.InstanceID = m.config.Group, id, generation, instance
+		resp, err := req.RequestWith(ctx, m.client)
+		if err != nil || resp.ErrorCode == kerr.RebalanceInProgress.Code {
+			return err
+		}
+		return kerr.ErrorForCode(resp.ErrorCode)
+	})
+	return brokerError(err, "confirm the membership of the group %q", m.config.Group)
+}

@@ -1,0 +1,227 @@
+package kafkajoin
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// A producer writes one partition number's transactions.
+//
+// Its transactional id is made of the group and the partition number, and that is what makes the join exactly
+// once. Taking the id ends the previous owner's open transaction and refuses all its later ones. So if a commit
+// succeeds, nobody has taken the id since this producer did, and the state that it restored was the latest.
+// A producer is never used after an error, because franz-go might then take the id again without a restore.
+type producer struct {
+	*client
+	member    *member
+	txnID     string
+	partition int32
+	id        int64 // with epoch, what the broker knows this producer by
+	epoch     int16
+
+	open    bool // a transaction has begun
+	failure atomic.Pointer[error]
+	promise func(*kgo.Record, error)
+
+	// Records and their bytes are cut from blocks, which saves three allocations for each.
+	records []kgo.Record
+	bytes   []byte
+}
+
+// newProducer takes the partition's transactional id.
+func newProducer(ctx context.Context, m *member, partition int32) (*producer, error) {
+	// A member that froze and was dropped must not take the id from the partition's new owner. That would
+	// do no harm to the results, but would make the owner restore again.
+	if err := m.confirm(ctx); err != nil {
+		return nil, err
+	}
+	p := &producer{member: m, partition: partition, txnID: fmt.Sprintf("%s-streamjoin-%d", m.config.Group, partition)}
+	p.promise = p.noteOutcome
+	usual, _ := m.client.OptValue(kgo.RecordPartitioner).(kgo.Partitioner)
+	cl, err := m.newClient(
+		[]kgo.Opt{
+			kgo.TransactionTimeout(m.config.CommitInterval + time.Minute),
+			kgo.ProducerLinger(100 * time.Millisecond), // nobody sees a record before the commit, which flushes
+			kgo.MaxBufferedBytes(4 * int(m.batchBytes)),
+		},
+		kgo.TransactionalID(p.txnID), kgo.ProducerBatchMaxBytes(m.batchBytes),
+		kgo.RecordPartitioner(partitioner{m.config.Changelog, usual}),
+	)
+	if err != nil {
+		return nil, err
+	}
+	p.client = cl
+	err = persist(ctx, func() (err error) {
+		p.id, p.epoch, err = cl.ProducerID(ctx)
+		return err
+	}, kerr.ConcurrentTransactions)
+	if err != nil {
+		cl.close()
+		return nil, brokerError(err, "take the transactional id %q", p.txnID)
+	}
+	return p, nil
+}
+
+// A partitioner sends the changelog's records to the partition that they name, and the rest where the user's would.
+type partitioner struct {
+	changelog string
+	usual     kgo.Partitioner
+}
+
+func (p partitioner) ForTopic(topic string) kgo.TopicPartitioner {
+	if topic == p.changelog {
+		return kgo.ManualPartitioner().ForTopic(topic)
+	}
+	return p.usual.ForTopic(topic)
+}
+
+func (p *producer) noteOutcome(r *kgo.Record, err error) {
+	if err != nil && p.failure.Load() == nil {
+		failure := brokerError(err, "write a record of %d bytes to the topic %q", len(r.Key)+len(r.Value), r.Topic)
+		p.failure.CompareAndSwap(nil, &failure)
+	}
+}
+
+func (p *producer) failed() error {
+	if err := p.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// newRecord returns a record with copies of the key and the value. Nil stays nil.
+func (p *producer) newRecord(topic string, key, value []byte) *kgo.Record {
+	if len(p.records) == 0 {
+		p.records = make([]kgo.Record, 128)
+	}
+	r := &p.records[0]
+	p.records = p.records[1:]
+	r.Topic, r.Key, r.Value = topic, p.copyOf(key), p.copyOf(value)
+	return r
+}
+
+func (p *producer) copyOf(b []byte) []byte {
+	if b == nil {
+		return nil
+	}
+	if cap(p.bytes)-len(p.bytes) <= len(b) {
+		p.bytes = make([]byte, 0, max(32<<10, len(b)))
+	}
+	start := len(p.bytes)
+	p.bytes = append(p.bytes, b...)
+	return p.bytes[start:len(p.bytes):len(p.bytes)]
+}
+
+// send adds a record to the transaction. It waits only if much is unsent. An error may concern an earlier record.
+func (p *producer) send(ctx context.Context, r *kgo.Record) error {
+	if !p.open {
+		if err := p.BeginTransaction(); err != nil {
+			return brokerError(err, "begin a transaction")
+		}
+		p.open = true
+	}
+	p.Produce(ctx, r, p.promise)
+	return p.failed()
+}
+
+// commit adds the offsets to the transaction, which holds at least one record, and commits it.
+// After an error it may or may not have committed.
+func (p *producer) commit(ctx context.Context, inputs []inputMark) error {
+	if err := p.Flush(ctx); err != nil {
+		return brokerError(err, "send a transaction's records")
+	}
+	if err := p.failed(); err != nil {
+		return err
+	}
+	if err := p.addOffsets(ctx, inputs); err != nil {
+		return brokerError(err, "commit offsets to the group %q", p.member.config.Group)
+	}
+	p.open = false
+	if err := p.EndTransaction(ctx, kgo.TryCommit); err != nil {
+		return brokerError(err, "commit a transaction")
+	}
+	// Brokers from 4.0 on raise the epoch with each transaction.
+	id, epoch, err := p.ProducerID(ctx)
+	if err == nil {
+		p.id, p.epoch = id, epoch
+	}
+	return brokerError(err, "renew the transactional id %q", p.txnID)
+}
+
+// addOffsets is done by hand because franz-go does it only for a client that is itself the group's member.
+// Naming the member and its generation lets the broker refuse a Worker that was dropped from the group,
+// even before the partition's next owner has taken the transactional id.
+func (p *producer) addOffsets(ctx context.Context, inputs []inputMark) error {
+	group := p.member.config.Group
+	err := persist(ctx, func() error {
+		req := kmsg.NewPtrAddOffsetsToTxnRequest()
+		req.TransactionalID, req.ProducerID, req.ProducerEpoch, req.Group = p.txnID, p.id, p.epoch, group
+		resp, err := req.RequestWith(ctx, p)
+		if err != nil {
+			return err
+		}
+		return kerr.ErrorForCode(resp.ErrorCode)
+	}, kerr.ConcurrentTransactions)
+	if err != nil {
+		return err
+	}
+	note := offsetNote(p.member.partitions)
+	return p.member.asMember(ctx, func(id string, generation int32, instance *string) error {
+		req := kmsg.NewPtrTxnOffsetCommitRequest()
+		req.TransactionalID, req.ProducerID, req.ProducerEpoch, req.Group = p.txnID, p.id, p.epoch, group
+		req.MemberID, req.Generation, req.InstanceID = id, generation, instance
+		for _, in := range inputs {
+			partition := kmsg.NewTxnOffsetCommitRequestTopicPartition()
+			partition.Partition, partition.Offset, partition.Metadata = p.partition, in.Offset, &note
+			req.Topics = append(req.Topics, kmsg.TxnOffsetCommitRequestTopic{Topic: in.Topic, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{partition}})
+		}
+		resp, err := req.RequestWith(ctx, p)
+		if err != nil {
+			return err
+		}
+		for _, topic := range resp.Topics {
+			for _, partition := range topic.Partitions {
+				if err := kerr.ErrorForCode(partition.ErrorCode); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+}
+
+// replaced reports whether the broker says that another producer has taken the transactional id.
+func (p *producer) replaced(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, farewellTimeout)
+	defer cancel()
+	req := kmsg.NewPtrDescribeTransactionsRequest()
+	req.TransactionalIDs = []string{p.txnID}
+	resp, err := req.RequestWith(ctx, p)
+	if err != nil || len(resp.TransactionStates) != 1 {
+		return false
+	}
+	now := resp.TransactionStates[0]
+	return now.ErrorCode == 0 && (now.ProducerID != p.id || now.ProducerEpoch != p.epoch)
+}
+
+// close aborts an open transaction. If that fails, the next owner or the transaction's time-out aborts it,
+// and until then the readers of the output wait.
+func (p *producer) close() {
+	if p.open {
+		ctx, cancel := context.WithTimeout(p.member.ctx, farewellTimeout)
+		defer cancel()
+		// With a failed id, franz-go would try to take the id again in order to abort.
+		if p.AbortBufferedRecords(ctx) == nil {
+			if _, _, err := p.ProducerID(ctx); err == nil {
+				_ = p.EndTransaction(ctx, kgo.TryAbort)
+			}
+		}
+	}
+	p.client.close()
+}
