@@ -9,6 +9,7 @@ import (
 	"path"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
@@ -24,7 +25,7 @@ type engine struct {
 
 	generation atomic.Uint64         // counts the changes to the set of tables
 	broken     atomic.Pointer[error] // the first damage that Pebble found; nothing is committed afterwards
-	compacted  chan error            // the outcome of the latest compaction, if nobody has taken it
+	compacted  chan bool             // tells that a compaction has ended, and whether it failed
 
 	mu      sync.Mutex
 	seekers []seeker // those that are not in use
@@ -44,7 +45,7 @@ func openEngine(dir *directory, im *image, b budget, readOnly bool) (*engine, er
 	if err != nil {
 		return nil, err
 	}
-	e := &engine{view: v, compacted: make(chan error, 1)}
+	e := &engine{view: v, compacted: make(chan bool, 1)}
 	e.opts = e.options(b)
 	// An empty image has no Pebble to read, and making one writes only to memory.
 	e.opts.ReadOnly = readOnly && len(im.metadata) > 0
@@ -67,7 +68,7 @@ func (e *engine) options(b budget) *pebble.Options {
 		MaxManifestFileSize:     16 << 10, // Each commit copies the manifest, so it should have little history.
 		DisableConsistencyCheck: true,     // The directory has checked the tables.
 		L0CompactionThreshold:   compactAtLayers,
-		L0StopWritesThreshold:   1000, // engine.keepUp waits, and unlike Pebble it can give up.
+		L0StopWritesThreshold:   1000, // engine.keepUp waits, and unlike Pebble it can stop waiting.
 		LBaseMaxBytes:           int64(max(8*b.batch, 16<<20)),
 		EventListener: &pebble.EventListener{
 			DataCorruption: func(info pebble.DataCorruptionInfo) { e.fail(e.damaged(info)) },
@@ -127,33 +128,28 @@ func (e *engine) explain(err error) error {
 
 func (e *engine) compactionEnded(info pebble.CompactionInfo) {
 	e.generation.Add(1)
-	if errors.Is(info.Err, pebble.ErrCancelledCompaction) {
-		return
-	}
-	e.view.backOff.Store(info.Err != nil)
+	failed := info.Err != nil && !errors.Is(info.Err, pebble.ErrCancelledCompaction)
+	e.view.backOff.Store(failed)
 	select {
-	case <-e.compacted:
-	default:
-	}
-	select {
-	case e.compacted <- info.Err:
+	case e.compacted <- failed:
 	default:
 	}
 }
 
-// keepUp waits while compaction is far behind, or reads would get ever slower. It gives up if a compaction fails.
+// keepUp waits while compaction is far behind, or reads would get ever slower. It does not wait for compactions that
+// fail, or that Pebble has put off after a failure. If the disk is full, the caller's own write will say so.
 func (e *engine) keepUp(stop <-chan struct{}) error {
-	select {
-	case <-e.compacted: // What made an earlier one fail may have been put right.
-	default:
-	}
 	for e.err() == nil && e.db.Metrics().Levels[0].Sublevels >= waitAtLayers {
 		select {
 		case <-stop:
 			return errClosed
-		case err := <-e.compacted:
-			if err != nil {
-				return e.explain(err)
+		case failed := <-e.compacted:
+			if failed {
+				return e.err()
+			}
+		case <-time.After(retryPause):
+			if e.db.Metrics().Compact.NumInProgress == 0 {
+				return e.err()
 			}
 		}
 	}
