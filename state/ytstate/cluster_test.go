@@ -119,10 +119,10 @@ func TestBudgetEndsTheRetries(t *testing.T) {
 	s.want(before)
 }
 
-// Time runs 25 times as fast here, and the double keeps versions for the time of 10 transactions.
+// Time runs 25 times as fast here, and the double keeps versions for the time of 40 transactions. The burst is 10.
 // A slower machine only commits less often, so it cannot fail the test.
 func TestCommitsStayUnderTheLimitOnVersions(t *testing.T) {
-	s, _ := fakeSite(t, ytfake.Limits{RowVersions: 24, VersionLife: 50 * time.Millisecond})
+	s, _ := fakeSite(t, ytfake.Limits{RowVersions: 58, VersionLife: 200 * time.Millisecond})
 	for range 8 { // A restart must not bring a new burst.
 		b := s.small()
 		b.ScalePace(25, 100)
