@@ -1,83 +1,129 @@
 package wire
 
 import (
-	"fmt"
 	"reflect"
 	"strconv"
 	"strings"
 )
 
-// describe returns a description of T to store beside its values, or nil if Check refuses T.
-// It has a line for each part of T, such as "value.Items[].Price: int64", and no type's name.
-func describe[T any]() []string {
-	p, err := planOf[T]()
-	if err != nil {
-		return nil
-	}
-	return p.describe(nil, "value", map[*plan]string{})
+// A description has a line "path: kind" for each part of a type, such as "value.Items[].Price: int64". A path starts
+// with "value", and takes these steps:
+//
+//	.Name       a field
+//	[]          an element, or a value of a map
+//	[key]       a key of a map
+//	*           what a pointer points to
+//	[as Name]   what an interface holds, for each codec.Dynamic
+//	[type]      not a part: the kind of this line is the type's name
+//
+// A part that may be stored in several manners has a line for each. The lines under a path follow those of the path.
+const (
+	rootPath = "value"
+	typeStep = "[type]"
+)
+
+// Describe returns a description of T to store beside its values.
+func (t *Type[T]) Describe() []string { return t.plan.description(2) }
+
+// description returns the lines that the given version writes for p.
+func (p *plan) description(version int) []string {
+	d := describer{version: version, outer: map[*plan]string{}}
+	d.describe(p, rootPath)
+	return d.lines
 }
 
-// describe appends the lines of p. The plans that contain it are in outer, with their paths.
-func (p *plan) describe(lines []string, path string, outer map[*plan]string) []string {
-	if first, ok := outer[p]; ok {
-		return append(lines, path+": like "+first)
-	}
-	outer[p] = path
-	defer delete(outer, p)
-
-	kind := p.typ.Kind().String()
-	switch {
-	case p.form == asTime:
-		kind = "time"
-	case p.form == asSelf:
-		kind = "Marshal" + p.methods.name
-	case p.form == asPointer:
-		return p.elem.describe(append(lines, path+": pointer"), path+"*", outer)
-	case p.typ.Kind() == reflect.Array:
-		kind = "array of " + strconv.Itoa(p.typ.Len())
-	}
-	lines = append(lines, path+": "+kind)
-	if p.key != nil {
-		lines = p.key.describe(lines, path+"[key]", outer)
-	}
-	if p.elem != nil {
-		lines = p.elem.describe(lines, path+"[]", outer)
-	}
-	for _, f := range p.fields {
-		lines = f.describe(lines, path+"."+quote(f.name), outer)
-	}
-	return lines
+type describer struct {
+	version int
+	outer   map[*plan]string // the plans that contain the current one, with their paths
+	lines   []string
 }
 
-// quote keeps a name from a tag from reading as a path, or as the end of one. Its result is stored,
-// so it does not depend on the version of Unicode.
-func quote(name string) string {
-	if strings.ContainsAny(name, `.[*:"`) {
-		return strings.ReplaceAll(strconv.QuoteToASCII(name), ":", `\x3a`)
-	}
-	return name
-}
+func (d *describer) add(path, kind string) { d.lines = append(d.lines, path+": "+kind) }
 
-// reads returns an error that names what T would lose of values whose type had the stored description.
-// Types may have been renamed, and structs reordered or given more fields. What a type's own methods
-// can read is for them to say, when a value is decoded.
-func reads[T any](stored []string) error {
-	if _, err := planOf[T](); err != nil {
-		return err
+func (d *describer) describe(p *plan, path string) {
+	if first, ok := d.outer[p]; ok {
+		d.add(path, "like "+first)
+		return
 	}
-	kinds := map[string]string{}
-	for _, line := range describe[T]() {
-		path, kind, _ := strings.Cut(line, ": ")
-		kinds[path] = kind
-	}
-	for _, line := range stored {
-		path, was, _ := strings.Cut(line, ": ")
-		part := reflect.TypeFor[T]().String() + strings.TrimPrefix(path, "value")
-		if kind, ok := kinds[path]; !ok {
-			return fmt.Errorf("%s was stored and is gone: put the field back, or keep its old name in a yson tag", part)
-		} else if kind != was {
-			return fmt.Errorf("%s was stored as %s and is now %s: keep its type, and add a field for the new one", part, was, kind)
+	d.outer[p] = path
+	defer delete(d.outer, p)
+
+	ways, parts := p.writers, p.writesParts
+	if d.version == 1 {
+		ways, parts = nil, p.readsParts
+		if w := p.methodOfVersion1(); w != nil {
+			ways, parts = []*way{w}, false
 		}
 	}
-	return nil
+	for _, w := range ways {
+		d.add(path, w.writer)
+	}
+	if parts {
+		d.add(path, p.kind())
+	}
+	if d.version > 1 && p.codec == nil && (len(ways) > 0 || p.method(labelBinary) != nil) {
+		d.add(path+typeStep, typeName(p.typ))
+	}
+	if parts {
+		d.describeParts(p, path)
+	}
+}
+
+func (d *describer) describeParts(p *plan, path string) {
+	if p.form == asPointer {
+		d.describe(p.elem, path+"*")
+		return
+	}
+	if p.key != nil {
+		d.describe(p.key, path+"[key]")
+	}
+	if p.elem != nil {
+		d.describe(p.elem, path+"[]")
+	}
+	for _, f := range p.fields {
+		d.describe(f.plan, fieldPath(path, f.name))
+	}
+	if p.dynamic != nil {
+		for _, h := range p.dynamic.users {
+			d.describe(h.plan, heldPath(path, h.name))
+		}
+	}
+}
+
+// kind returns what a description says of a value that is stored by its parts.
+func (p *plan) kind() string {
+	switch p.form {
+	case asTime:
+		return "time"
+	case asPointer:
+		return "pointer"
+	case asArray, asByteArray:
+		return "array of " + strconv.Itoa(p.length)
+	}
+	return p.typ.Kind().String()
+}
+
+func typeName(t reflect.Type) string { return t.PkgPath() + "." + t.Name() }
+
+func heldPath(path, name string) string { return path + "[as " + name + "]" }
+
+// fieldPath quotes a name from a tag if it would read as a path, or as the end of one. The result is stored, so it
+// does not depend on the version of Unicode.
+func fieldPath(path, name string) string {
+	if strings.ContainsAny(name, `.[*:"`) {
+		name = strings.ReplaceAll(strconv.QuoteToASCII(name), ":", `\x3a`)
+	}
+	return path + "." + name
+}
+
+// SplitLine returns the path and the kind in a line of a description.
+func SplitLine(line string) (path, kind string) {
+	path, kind, _ = strings.Cut(line, ": ")
+	return path, kind
+}
+
+// Under reports whether a path leads to a part of what outer leads to.
+func Under(path, outer string) bool {
+	rest, ok := strings.CutPrefix(path, outer)
+	return ok && rest != "" && strings.Contains(".[*", rest[:1])
 }

@@ -3,126 +3,148 @@ package wire
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
-	"math"
 	"reflect"
 	"slices"
+	"time"
+	"unsafe"
 )
 
-// encode appends v, which is addressable.
-func (p *plan) encode(b []byte, v reflect.Value, depth int) (_ []byte, err error) {
-	if depth++; depth > maxDepth {
-		return nil, errDeep
+// encode appends the value at v in version 2. The depth is the number of values that contain it.
+func (p *plan) encode(b []byte, v unsafe.Pointer, depth int) ([]byte, error) {
+	if p.writers != nil {
+		return p.encodeByWay(b, v, depth)
 	}
-	if p.nilable && isZero(v) {
-		return append(b, tagEntity), nil
+	return p.encodeParts(b, v, depth)
+}
+
+func (p *plan) encodeParts(b []byte, v unsafe.Pointer, depth int) ([]byte, error) {
+	if depth >= maxDepth {
+		return nil, errDeep
 	}
 	switch p.form {
 	case asBool:
-		if v.Bool() {
+		if *(*bool)(v) {
 			return append(b, tagTrue), nil
 		}
-		b = append(b, tagFalse)
+		return append(b, tagFalse), nil
 	case asInt:
-		b = appendInt(b, v.Int())
+		return appendInt(b, p.intAt(v)), nil
 	case asUint:
-		b = binary.AppendUvarint(append(b, tagUint), v.Uint())
+		return appendUint(b, p.bitsAt(v)), nil
 	case asFloat:
-		b = binary.LittleEndian.AppendUint64(append(b, tagFloat), math.Float64bits(v.Float()))
+		return appendFloat(b, p.floatAt(v)), nil
 	case asString:
-		b = appendString(b, v.String())
-	case asBytes:
-		b = appendString(b, v.Bytes())
+		return appendString(b, *(*string)(v)), nil
 	case asTime:
-		b = appendTime(b, *timeIn(v))
-	case asSelf:
-		own, err := p.methods.marshal(v.Addr().Interface())
-		if err != nil {
-			return nil, fmt.Errorf("%v.Marshal%s: %w", p.typ, p.methods.name, err)
-		}
-		b = appendString(b, own)
-	case asPointer:
-		if !p.elem.nilable {
-			return p.elem.encode(b, v.Elem(), depth)
-		}
-		b, err = p.elem.item(append(b, '['), v.Elem(), depth)
-		b = append(b, ']')
-	case asList:
-		b = append(b, '[')
-		for i := 0; i < v.Len() && err == nil; i++ {
-			b, err = p.elem.item(b, v.Index(i), depth)
-		}
-		b = append(b, ']')
-	case asMap:
-		return p.encodeMap(b, v, depth)
+		return appendTime(appendLabel(b, labelTime), *(*time.Time)(v)), nil
+	case asByteArray:
+		return appendString(b, unsafe.Slice((*byte)(v), p.length)), nil
+	case asArray:
+		return p.elem.encodeList(b, v, p.length, depth+1)
 	case asStruct:
-		b = append(b, '{')
-		for i := 0; i < len(p.fields) && err == nil; i++ {
-			f := &p.fields[i]
-			if v := f.of(v); !isZero(v) {
-				b, err = f.item(append(appendString(b, f.name), '='), v, depth)
-			}
-		}
-		b = append(b, '}')
+		return p.encodeStruct(b, v, depth+1)
+	case asPointer:
+		return p.encodePointer(b, *(*unsafe.Pointer)(v), depth)
 	}
-	return b, err
+	if *(*unsafe.Pointer)(v) == nil {
+		return append(b, zeroValue...), nil
+	}
+	switch p.form {
+	case asByteSlice:
+		return appendString(b, *(*[]byte)(v)), nil
+	case asSlice:
+		first, length := sliceAt(v)
+		return p.elem.encodeList(b, first, length, depth+1)
+	case asMap:
+		return p.encodeMap(b, p.reflectAt(v), depth+1)
+	}
+	return p.encodeDynamic(b, p.reflectAt(v).Elem(), depth+1)
 }
 
-// item appends v as an item of a list or a map.
-func (p *plan) item(b []byte, v reflect.Value, depth int) ([]byte, error) {
-	b, err := p.encode(b, v, depth)
-	return append(b, ';'), err
+// encodePointer adds no depth for an ordinary pointer, so that the deepest value of T can be read as a *T.
+func (p *plan) encodePointer(b []byte, target unsafe.Pointer, depth int) ([]byte, error) {
+	switch {
+	case target == nil:
+		return append(b, tagEntity), nil
+	case p.elem.form == asPointer:
+		return p.elem.encodeList(b, target, 1, depth+1)
+	}
+	return p.elem.encode(b, target, depth)
 }
 
-func (p *plan) encodeMap(b []byte, v reflect.Value, depth int) ([]byte, error) {
-	key, elem := reflect.New(p.key.typ).Elem(), reflect.New(p.elem.typ).Elem()
+// encodeList appends a list of values that have the plan p.
+func (p *plan) encodeList(b []byte, first unsafe.Pointer, length, depth int) (_ []byte, err error) {
+	b = append(b, '[')
+	for i := range length {
+		if b, err = p.encode(b, p.at(first, i), depth); err != nil {
+			return nil, err
+		}
+		b = append(b, ';')
+	}
+	return append(b, ']'), nil
+}
+
+func (p *plan) encodeStruct(b []byte, v unsafe.Pointer, depth int) (_ []byte, err error) {
+	b = append(b, '{')
+	var room [96]byte
+	marks := room[:0]
+	for i := range p.fields {
+		f := &p.fields[i]
+		at := unsafe.Add(v, f.offset)
+		if f.isZero(at) {
+			if f.form != asPointer {
+				marks = append(marks, f.mark[0], f.mark[1], f.mark[2])
+			}
+			continue
+		}
+		if b, err = f.encode(append(b, f.head...), at, depth); err != nil {
+			return nil, inField(f.goName, depth, err)
+		}
+		b = append(b, ';')
+	}
+	if len(marks) > 0 && p.place == inValue {
+		b = binary.AppendVarint(append(b, marksName, '=', tagString), int64(len(marks)))
+		b = append(append(b, marks...), ';')
+	}
+	return append(b, '}'), nil
+}
+
+// inField adds a field's name to an error, unless the field is so deep that the error would be mostly names.
+func inField(name string, depth int, err error) error {
+	if depth > 16 || errors.Is(err, errDeep) {
+		return err
+	}
+	return fmt.Errorf("field %s: %w", name, err)
+}
+
+func (p *plan) encodeMap(b []byte, v reflect.Value, depth int) (_ []byte, err error) {
+	// An entry is the key and the value, with these before, between and after them.
+	opening, before, between, after, closing := "[", "[", ";", ";];", "]"
+	if p.key.form == asString && p.key.writers == nil {
+		opening, before, between, after, closing = "{", "", "=", ";", "}"
+	}
+	key, elem := reflect.New(p.key.typ), reflect.New(p.elem.typ)
+	b = append(b, opening...)
 	start := len(b)
-	var pairs [][]byte
+	entries := make([][]byte, 0, v.Len())
 	for it := v.MapRange(); it.Next(); {
-		key.SetIterKey(it)
-		elem.SetIterValue(it)
+		key.Elem().SetIterKey(it)
+		elem.Elem().SetIterValue(it)
 		from := len(b)
-		var err error
-		if b, err = p.key.item(append(b, '['), key, depth); err != nil {
+		if b, err = p.key.encode(append(b, before...), key.UnsafePointer(), depth); err != nil {
 			return nil, err
 		}
-		if b, err = p.elem.item(b, elem, depth); err != nil {
+		if b, err = p.elem.encode(append(b, between...), elem.UnsafePointer(), depth); err != nil {
 			return nil, err
 		}
-		b = append(b, ']', ';')
-		pairs = append(pairs, b[from:]) // if b moves, its old array still holds the pair
+		b = append(b, after...)
+		entries = append(entries, b[from:]) // if b moves, its old array still holds the entry
 	}
-	slices.SortFunc(pairs, bytes.Compare)
-	sorted := slices.Concat(pairs...)
-	return append(append(append(b[:start], '['), sorted...), ']'), nil
-}
-
-func appendInt(b []byte, n int64) []byte { return binary.AppendVarint(append(b, tagInt), n) }
-
-func appendString[S string | []byte](b []byte, s S) []byte {
-	return append(binary.AppendVarint(append(b, tagString), int64(len(s))), s...)
-}
-
-// isZero is v.IsZero, but for -0, which that takes for zero.
-func isZero(v reflect.Value) bool {
-	if !v.IsZero() {
-		return false
+	if len(entries) > 1 {
+		slices.SortFunc(entries, bytes.Compare)
+		b = append(b[:start], slices.Concat(entries...)...)
 	}
-	switch v.Kind() {
-	case reflect.Float32, reflect.Float64:
-		return !math.Signbit(v.Float())
-	case reflect.Array:
-		for i := range v.Len() {
-			if !isZero(v.Index(i)) {
-				return false
-			}
-		}
-	case reflect.Struct:
-		for i := range v.NumField() {
-			if !isZero(v.Field(i)) {
-				return false
-			}
-		}
-	}
-	return true
+	return append(b, closing...), nil
 }

@@ -2,11 +2,14 @@ package wire
 
 import (
 	"reflect"
+	"sync"
 	"time"
 )
 
-// timeIn returns the address of v, whose type is time.Time or is defined as it.
-func timeIn(v reflect.Value) *time.Time { return (*time.Time)(v.Addr().UnsafePointer()) }
+// isTime reports whether t is time.Time, or is defined as it.
+func isTime(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct && t.ConvertibleTo(reflect.TypeFor[time.Time]())
+}
 
 func appendTime(b []byte, t time.Time) []byte {
 	b = append(appendInt(append(b, '['), t.Unix()), ';')
@@ -33,7 +36,7 @@ func locationName(t time.Time) string {
 
 // time reads a time. Where its location is unknown, or now has other rules, it gets a fixed zone,
 // so that it still prints as it did.
-func (d *decoder) time(p *plan) time.Time {
+func (d *decoder) time(zones *zoneCache) time.Time {
 	d.expect('[', "a time")
 	sec := d.int()
 	d.endItem()
@@ -49,7 +52,7 @@ func (d *decoder) time(p *plan) time.Time {
 	name := string(d.bytes())
 	d.endItem()
 	d.expect(']', "the end of a time")
-	if loc := p.location(name); loc != nil {
+	if loc := zones.load(name); loc != nil {
 		if z, o := t.In(loc).Zone(); z == zone && o == offset {
 			return t.In(loc)
 		}
@@ -57,18 +60,32 @@ func (d *decoder) time(p *plan) time.Time {
 	return t.In(time.FixedZone(zone, offset))
 }
 
-// location returns the named location or nil. Each one loaded is a file read and kilobytes held, so times share them.
-func (p *plan) location(name string) *time.Location {
-	if name == "" {
+// A zoneCache holds the locations that one Type has looked up. Each look-up reads a file and each location takes
+// kilobytes, so times share them.
+type zoneCache struct {
+	mu     sync.Mutex
+	byName map[string]*time.Location // nil for a name that is unknown here
+}
+
+// maxZones is more than the locations that exist. It keeps made-up names from filling the cache.
+const maxZones = 2000
+
+// load returns the named location, or nil if it is unknown or c is nil.
+func (c *zoneCache) load(name string) *time.Location {
+	if c == nil || name == "" {
 		return nil
 	}
-	if loc, ok := p.zones.Load(name); ok {
-		return loc.(*time.Location)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if loc, ok := c.byName[name]; ok {
+		return loc
 	}
-	loc, err := time.LoadLocation(name)
-	if err != nil {
-		return nil
+	loc, _ := time.LoadLocation(name) // the caller falls back on a fixed zone
+	if c.byName == nil {
+		c.byName = map[string]*time.Location{}
 	}
-	p.zones.Store(name, loc)
+	if len(c.byName) < maxZones {
+		c.byName[name] = loc
+	}
 	return loc
 }

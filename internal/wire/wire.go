@@ -1,150 +1,106 @@
-// Package wire turns users' values into bytes and back, and tells which types come back whole.
-//
-// The bytes are binary YSON, and a stored format: what one release writes, every later one reads.
-//
-//	bool, numbers, string   the YSON scalar; a float32 is widened
-//	[]byte, [N]byte         a string
-//	other slices, arrays    a list
-//	map                     a list of [key; value] lists, in the order of their bytes
-//	struct                  a map of the fields that are not zero, in the order of their names
-//	pointer                 what it points to; in a list of one if that could be the entity
-//	time.Time               [seconds; nanoseconds], then offset; zone; location unless it is in UTC
-//	a type with methods     a string of what MarshalYSON, or else MarshalBinary or MarshalText, gave
-//	nil                     the entity, #; also the zero value of a type with methods
-//
-// A field's name is the one in its yson tag, or else its own. The tag's options change nothing, and
-// an embedded field is a field like any other. Because fields are sorted and zeros left out, a key
-// keeps its bytes when its struct is reordered or gains a field.
-//
-// Three things do not come back: which pointers, slices and maps shared memory, a time's monotonic
-// clock reading, and the Meta in an embedded YSONMessage of the Flow SDK.
-//
-// Package yson's own walk over values is not used. It confuses nil with empty, skips marshalers with
-// pointer receivers, cannot write named floats and bools, and overflows the stack on a cycle.
 package wire
 
 import (
+	"bytes"
 	"fmt"
 	"reflect"
-
-	"go.ytsaurus.tech/yt/go/yson"
+	"unsafe"
 
 	"github.com/streamjoin/streamjoin/state/codec"
 )
 
-// The first bytes of binary YSON's scalars.
-const (
-	tagString = 1
-	tagInt    = 2
-	tagFloat  = 3
-	tagFalse  = 4
-	tagTrue   = 5
-	tagUint   = 6
-	tagEntity = '#'
-)
-
-// maxDepth bounds the stack. Writing and reading count alike, so what was written can be read.
-const maxDepth = 10_000
-
-var errDeep = fmt.Errorf("the value is cyclic, or nested more than %d deep", maxDepth)
-
 // A Type stores the values of T. It is immutable, and safe for concurrent use.
-type Type[T any] struct{ plan *plan }
+type Type[T any] struct {
+	plan     *plan
+	version1 *Layout     // of the values that version 1 wrote from this very type
+	normal   *normalizer // for a key whose equal values can differ in memory
+	raw      bool
+}
 
-// Raw is a stored value as it is, for tools that lack the user's types.
+// Raw is a stored value as it is. Its Type passes the bytes of any version through, for tools that lack the user's types.
 type Raw []byte
 
 // For returns the Type of T, or an error that names the part of T that cannot be stored.
-func For[T any](set *codec.Set) (*Type[T], error) {
-	p, err := planOf[T]()
-	if err != nil {
-		return nil, err
-	}
-	return &Type[T]{p}, nil
-}
+func For[T any](set *codec.Set) (*Type[T], error) { return newType[T](set, inValue) }
 
-// ForKey is For for a key, which has the same bytes as every key that it equals, and as no other.
-func ForKey[K comparable](set *codec.Set) (*Type[K], error) {
-	t, err := For[K](set)
+// ForKey is [For] for a key. Keys that are equal after [KeyNormalizer] have equal bytes, and others have unequal bytes.
+// The bytes stay the same under every change of type that [Type.Reads] accepts, because records are found by them.
+func ForKey[K comparable](set *codec.Set) (*Type[K], error) { return newType[K](set, inKey) }
+
+func newType[T any](set *codec.Set, where place) (*Type[T], error) {
+	p, err := newPlan(reflect.TypeFor[T](), set, where)
 	if err != nil {
 		return nil, err
 	}
-	if err := t.plan.checkKey(t.plan.typ.String(), true); err != nil {
-		return nil, err
-	}
+	t := &Type[T]{plan: p, normal: p.normal, raw: p.typ == reflect.TypeFor[Raw]()}
+	t.version1 = t.Match(parseLines(p.description(1)), 1).Layout
 	return t, nil
 }
 
-// Append appends the encoding of *v to dst. On an error it returns dst.
+// Append appends the encoding of *v in version 2 to dst. The caller frames it. Append fails rather than write what
+// would not come back equal, and then returns dst.
 func (t *Type[T]) Append(dst []byte, v *T) ([]byte, error) {
-	if raw, ok := any(v).(*Raw); ok {
-		return append(dst, *raw...), nil
+	if t.raw {
+		return append(dst, *any(v).(*Raw)...), nil
 	}
-	out, err := t.plan.encode(dst, reflect.ValueOf(v).Elem(), 0)
+	out, err := t.plan.encode(dst, t.normalized(v), 0)
 	if err != nil {
 		return dst, fmt.Errorf("encode %v: %w", t.plan.typ, err)
 	}
 	return out, nil
 }
 
-// AppendForHash appends the bytes from which a key's shard is found.
-func (t *Type[T]) AppendForHash(dst []byte, key *T) ([]byte, error) { return t.Append(dst, key) }
+// AppendForHash appends the bytes from which a key's shard is found. For every type of key that version 1 accepted
+// they are version 1's bytes, so that no key moves to another shard. On an error it returns dst.
+func (t *Type[T]) AppendForHash(dst []byte, key *T) ([]byte, error) {
+	out, err := t.plan.encodeForHash(dst, t.normalized(key))
+	if err != nil {
+		return dst, fmt.Errorf("encode %v: %w", t.plan.typ, err)
+	}
+	return out, nil
+}
 
-// Decode reads one value of the given version into *v, which is zero. It does not keep data.
+// normalized returns the address of v, or of a normalized copy if v is a key that may need it.
+func (t *Type[T]) normalized(v *T) unsafe.Pointer {
+	if t.normal == nil {
+		return unsafe.Pointer(v)
+	}
+	key := *v
+	t.normal.apply(unsafe.Pointer(&key))
+	return unsafe.Pointer(&key)
+}
+
+// Decode reads exactly one value of the given version into *v, which must be zero. It does not keep data, and it
+// allocates only for elements that it has found in data, whatever lengths data claims.
+//
+// In version 1 it takes the value to have been written from T, or from a T with fewer fields or narrower numbers.
+// After other changes, use [Type.DecodeVersion1].
 func (t *Type[T]) Decode(data []byte, version int, v *T) error {
-	if raw, ok := any(v).(*Raw); ok {
-		*raw = append(Raw{}, data...)
+	switch {
+	case version == 1:
+		return t.DecodeVersion1(data, t.version1, v)
+	case version != 2:
+		return fmt.Errorf("decode %v: there is no version %d", t.plan.typ, version)
+	case t.raw:
+		*any(v).(*Raw) = bytes.Clone(data)
 		return nil
 	}
 	d := decoder{rest: data}
-	d.value(t.plan, reflect.ValueOf(v).Elem(), 0)
-	if len(d.rest) > 0 {
-		d.failf("%d bytes follow the value", len(d.rest))
-	}
-	if d.err != nil {
-		return fmt.Errorf("decode %v: %w", t.plan.typ, d.err)
-	}
-	return nil
+	d.value(t.plan, unsafe.Pointer(v), 0)
+	return d.end(t.plan.typ)
 }
 
-// Describe returns a description of T to store beside its values.
-func (t *Type[T]) Describe() []string { return describe[T]() }
-
-// Reads checks that T can read values with the stored description, and returns the one to store from now on.
-func (t *Type[T]) Reads(stored []string, version int) (keep []string, err error) {
-	if _, ok := any(t).(*Type[Raw]); ok {
-		return stored, nil
+// DecodeVersion1 is [Type.Decode] for a value of version 1 with the given layout, which comes from this Type's
+// [Type.Match]. It leaves no doubt where the bytes alone would: whether a string went through a method, say.
+func (t *Type[T]) DecodeVersion1(data []byte, layout *Layout, v *T) error {
+	if t.raw {
+		*any(v).(*Raw) = bytes.Clone(data)
+		return nil
 	}
-	if err := reads[T](stored); err != nil {
-		return nil, err
+	if layout != nil && layout.plan != t.plan {
+		return fmt.Errorf("decode %v: the layout is of another Type", t.plan.typ)
 	}
-	return t.Describe(), nil
-}
-
-// KeyNormalizer returns a function that makes keys with equal instants equal, or nil if K needs none.
-func KeyNormalizer[K comparable]() func(K) K { return nil }
-
-// HeapSize returns a function that estimates the heap that a value points to, or nil if T has no pointers.
-func HeapSize[T any]() func(*T) int { return nil }
-
-// SplitTimed splits a row of a CoGroup of version 1 into its time and its value, which is nil if it was zero.
-func SplitTimed(data []byte) (t int64, row []byte, err error) {
 	d := decoder{rest: data}
-	d.expect('{', "a row with its time")
-	for d.more('}') {
-		name := string(d.bytes())
-		d.expect('=', "a field's value")
-		if name == "v" && len(d.rest) > 2 {
-			return t, d.rest[:len(d.rest)-2], nil
-		}
-		t = d.int()
-		d.endItem()
-	}
-	return t, nil, d.err
-}
-
-// Generic returns a stored value as plain data.
-func Generic(data []byte) (v any, err error) {
-	err = yson.Unmarshal(data, &v)
-	return v, err
+	d.valueVersion1(layout, unsafe.Pointer(v), 0)
+	return d.end(t.plan.typ)
 }

@@ -1,0 +1,100 @@
+package wire
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Reads returns an error that names what T would lose of data with the stored description. Otherwise it returns the
+// description to store from now on. Records of version 2 are not rewritten when their type changes, so that description
+// keeps the stored lines beside T's own. Data of version 1 must be rewritten whole before it is stored.
+func (t *Type[T]) Reads(stored []string, version int) (keep []string, err error) {
+	if t.raw {
+		return stored, nil
+	}
+	lines := parseLines(stored)
+	m := t.Match(lines, version)
+	for _, l := range lines {
+		if !l.taken {
+			return nil, t.Refusal(m, l.path, l.kind)
+		}
+	}
+	if t.plan.place == inKey && len(m.gained) > 0 {
+		return nil, fmt.Errorf("%s is new in the key, so stored rows would never meet their partners: "+
+			"remove the field, or start with an empty state", t.partName(m.gained[0]))
+	}
+	if version > 1 {
+		keep = slices.Clone(stored)
+	}
+	for _, line := range t.Describe() {
+		if !slices.Contains(keep, line) {
+			keep = append(keep, line)
+		}
+	}
+	return keep, nil
+}
+
+// LayoutOf returns the layout of values of version 1 that have the stored description.
+func (t *Type[T]) LayoutOf(stored []string) *Layout { return t.Match(parseLines(stored), 1).Layout }
+
+// Refusal returns the error for a stored line that Match has left. The stored kind is "" if it is not known.
+func (t *Type[T]) Refusal(m Match, path, was string) error {
+	now, exists := m.Kinds[path]
+	part := t.partName(path)
+	switch {
+	case exists && strings.HasSuffix(path, typeStep) && was == "":
+		return fmt.Errorf("%s was stored from another type than %s, whose methods may read it wrongly: keep its type, "+
+			"or give the earlier name to codec.Renamed if it is the same type", strings.TrimSuffix(part, typeStep), now)
+	case exists && strings.HasSuffix(path, typeStep):
+		return fmt.Errorf("%s was stored from the type %s and is now a %s, whose methods may read it wrongly: keep its type, "+
+			"or say codec.Renamed(%[2]q) if it is the same type", strings.TrimSuffix(part, typeStep), was, now)
+	case exists && was == "":
+		return fmt.Errorf("%s was stored with another type and is now %s: keep its type, and add a field for the new one", part, now)
+	case exists:
+		return fmt.Errorf("%s was stored as %s and is now %s: keep its type, and add a field for the new one", part, was, now)
+	case t.plan.place == inKey:
+		return fmt.Errorf("%s was stored and is gone: put the field back, or keep its old name in a yson tag", part)
+	case strings.HasSuffix(path, "]"):
+		return fmt.Errorf("%s was stored and is gone: put its codec.Dynamic back", part)
+	}
+	return fmt.Errorf("%s was stored and is gone: put the field back, keep its old name in a yson tag, "+
+		"or give up its values with codec.Dropped", part)
+}
+
+func (t *Type[T]) partName(path string) string {
+	return t.plan.typ.String() + strings.TrimPrefix(path, rootPath)
+}
+
+// storedLines is the Stored of a description that is kept whole.
+type storedLines []storedLine
+
+type storedLine struct {
+	path, kind string
+	taken      bool
+}
+
+func parseLines(description []string) storedLines {
+	lines := make(storedLines, len(description))
+	for i, line := range description {
+		lines[i].path, lines[i].kind = SplitLine(line)
+	}
+	return lines
+}
+
+func (s storedLines) Take(path, kind string) (found bool) {
+	for i := range s {
+		if s[i].path == path && s[i].kind == kind {
+			s[i].taken, found = true, true
+		}
+	}
+	return found
+}
+
+func (s storedLines) TakeAll(path string) {
+	for i := range s {
+		if s[i].path == path || Under(s[i].path, path) {
+			s[i].taken = true
+		}
+	}
+}

@@ -1,0 +1,98 @@
+package wire
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"reflect"
+	"unsafe"
+)
+
+// encodeByWay appends the value at v through the first of p's writers from which it comes back equal.
+func (p *plan) encodeByWay(b []byte, v unsafe.Pointer, depth int) ([]byte, error) {
+	if p.isZero(v) {
+		if p.form == asPointer {
+			return append(b, tagEntity), nil
+		}
+		return append(b, zeroValue...), nil
+	}
+	var first error
+	for _, w := range p.writers {
+		data, err := p.writeVerified(w, reflect.NewAt(p.typ, v))
+		if err == nil {
+			return appendString(appendLabel(b, w.label), data), nil
+		}
+		first = cmp.Or(first, err)
+	}
+	if !p.writesParts {
+		return nil, first
+	}
+	return p.encodeParts(b, v, depth)
+}
+
+// writeVerified returns the bytes that w gives for *v, once it has seen them turn back into an equal value.
+// Its errors do not print the value, which may be a secret.
+func (p *plan) writeVerified(w *way, v reflect.Value) (data []byte, err error) {
+	if data, err = p.write(w, v); err != nil {
+		return nil, err
+	}
+	back := reflect.New(p.typ)
+	if err := p.read(w, back, data); err != nil {
+		return nil, fmt.Errorf("the value would not come back: %w", err)
+	}
+	defer p.catch("the comparison", &err)
+	if p.cameBack(w, v, back) {
+		return data, nil
+	}
+	advice := "give the type a codec with codec.For, or say with codec.Equal which differences do not matter"
+	if p.place != inValue {
+		advice = "a key must come back equal by =="
+	} else if w == p.codec {
+		advice = "mend the codec, or say with codec.Equal which differences do not matter"
+	}
+	return nil, fmt.Errorf("a value of %v would come back changed from %s: %s", p.typ, w.writer, advice)
+}
+
+// cameBack reports whether *back is as good as *v.
+func (p *plan) cameBack(w *way, v, back reflect.Value) bool {
+	switch {
+	case p.place != inValue:
+		return v.Elem().Equal(back.Elem())
+	case p.equals[p.typ] != nil:
+		return p.equals[p.typ](v.Interface(), back.Interface())
+	case w.equal != nil:
+		return w.equal(v.Interface(), back.Interface())
+	case p.writesParts:
+		return reflect.DeepEqual(v.Interface(), back.Interface()) // the parts would be exact, so accept no less
+	}
+	c := comparison{equals: p.equals}
+	return c.equal(v.Elem(), back.Elem())
+}
+
+// write returns the bytes that w gives for *v.
+func (p *plan) write(w *way, v reflect.Value) (data []byte, err error) {
+	defer p.catch(w.writer, &err)
+	if data, err = w.marshal(v.Interface()); err != nil {
+		return nil, fmt.Errorf("%v, in %s: %w", p.typ, w.writer, err)
+	}
+	return data, nil
+}
+
+// read sets *v from a copy of data, because w may keep it.
+func (p *plan) read(w *way, v reflect.Value, data []byte) (err error) {
+	defer p.catch(w.reader, &err)
+	if err := w.unmarshal(v.Interface(), bytes.Clone(data)); err != nil {
+		return fmt.Errorf("%v, in %s: %w", p.typ, w.reader, err)
+	}
+	if p.normal != nil {
+		p.normal.apply(v.UnsafePointer())
+	}
+	return nil
+}
+
+// catch turns a panic in the user's function into an error. Such a function may trust its input too far.
+func (p *plan) catch(function string, err *error) {
+	if r := recover(); r != nil {
+		*err = fmt.Errorf("%v, in %s: panic: %v", p.typ, function, r)
+	}
+}
