@@ -7,7 +7,7 @@ import (
 	"github.com/streamjoin/streamjoin/window"
 )
 
-// A Queue is a [Scheduler] in memory. Scheduling and popping take constant time, amortised. It takes no
+// A Queue is a [TimerQueue] in memory. Scheduling and popping take constant time, amortised. It takes no
 // notice of Hold. The zero Queue is empty; it is for one goroutine at a time.
 type Queue[K comparable] struct {
 	// It is a radix heap. A timer lies in the bucket for the highest digit in which its time differs
@@ -107,10 +107,8 @@ func (q *Queue[K]) Pop(dst []Due[K], watermark window.Time) []Due[K] {
 	if b.min > rank(watermark) {
 		return dst
 	}
-	q.buckets[i] = bucket[K]{}
-	q.occupied[i/64] &^= 1 << (i % 64)
 	q.base = b.min // all lower buckets are empty, and the higher ones differ from it where they did before
-	for c := b.first; c != nil; c = q.release(c) {
+	for c := q.take(i); c != nil; c = q.release(c) {
 		for j, at := range c.at[:c.n] {
 			if at != b.min {
 				q.put(c.key[j], at)
@@ -121,6 +119,31 @@ func (q *Queue[K]) Pop(dst []Due[K], watermark window.Time) []Due[K] {
 		}
 	}
 	return dst
+}
+
+// DeleteFunc removes the timers for which del returns true, and keeps the order of the others.
+func (q *Queue[K]) DeleteFunc(del func(Due[K]) bool) {
+	for word, occupied := range q.occupied {
+		for ; occupied != 0; occupied &= occupied - 1 {
+			for c := q.take(word*64 + bits.TrailingZeros64(occupied)); c != nil; c = q.release(c) {
+				for j, at := range c.at[:c.n] {
+					if del(Due[K]{c.key[j], timeOf(at)}) {
+						q.len--
+					} else {
+						q.put(c.key[j], at) // the base has not moved, so it goes back to the same bucket
+					}
+				}
+			}
+		}
+	}
+}
+
+// take empties a bucket, and returns its first chunk.
+func (q *Queue[K]) take(i int) *chunk[K] {
+	first := q.buckets[i].first
+	q.buckets[i] = bucket[K]{}
+	q.occupied[i/64] &^= 1 << (i % 64)
+	return first
 }
 
 func (q *Queue[K]) newChunk() *chunk[K] {

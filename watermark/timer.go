@@ -23,3 +23,13 @@ type Scheduler[K comparable] interface {
 	// Schedule sets a timer. An error is a failure of the host.
 	Schedule(ctx context.Context, key K, t Timer) error
 }
+
+// A TimerQueue is a [Scheduler] that also hands its timers back, as a join.Runner needs. [Queue] is one.
+// A Runner keeps one timer for each key in it, and is its only user.
+type TimerQueue[K comparable] interface {
+	Scheduler[K]
+	// Pop removes all timers of the earliest time, if the watermark has reached it, and appends them to dst in any order.
+	Pop(dst []Due[K], watermark window.Time) []Due[K]
+	// DeleteFunc removes the timers for which del returns true. A Runner calls it once most timers are out of date.
+	DeleteFunc(del func(Due[K]) bool)
+}
