@@ -2,203 +2,195 @@ package join
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
+	"iter"
+	"maps"
 	"math"
 	"slices"
 
+	"github.com/streamjoin/streamjoin/internal/checkpoint"
+	"github.com/streamjoin/streamjoin/internal/wire"
 	"github.com/streamjoin/streamjoin/state"
 )
 
 // A Checkpointer commits the state of some Runners together with a position P, such as queue offsets.
 // Get one from [Restore].
 type Checkpointer[P any] struct {
-	backend state.Backend
-	parts   []Part
-	types   map[string][]string
+	committer *checkpoint.Committer
+	position  *wire.Type[P]
 }
-
-// The manifest is the record that each commit rewrites. All others are keys of a Runner.
-type manifest struct {
-	Types   map[string][]string `yson:"types"` // of the position
-	Runners []partManifest      `yson:"runners"`
-}
-
-const (
-	manifestKey   = "m"
-	partKeyPrefix = 'r' // then the Runner's number and the key's serial number, big-endian
-	partKeyLen    = 1 + 2 + 8
-)
 
 // Restore loads the last commit from the backend into new Runners, and its position into *position. If nothing was
 // ever committed it changes neither. Go on reading from that position: the results since the commit come again.
-// A position is any plain data, such as a struct of offsets and a Tracker's latest times.
+// A position is any plain data, such as a struct of offsets and a Tracker's latest times. It is stored
+// with the first Runner's Options.Codecs.
 //
-// A window's sizes and the grace may differ from those of the commit, and a struct may have gained fields. Restore
-// refuses a newer format, another shape, rule or number of Runners, corrupt data, and types that would not come
-// back whole. It never changes the data. After an error, the Runners are of no further use.
+// If the backend is a [state.Disk], as that of package pebblestate is, the keys stay there and the Runners keep only a cache.
+// Restore then reads no key, unless the window, the grace, a limit or the number of shards has changed.
+// A Runner with a store of your own makes all Runners of its checkpoint use the disk as a plain backend.
+//
+// A window's sizes and the grace may differ from those of the commit, and a row's struct may have gained fields. Restore
+// refuses a newer format, another shape or rule, a stored join that no [Part] takes, corrupt data, and types that would not
+// come back whole. It never changes what is committed: a checkpoint of an older format is rewritten by the next commit.
+// After an error, the Runners are of no further use.
 func Restore[P any](ctx context.Context, backend state.Backend, position *P, runners ...Part) (*Checkpointer[P], error) {
-	switch {
-	case isNil(backend) || position == nil || slices.ContainsFunc(runners, func(p Part) bool { return isNil(p) }):
+	if isNil(backend) || position == nil || slices.ContainsFunc(runners, func(p Part) bool { return isNil(p) }) {
 		return nil, errors.New("join: restore: the backend, the position or a Runner is nil")
-	case len(runners) == 0 || len(runners) > math.MaxUint16:
-		return nil, fmt.Errorf("join: restore: %d Runners, where 1 to %d can share a checkpoint", len(runners), math.MaxUint16)
 	}
-	types := []storedType{typeOf[P]("position")}
-	if err := checkTypes(types); err != nil {
-		return nil, err
+	parts, members, err := listParts(runners)
+	if err != nil {
+		return nil, fmt.Errorf("join: restore: %w", err)
 	}
-	for i, p := range runners {
-		if err := p.claim(); err != nil {
-			for _, claimed := range runners[:i] {
-				claimed.release(err)
-			}
-			return nil, err
+	var c *Checkpointer[P]
+	claimed := 0
+	for claimed < len(members) && err == nil {
+		err = members[claimed].claim()
+		if err == nil {
+			claimed++
 		}
 	}
-	c := &Checkpointer[P]{backend: backend, parts: slices.Clone(runners), types: describeTypes(types)}
-	err := c.load(ctx, types, position)
-	if err != nil {
-		err = fmt.Errorf("join: restore: %w", err)
+	if err == nil {
+		c, err = restore(ctx, backend, position, parts, members[0])
 	}
-	for _, p := range runners {
-		p.release(err)
+	for _, m := range members[:claimed] {
+		m.release(err)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return c, nil
+	return c, err
 }
 
-func (c *Checkpointer[P]) load(ctx context.Context, types []storedType, position *P) error {
-	var m *manifest
-	var restored P
-	err := c.backend.Load(ctx, func(rec state.Record) error {
-		d := unseal(rec)
-		switch {
-		case string(rec.Key) == manifestKey:
-			m = new(manifest)
-			if err := c.open(d, m, types); err != nil {
-				return err
-			}
-			get(d, &restored)
-			return d.end()
-		case m == nil: // its key is the lowest
-			return fmt.Errorf("there is no manifest: this is no checkpoint, or %w", errCorrupt)
-		case d.err != nil || len(rec.Key) != partKeyLen || rec.Key[0] != partKeyPrefix || int(binary.BigEndian.Uint16(rec.Key[1:])) >= len(c.parts):
-			return fmt.Errorf("record %x: %w", rec.Key, errCorrupt)
+// listParts checks the arguments of Restore, and returns them with all their Runners.
+func listParts(args []Part) (parts []part, members []member, err error) {
+	names := map[string]bool{}
+	for _, arg := range args {
+		p := arg.part()
+		if p.err != nil {
+			return nil, nil, p.err
 		}
-		if err := c.parts[binary.BigEndian.Uint16(rec.Key[1:])].restoreKey(ctx, binary.BigEndian.Uint64(rec.Key[3:]), d); err != nil {
-			return fmt.Errorf("record %x: %w", rec.Key, err)
+		if p.name != "" && names[p.name] {
+			return nil, nil, fmt.Errorf("two parts have the name %q", p.name)
 		}
-		return nil
-	})
-	if err != nil || m == nil {
-		return err
+		names[p.name] = true
+		parts, members = append(parts, p), append(members, p.members...)
 	}
-	for i, p := range c.parts {
-		if err := p.resume(m.Runners[i]); err != nil {
-			return fmt.Errorf("in Runner %d, %w", i, err)
+	if len(members) == 0 || len(members) > math.MaxUint16 {
+		return nil, nil, fmt.Errorf("%d Runners, where 1 to %d can share a checkpoint", len(members), math.MaxUint16)
+	}
+	return parts, members, nil
+}
+
+func restore[P any](ctx context.Context, backend state.Backend, position *P, parts []part, first member) (*Checkpointer[P], error) {
+	stored, positionType := storedAs[P]("position", first.codecs())
+	if err := checkTypes([]storedType{positionType}); err != nil {
+		return nil, err
+	}
+	var described []*checkpoint.Part
+	for _, p := range parts {
+		d, err := p.describe()
+		if err != nil {
+			return nil, fmt.Errorf("join: restore: %w", err)
 		}
+		described = append(described, d)
+	}
+	restored := *position
+	committer, err := checkpoint.Restore(ctx, backend, described, checkpoint.Position{
+		Type: stored.Type.Describe(),
+		Read: func(data []byte, storedType []string, version int) ([]string, error) {
+			keep, err := positionType.reads(storedType, version)
+			if err != nil {
+				return nil, err
+			}
+			var zero P
+			restored = zero
+			return keep, stored.Type.Decode(data, version, &restored)
+		},
+	})
+	if err != nil {
+		return nil, fmt.Errorf("join: restore: %w", err)
 	}
 	*position = restored
-	return nil
+	return &Checkpointer[P]{committer, stored.Type}, nil
 }
 
-// open reads the manifest, and checks that it is for these Runners.
-func (c *Checkpointer[P]) open(d *decoder, m *manifest, types []storedType) error {
-	d.version()
-	if get(d, m); d.err != nil {
-		return fmt.Errorf("manifest: %w", d.err)
+// describe returns the checkpoint's view of a part whose Runners have been claimed.
+func (p part) describe() (*checkpoint.Part, error) {
+	d := new(checkpoint.Part)
+	if !p.drop {
+		d = p.members[0].describe(len(p.members))
 	}
-	if len(m.Runners) != len(c.parts) {
-		return fmt.Errorf("the checkpoint has %d Runners, not %d", len(m.Runners), len(c.parts))
-	}
-	for i, p := range c.parts {
-		if err := p.prepare(m.Runners[i]); err != nil {
-			return fmt.Errorf("in Runner %d, %w", i, err)
+	d.Name, d.Drop, d.Sharded = p.name, p.drop, p.sharded
+	for i, m := range p.members {
+		d.Members = append(d.Members, m)
+		if i == 0 {
+			continue
+		}
+		other := m.describe(len(p.members))
+		if other.Shape != d.Shape || other.Rule != d.Rule || other.Timers != d.Timers || !maps.EqualFunc(other.Types, d.Types, slices.Equal) {
+			return nil, fmt.Errorf("the shards of the join %q differ in their window, rule, options or types", p.name)
 		}
 	}
-	return readsTypes(types, m.Types)
+	return d, nil
 }
 
-// Commit atomically writes the keys that have changed since the last commit, the watermarks and the position. Call it
+// Commit atomically writes what has changed since the last commit, the watermarks and the position. Call it
 // between the Runners' calls, when the results so far are safe with their sink. If it fails, the commit
 // may or may not have happened; the Runners go on, and it can be tried again. A Runner that has failed never commits.
+//
+// It is [Checkpointer.Prepare] and [Snapshot.Write] in a row. Call those yourself to let the join go on during the write.
 func (c *Checkpointer[P]) Commit(ctx context.Context, position P) error {
-	if err := c.commit(ctx, &position); err != nil {
+	s, err := c.Prepare(ctx, position)
+	if err != nil {
+		return err
+	}
+	return s.Write(ctx)
+}
+
+// Prepare is the short first step of a commit. It encodes what has changed, and must be called between the Runners'
+// calls. The Runners may go on as soon as it returns, even while earlier Snapshots are still being written.
+//
+// It fails, and names the key, if a value would not come back equal. The last commit then stands.
+func (c *Checkpointer[P]) Prepare(ctx context.Context, position P) (*Snapshot, error) {
+	if c == nil || c.committer == nil {
+		return nil, errors.New("join: commit: the Checkpointer did not come from Restore")
+	}
+	data, err := c.position.Append(nil, &position)
+	if err != nil {
+		return nil, fmt.Errorf("join: commit: encode position: %w", err)
+	}
+	s, err := c.committer.Prepare(ctx, data)
+	if err != nil {
+		return nil, fmt.Errorf("join: commit: %w", err)
+	}
+	return &Snapshot{s}, nil
+}
+
+// A Snapshot is a commit that has been prepared and is still to be written. Its methods may be called from any goroutine.
+// Nothing is lost if a write fails or is left out, because the next Snapshot then has this one's changes too.
+type Snapshot struct{ snapshot *checkpoint.Snapshot }
+
+// Write commits the Snapshot to the backend, and returns nil once it, or a later one, is durable. After an error the
+// commit may or may not have happened, and Write may be called again until a later Snapshot's write has begun.
+func (s *Snapshot) Write(ctx context.Context) error { return s.write(ctx, nil) }
+
+// WriteWith is [Snapshot.Write] for a caller who stores the records in a transaction of their own, such as together
+// with the results. store takes the place of the backend's Commit. It must apply the records in order, an empty Value being
+// a deletion, and return nil only once they are durable. The backend's Load must give them back at the next [Restore].
+//
+// A record is valid until the next one is yielded, and its value has at most 64 KiB. If the backend is a [state.Disk],
+// that is committed too, after store has returned nil.
+func (s *Snapshot) WriteWith(ctx context.Context, store func(records iter.Seq2[state.Record, error]) error) error {
+	if store == nil {
+		return errors.New("join: commit: the function given to WriteWith is nil")
+	}
+	return s.write(ctx, store)
+}
+
+func (s *Snapshot) write(ctx context.Context, store checkpoint.Store) error {
+	if s == nil || s.snapshot == nil {
+		return errors.New("join: commit: the Snapshot did not come from Prepare")
+	}
+	if err := s.snapshot.Write(ctx, store); err != nil {
 		return fmt.Errorf("join: commit: %w", err)
 	}
-	for _, p := range c.parts {
-		p.committed()
-	}
 	return nil
-}
-
-func (c *Checkpointer[P]) commit(ctx context.Context, position *P) error {
-	if c == nil || c.backend == nil {
-		return errors.New("the Checkpointer did not come from Restore")
-	}
-	m, b := manifest{Types: c.types}, batch{records: make([]state.Record, 1)}
-	for i, p := range c.parts {
-		b.part = uint16(i)
-		part, err := p.snapshot(ctx, &b)
-		if err != nil {
-			return fmt.Errorf("in Runner %d, %w", i, err)
-		}
-		m.Runners = append(m.Runners, part)
-	}
-	e := encoder{buf: []byte(manifestKey)}
-	e.uint(formatVersion)
-	put(&e, &m)
-	if put(&e, position); e.err != nil {
-		return fmt.Errorf("encode position: %w", e.err)
-	}
-	b.records[0] = cutRecord(seal(e.buf, 0), len(manifestKey))
-	return c.backend.Commit(ctx, b.records)
-}
-
-// A batch collects a commit's records, many to a buffer.
-type batch struct {
-	encoder
-	part    uint16
-	start   int // of the record being written
-	records []state.Record
-}
-
-// begin starts the record of a key. If nothing is written before end, the record deletes the key.
-func (b *batch) begin(serial uint64) {
-	const bufferSize, usualRoom = 64 << 10, 1 << 10
-	if cap(b.buf)-len(b.buf) < usualRoom {
-		b.buf = make([]byte, 0, bufferSize)
-	}
-	b.start = len(b.buf)
-	b.buf = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint16(append(b.buf, partKeyPrefix), b.part), serial)
-}
-
-func (b *batch) end() {
-	if len(b.buf) > b.start+partKeyLen {
-		b.buf = seal(b.buf, b.start)
-	}
-	b.records = append(b.records, cutRecord(b.buf[b.start:], partKeyLen))
-}
-
-func cutRecord(buf []byte, keyLen int) state.Record {
-	return state.Record{Key: buf[:keyLen:keyLen], Value: buf[keyLen:len(buf):len(buf)]}
-}
-
-// seal appends the checksum of the key and the value that lie in buf from start.
-func seal(buf []byte, start int) []byte {
-	return binary.BigEndian.AppendUint32(buf, crc32.ChecksumIEEE(buf[start:]))
-}
-
-// unseal returns a decoder of a record's value, which has failed if the checksum is wrong.
-func unseal(rec state.Record) *decoder {
-	n := len(rec.Value) - crc32.Size
-	if n < 0 || crc32.Update(crc32.ChecksumIEEE(rec.Key), crc32.IEEETable, rec.Value[:n]) != binary.BigEndian.Uint32(rec.Value[n:]) {
-		return &decoder{err: errCorrupt}
-	}
-	return &decoder{buf: rec.Value[:n]}
 }

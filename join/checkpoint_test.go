@@ -88,17 +88,11 @@ func TestRestoreRefusesAnotherJoin(t *testing.T) {
 }
 
 func TestRestoreRefusesANewerFormat(t *testing.T) {
-	good := committed(t, tens("inner"), leftAt("a", 1, "x"))
-	for key, value := range good.Data {
-		b, body := copyOf(good), bodyOf(value)
-		if key == "m" {
-			body[0] = 2
-		} else {
-			body[1+body[0]] = 2 // the state follows the key and its length
-		}
-		b.Data[key] = sealed(key, body)
-		refused(t, b, 7, "format version 2 is newer than this release's 1", mute(tens("inner")))
-	}
+	b := committed(t, tens("inner"), leftAt("a", 1, "x"))
+	body := bodyOf(b.Data["m"])
+	body[0] = 3
+	b.Data["m"] = sealed("m", body)
+	refused(t, b, 7, "format version 3 is newer than this release's 2", mute(tens("inner")))
 }
 
 func TestRestoreRefusesDamage(t *testing.T) {

@@ -3,10 +3,10 @@ package join
 import (
 	"errors"
 	"fmt"
-	"reflect"
-	"time"
 
+	"github.com/streamjoin/streamjoin/internal/operator"
 	"github.com/streamjoin/streamjoin/state"
+	"github.com/streamjoin/streamjoin/state/codec"
 	"github.com/streamjoin/streamjoin/watermark"
 	"github.com/streamjoin/streamjoin/window"
 )
@@ -25,17 +25,25 @@ type StateStore[K comparable] = state.Store[K]
 
 // A Join joins left events L with right events R of the same key K, into results Out. It is
 // immutable, and has no goroutine, clock or I/O: any number of hosts may use it at once.
+//
+// Its fields Options, Filter, MaxRows and so on are a copy, for reading. To assign to them changes nothing.
 type Join[L, R any, K comparable, Out any] struct {
-	settings
-	rule    Rule[L, R, K, Out]
-	op      operator[L, R, K, Out]
-	fresh   func() state.Value
-	oddKeys bool // K has values that cannot be looked up
+	optionsCopy
+
+	opts      Options // with the defaults filled in
+	cfg       *operator.Config
+	rule      Rule[L, R, K, Out]
+	mechanism mechanism[L, R, K, Out] // nil unless the Join is from New
+	types     []storedType            // of the rows, or of a fold's accumulator
+	keys      keyKind[K]
 }
+
+// optionsCopy gives a Join the fields that programs can read. The join itself never does.
+type optionsCopy struct{ Options }
 
 // Options are a join's optional settings. The zero value, or nil, gives the defaults.
 type Options struct {
-	// Filter is watermark.Strict(0) if nil.
+	// Filter says which events are late. It is watermark.Strict(0) if nil.
 	Filter WatermarkFilter
 	// MaxRows, if not 0, limits the rows held for one key. A row counts once for each of its spans,
 	// and an event that might pass the limit gets the verdict Overflow. A fold holds no rows, and takes no limit.
@@ -47,29 +55,39 @@ type Options struct {
 	// that rarely changes does not hold the stream back. The price is that a left row no longer waits for the table:
 	// it meets the versions that have arrived so far, and a replay may give it another.
 	FollowStream bool
-}
-
-// settings are what the mechanisms need of a join, whatever its types.
-type settings struct {
-	Options
-	window     Window
-	shape      window.Shape
-	grace, lag time.Duration
+	// Codecs says how to store types that cannot be stored by their fields, such as protobuf messages, and which
+	// stored fields have been dropped on purpose. Most joins need none.
+	Codecs *codec.Set
 }
 
 // New returns the join of a window and a rule, or an error that names the setting at fault.
-// Interval takes no CoGroup or fold; AsOf takes only Inner, LeftOuter, Semi and Anti; Session's
-// fold is MergingFold; Deadline needs Rule.Anchor.
+//
+// Not every rule goes with every window. Interval takes no CoGroup or fold. The windows that pick one right row
+// (AsOf, Last, First, Nearest and Table) take only Inner, LeftOuter, Semi and Anti. Session's fold is
+// MergingFold, and Deadline needs Rule.Anchor.
 func New[L, R any, K comparable, Out any](w Window, rule Rule[L, R, K, Out], opts *Options) (*Join[L, R, K, Out], error) {
-	j := &Join[L, R, K, Out]{rule: rule, oddKeys: hasOddValues(reflect.TypeFor[K]())}
-	if err := j.settle(w, opts); err != nil {
+	j := &Join[L, R, K, Out]{rule: rule}
+	if opts != nil {
+		j.opts = *opts
+	}
+	if j.opts.Filter == nil {
+		j.opts.Filter = watermark.Strict(0)
+	}
+	if isNil(w) || isNil(j.opts.Filter) {
+		return nil, errors.New("join: the window or Options.Filter is nil")
+	}
+	cfg, err := operator.NewConfig(w, j.opts.Filter, j.opts.MaxRows, j.opts.MaxKeys)
+	if err != nil {
+		return nil, fmt.Errorf("join: %w", err)
+	}
+	if j.opts.FollowStream && !cfg.Versioned {
+		return nil, fmt.Errorf("join: Options.FollowStream is for window.Table, and under %T it would make right events late", w)
+	}
+	if err := rule.check(cfg); err != nil {
 		return nil, err
 	}
-	if err := rule.check(&j.settings); err != nil {
-		return nil, err
-	}
-	j.op = rule.build(j)
-	j.fresh = j.op.Fresh
+	j.Options, j.cfg, j.keys = j.opts, cfg, keyKindOf[K](j.opts.Codecs)
+	j.mechanism, j.types = rule.build(j)
 	return j, nil
 }
 
@@ -81,34 +99,8 @@ func Must[L, R any, K comparable, Out any](j *Join[L, R, K, Out], err error) *Jo
 	return j
 }
 
-func (s *settings) settle(w Window, opts *Options) error {
-	if opts != nil {
-		s.Options = *opts
-	}
-	if s.Filter == nil {
-		s.Filter = watermark.Strict(0)
-	}
-	if isNil(w) || isNil(s.Filter) {
-		return errors.New("join: the window or Options.Filter is nil")
-	}
-	if err := errors.Join(w.Validate(), s.Filter.Validate()); err != nil {
-		return fmt.Errorf("join: %w", err)
-	}
-	s.window, s.shape, s.lag, s.grace = w, w.Shape(), w.Lag(), s.Filter.Grace()
-	switch {
-	case s.shape < window.Buckets || s.shape > window.Latest:
-		return fmt.Errorf("join: the window's Shape is the unknown %v", s.shape)
-	case s.lag < 0:
-		return fmt.Errorf("join: the window's Lag is %v, and must not be negative", s.lag)
-	case s.grace < 0:
-		return fmt.Errorf("join: the filter's Grace is %v, and must not be negative", s.grace)
-	case s.MaxRows < 0:
-		return fmt.Errorf("join: Options.MaxRows is %d, and must not be negative", s.MaxRows)
-	case s.MaxKeys < 0:
-		return fmt.Errorf("join: Options.MaxKeys is %d, and must not be negative", s.MaxKeys)
-	}
-	return nil
-}
+// built reports whether j is from New.
+func (j *Join[L, R, K, Out]) built() bool { return j != nil && j.mechanism != nil }
 
 // Info describes a join, for hosts and test kits.
 type Info struct {
@@ -125,18 +117,24 @@ type Info struct {
 
 // Info returns what j was built from.
 func (j *Join[L, R, K, Out]) Info() Info {
-	return Info{Window: j.window, Rule: j.rule.name, Options: j.Options, Types: describeTypes(j.rule.stores)}
+	if !j.built() {
+		return Info{}
+	}
+	return Info{Window: j.cfg.Window, Rule: j.rule.kind.String(), Options: j.opts, Types: describeTypes(j.types)}
 }
+
+// Deletes reports whether a right row ends its key, by the rule's [Rule.Deletes]. It is false if the rule has none.
+// A host can check with it that what its source calls a deletion has become one.
+func (j *Join[L, R, K, Out]) Deletes(row R) bool { return j.rule.deletes != nil && j.rule.deletes(row) }
 
 // CheckTypes returns an error that names any part of the rows, or of a fold's accumulator, that would
 // not come back whole from bytes. [Restore] calls it; so should a host whose store keeps bytes.
-func (j *Join[L, R, K, Out]) CheckTypes() error { return checkTypes(j.rule.stores) }
+func (j *Join[L, R, K, Out]) CheckTypes() error { return checkTypes(j.types) }
 
-// NewStore returns an empty memory store for j's state, for a [Host] of your own. It is a [state.Memory].
+// NewStore returns an empty memory store for j's state, for a [Host] of your own. It has the methods of a [state.Memory].
 func (j *Join[L, R, K, Out]) NewStore() StateStore[K] {
-	if j.op == nil { // j is not from New, which any Host will report
+	if !j.built() { // any Host will report that
 		return nil
 	}
-	store, _ := j.op.NewMemory(j.MaxKeys)
-	return store
+	return j.mechanism.newStore(j.opts.MaxKeys)
 }

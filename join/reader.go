@@ -18,22 +18,22 @@ type reader[K comparable, T any] struct {
 	stop func()
 	last time.Time // when it last had an event, if it can be idle
 
-	mark       mark
+	mark       window.Time
 	idle, done bool
 }
 
-func (r *reader[K, T]) watermark(other mark) window.Time {
+func (r *reader[K, T]) watermark(other window.Time) window.Time {
 	switch {
 	case r.done:
 		return window.Max
 	case r.idle && !r.live:
-		return max(r.mark, other).time()
+		return max(r.mark, other)
 	}
-	return r.mark.time()
+	return r.mark
 }
 
 func (in Input[K, T]) open(side window.Side, join func(context.Context, K, window.Time, T) (Verdict, error)) *reader[K, T] {
-	r := &reader[K, T]{Input: in, side: side, join: join, stop: func() {}}
+	r := &reader[K, T]{Input: in, side: side, join: join, stop: func() {}, mark: window.Min}
 	if in.seq != nil {
 		r.next, r.stop = iter.Pull2(in.seq)
 	}
@@ -81,7 +81,7 @@ func (r *reader[K, T]) poll(ctx context.Context) (took bool, err error) {
 	default:
 	}
 	if r.idle = true; due && r.live {
-		r.last, r.mark = now, max(r.mark, markAt(window.At(now).Sub(r.disorder)))
+		r.last, r.mark = now, max(r.mark, window.At(now).Sub(r.disorder))
 	}
 	return false, nil
 }
@@ -108,7 +108,7 @@ func (r *reader[K, T]) take(ctx context.Context, row T, ok bool) (err error) {
 		}
 	}
 	if verdict != Future && t != window.Max {
-		r.mark = max(r.mark, markAt(t.Sub(r.disorder)))
+		r.mark = max(r.mark, t.Sub(r.disorder))
 	}
 	switch {
 	case verdict == Accepted:

@@ -38,7 +38,7 @@ func TestStatsFollowTheRunner(t *testing.T) {
 	want := join.Stats{
 		Left:    join.InputStats{Verdicts: join.Verdicts{Accepted: 2, Late: 1, Future: 1, Overflow: 1}, Watermark: 10},
 		Right:   join.InputStats{Verdicts: join.Verdicts{Accepted: 1, Late: 2, Outside: 1}, Watermark: 50},
-		Results: 1, Keys: 2, Rows: 6, Timers: 5, Watermark: 10, OutputWatermark: 8,
+		Results: 1, Keys: 2, Rows: 6, Timers: 2, Watermark: 10, OutputWatermark: 8,
 	}
 	sameAs(t, r.Stats(), want)
 

@@ -4,29 +4,31 @@ import (
 	"fmt"
 	"reflect"
 
-	"github.com/streamjoin/streamjoin/internal/codec"
+	"github.com/streamjoin/streamjoin/internal/operator"
+	"github.com/streamjoin/streamjoin/internal/wire"
+	"github.com/streamjoin/streamjoin/state/codec"
 )
 
 // A storedType is one of the user's types whose values are written to bytes.
 type storedType struct {
-	role     string
-	check    func() error
-	describe func() []string
-	reads    func(stored []string) error
+	role string
+	err  error // why it cannot be stored; the rest is then unusable
+	wire interface {
+		Describe() []string
+		Reads(stored []string, version int) ([]string, error)
+	}
 }
 
-func typeOf[T any](role string) storedType {
-	return storedType{role, codec.Check[T], codec.Describe[T], codec.Reads[T]}
-}
-
-func rowTypes[L, R any]() []storedType {
-	return []storedType{typeOf[L]("left row"), typeOf[R]("right row")}
+// storedAs returns how the values of T are stored. A join that never stores anything may have any types, so an error waits until one does.
+func storedAs[T any](role string, codecs *codec.Set) (operator.Stored[T], storedType) {
+	t, err := wire.For[T](codecs)
+	return operator.Stored[T]{Type: t, Err: err}, storedType{role, err, t}
 }
 
 func checkTypes(types []storedType) error {
 	for _, t := range types {
-		if err := t.check(); err != nil {
-			return fmt.Errorf("join: the %s's type cannot be stored: %w", t.role, err)
+		if t.err != nil {
+			return fmt.Errorf("join: the %s's type cannot be stored: %w", t.role, t.err)
 		}
 	}
 	return nil
@@ -36,22 +38,55 @@ func checkTypes(types []storedType) error {
 func describeTypes(types []storedType) map[string][]string {
 	described := map[string][]string{}
 	for _, t := range types {
-		described[t.role] = t.describe()
+		described[t.role] = nil
+		if t.err == nil {
+			described[t.role] = t.wire.Describe()
+		}
 	}
 	return described
 }
 
-// readsTypes returns an error if a type would lose something of the values stored for its role.
-func readsTypes(types []storedType, stored map[string][]string) error {
-	for _, t := range types {
-		if err := t.reads(stored[t.role]); err != nil {
-			return fmt.Errorf("the %s's type has changed: %w", t.role, err)
-		}
+// reads returns an error if the type would lose something of values that were stored under a description.
+// Otherwise it returns the description to store from now on.
+func (t storedType) reads(stored []string, version int) ([]string, error) {
+	keep, err := t.wire.Reads(stored, version)
+	if err != nil {
+		return nil, fmt.Errorf("the %s's type has changed: %w", t.role, err)
 	}
-	return nil
+	return keep, nil
 }
 
-// hasOddValues reports whether keys of a type need the test usable.
+// A keyKind is what a join knows of the type of its keys.
+type keyKind[K comparable] struct {
+	// plain says that every key can be looked up as it is. Otherwise it must pass through prepare.
+	plain     bool
+	odd       bool      // some values equal nothing
+	normalize func(K) K // nil unless a key can hold a time.Time
+	wire      *wire.Type[K]
+	stored    storedType
+}
+
+func keyKindOf[K comparable](codecs *codec.Set) keyKind[K] {
+	t, err := wire.ForKey[K](codecs)
+	k := keyKind[K]{odd: hasOddValues(reflect.TypeFor[K]()), normalize: wire.KeyNormalizer[K](), wire: t, stored: storedType{"key", err, t}}
+	k.plain = !k.odd && k.normalize == nil
+	return k
+}
+
+// prepare gives a key the form in which it is looked up, so that equal instants are equal keys.
+// It reports false for a key that could not be found again.
+func (k *keyKind[K]) prepare(key *K) bool {
+	if k.odd && !reflect.ValueOf(key).Elem().Comparable() {
+		return false
+	}
+	if k.normalize != nil {
+		*key = k.normalize(*key)
+	}
+	same := *key
+	return !k.odd || *key == same
+}
+
+// hasOddValues reports whether a comparable type has values that equal nothing or cannot be hashed.
 func hasOddValues(t reflect.Type) bool {
 	switch t.Kind() {
 	case reflect.Interface, reflect.Float32, reflect.Float64, reflect.Complex64, reflect.Complex128:
@@ -66,12 +101,6 @@ func hasOddValues(t reflect.Type) bool {
 		}
 	}
 	return false
-}
-
-// usable reports whether a key can be hashed, and found again.
-func usable[K comparable](key K) bool {
-	same := key
-	return reflect.ValueOf(&key).Elem().Comparable() && key == same
 }
 
 // isNil reports whether v is nil, or holds a nil pointer.

@@ -2,6 +2,7 @@ package state
 
 import (
 	"context"
+	"slices"
 
 	"github.com/streamjoin/streamjoin/internal/table"
 )
@@ -12,7 +13,10 @@ import (
 type Memory[K comparable, V any, P interface {
 	*V
 	Value
-}] table.Table[K, V]
+}] struct {
+	keys    table.Table[K, V]
+	maxKeys int
+}
 
 // NewMemory returns an empty store for at most maxKeys keys, or any number if that is 0.
 // The zero V must be an empty value.
@@ -20,23 +24,30 @@ func NewMemory[K comparable, V any, P interface {
 	*V
 	Value
 }](maxKeys int) *Memory[K, V, P] {
-	return (*Memory[K, V, P])(table.New[K, V](maxKeys))
+	return &Memory[K, V, P]{maxKeys: maxKeys}
 }
 
-func (m *Memory[K, V, P]) table() *table.Table[K, V] { return (*table.Table[K, V])(m) }
+func (m *Memory[K, V, P]) hash(key *K) table.Hash {
+	if !m.keys.Ready() {
+		m.keys.Init()
+	}
+	return m.keys.Hash(key)
+}
 
 // Load returns the key's value in place, and never calls fresh. For a new key past the limit it returns [ErrFull].
 func (m *Memory[K, V, P]) Load(_ context.Context, key K, create bool, _ func() Value) (Value, error) {
-	t := m.table()
-	switch e := t.Find(key); {
+	hash := m.hash(&key)
+	_, e := m.keys.Find(&key, hash)
+	switch {
 	case e != nil:
-		return P(&e.Value), nil
 	case !create:
 		return nil, nil
-	case t.Full():
+	case m.Len() == table.MaxLen || m.maxKeys > 0 && m.Len() >= m.maxKeys:
 		return nil, ErrFull
+	default:
+		_, e = m.keys.Add(&key, hash)
 	}
-	return P(&t.Add(key).Value), nil
+	return P(&e.Value), nil
 }
 
 // Save has nothing to do, as the value was changed in place.
@@ -44,19 +55,29 @@ func (*Memory[K, V, P]) Save(context.Context, K, Value) error { return nil }
 
 // Delete forgets the key.
 func (m *Memory[K, V, P]) Delete(_ context.Context, key K) error {
-	t := m.table()
-	if r := t.Current(); r != 0 && t.At(r).Key == key || t.Find(key) != nil { // Find would take it for the next key of Prefetch
-		P(&t.At(t.Current()).Value).Reset()
-		t.Remove()
+	ref, e := m.keys.Find(&key, m.hash(&key))
+	if e == nil {
+		return nil
+	}
+	P(&e.Value).Reset()
+	m.keys.Remove(ref)
+	if m.keys.Sparse() {
+		m.keys.Shrink(func(_, _ table.Ref) {})
 	}
 	return nil
 }
 
 // Prefetch brings the keys' values into the processor's cache.
 func (m *Memory[K, V, P]) Prefetch(_ context.Context, keys []K) error {
-	m.table().Prefetch(keys)
+	var hashes [table.Burst]table.Hash
+	for burst := range slices.Chunk(keys, table.Burst) {
+		for i := range burst {
+			hashes[i] = m.hash(&burst[i])
+		}
+		m.keys.Fetch(hashes[:len(burst)])
+	}
 	return nil
 }
 
 // Len returns the number of keys.
-func (m *Memory[K, V, P]) Len() int { return m.table().Len() }
+func (m *Memory[K, V, P]) Len() int { return m.keys.Len() }

@@ -4,10 +4,10 @@ package cpucache
 
 import "unsafe"
 
-// Fetch starts to load a word, the struct at far, and the first lines of what the struct at near points to.
-// It does not wait, and has no other effect. Only near is read, and must point to a struct of the layout.
+// Fetch starts to load size bytes at each address that is not nil. It does not wait, and has no other effect.
+// The size must be positive, and the bytes must exist.
 //
 // It is in assembly, as Go has no other way to name the prefetch instruction.
 //
 //go:noescape
-func Fetch(l *Layout, word, far, near unsafe.Pointer)
+func Fetch(addresses []unsafe.Pointer, size uintptr)

@@ -3,45 +3,33 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// A string or a slice begins with its pointer and its length. To ask for nil would cost a walk
-// of the page tables, so near stands in for it.
-#define BUFFER(at) \
-	MOVQ       (at+buffer_elemSize)(DI), CX; \
-	TESTQ      CX, CX; \
-	JEQ        done; \
-	MOVQ       (at+buffer_offset)(DI), BX; \
-	MOVQ       (SI)(BX*1), AX; \
-	IMULQ      8(SI)(BX*1), CX; \
-	TESTQ      AX, AX; \
-	CMOVQEQ    SI, AX; \
-	CMPQ       CX, DX; \
-	CMOVQHI    DX, CX; \
-	PREFETCHT0 (AX); \
-	PREFETCHT0 (AX)(CX*1)
-
+// To ask for nil would cost a walk of the page tables, so the list itself stands in for it.
 TEXT ·Fetch(SB), NOSPLIT, $0-32
-	MOVQ       l+0(FP), DI
-	MOVQ       word+8(FP), AX
-	PREFETCHT0 (AX)
-	MOVQ       far+16(FP), AX
-	MOVQ       Layout_size(DI), CX
-	PREFETCHT0 (AX)
-	PREFETCHT0 -1(AX)(CX*1)
-	SHRQ       $1, CX
-	PREFETCHT0 (AX)(CX*1)
-	MOVQ       near+24(FP), SI
-	MOVQ       Layout_pointer(DI), BX
-	TESTQ      BX, BX
-	JEQ        buffers
-	MOVQ       (SI)(BX*1), AX
-	TESTQ      AX, AX
-	CMOVQEQ    SI, AX
-	PREFETCHT0 (AX)
+	MOVQ  addresses_base+0(FP), SI
+	MOVQ  addresses_len+8(FP), CX
+	MOVQ  size+24(FP), DX
+	DECQ  DX
+	TESTQ CX, CX
+	JEQ   done
 
-buffers:
-	MOVL       $64, DX
-	BUFFER(Layout_buffers)
-	BUFFER(Layout_buffers+buffer__size)
+address:
+	MOVQ    (SI), AX
+	TESTQ   AX, AX
+	CMOVQEQ SI, AX
+	MOVQ    DX, BX
+	TESTQ   BX, BX
+	JEQ     first
+
+line:
+	PREFETCHT0 (AX)(BX*1)
+	SUBQ       $const_LineSize, BX
+	JGT        line
+
+first:
+	PREFETCHT0 (AX)
+	ADDQ       $8, SI
+	DECQ       CX
+	JNE        address
 
 done:
 	RET

@@ -1,8 +1,28 @@
-//go:build !((amd64 || arm64) && gc && !purego)
+//go:build !(amd64 || arm64) || !gc || purego
 
 package cpucache
 
-import "unsafe"
+import (
+	"runtime"
+	"unsafe"
+)
 
-// Fetch does nothing on this platform.
-func Fetch(_ *Layout, _, _, _ unsafe.Pointer) {}
+// Fetch loads size bytes at each address that is not nil, and has no other effect.
+// The size must be positive, and the bytes must exist.
+//
+// Without a prefetch instruction it reads a byte of each cache line. No read depends on another, so they still overlap.
+//
+//go:norace
+func Fetch(addresses []unsafe.Pointer, size uintptr) {
+	var sum byte
+	for _, p := range addresses {
+		if p == nil {
+			continue
+		}
+		for offset := uintptr(0); offset < size; offset += LineSize {
+			sum += *(*byte)(unsafe.Add(p, offset))
+		}
+		sum += *(*byte)(unsafe.Add(p, size-1))
+	}
+	runtime.KeepAlive(sum)
+}

@@ -1,95 +1,88 @@
 package table
 
 import (
-	"hash/maphash"
-	"slices"
+	"reflect"
 	"unsafe"
 
 	"github.com/streamjoin/streamjoin/internal/cpucache"
 )
 
-// An entry and the buffers that it points to each miss the cache, and the second needs the first. So while the caller
-// works on one key, the buffers of a later one are on their way, and the entry of one later still.
+// A look-up misses the cache three times, and each miss needs the one before: the bucket, the entry, and what the
+// entry points to. The functions here take a burst of keys through those stages together, so that the misses of one stage
+// overlap. They return nothing and change nothing, so a wrong guess can cost time but never decide a result.
 
-// stride is the number of keys that it takes for a line to reach the cache.
-const stride = 4
+// Burst is the most keys that are fetched together. Their memory fits in the processor's nearest cache.
+const Burst = 64
 
-// A hint is what is known of a key that comes soon.
-type hint struct {
-	hash uint32
-	ref  Ref // probably its entry, or 0
+// Fetch brings the entries of keys with these hashes, at most [Burst], into the processor's cache.
+func (t *Table[K, V]) Fetch(hashes []Hash) {
+	var room [Burst]unsafe.Pointer
+	buckets := room[:len(hashes)]
+	for i, hash := range hashes {
+		buckets[i] = unsafe.Pointer(t.segment(hash).home(hash))
+	}
+	cpucache.Fetch(buckets, 1)
+
+	var refs [Burst]Ref
+	n := 0
+	for i, hash := range hashes {
+		b := (*bucket)(buckets[i])
+		m := b.matches(hash)
+		refs[n%Burst] = b.refs[first(m|1<<40)]
+		n += int((m | -m) >> 63) // 1 if there is a match, without a branch
+	}
+	// The keys that were not found will take free entries, from the top of the stack.
+	if top := len(t.free) - 1; top >= 0 {
+		free := t.free[top]
+		n += copy(refs[n:], free[max(len(free)-(len(hashes)-n), 0):])
+	}
+	t.fetchEntries(refs[:n], &room)
 }
 
-// Prefetch names the keys that Find will be asked for next. It may skip some. Find takes over
-// their hashes, so a key is still hashed only once.
-func (t *Table[K, V]) Prefetch(keys []K) {
-	if t.buckets == nil {
-		t.init()
+// FetchRefs brings entries, at most [Burst], into the processor's cache, with the buckets that removing them would need.
+func (t *Table[K, V]) FetchRefs(refs []Ref) {
+	var room [Burst]unsafe.Pointer
+	t.fetchEntries(refs, &room)
+	for i := range refs {
+		hash := (*Entry[K, V])(room[i]).hash
+		room[i] = unsafe.Pointer(t.segment(hash).home(hash))
 	}
-	t.hinted, t.next = append(t.hinted[:0], keys...), 0
-	hints := slices.Grow(t.hints[:0], len(keys))[:len(keys)]
-	for i, key := range keys {
-		hints[i].hash = uint32(maphash.Comparable(t.seed, key))
-	}
-	t.guess(hints)
-	t.lineUp(hints)
+	cpucache.Fetch(room[:len(refs)], 1)
 }
 
-// guess finds the entry that each hint's key probably has, or else the one that it will probably get.
-func (t *index) guess(hints []hint) {
-	for i, h := range hints { // nothing waits for these loads, so their misses overlap
-		hints[i].ref = t.home(h.hash).refs[0]
+// fetchEntries fetches entries and what they point to, and leaves their addresses in entries.
+func (t *Table[K, V]) fetchEntries(refs []Ref, entries *[Burst]unsafe.Pointer) {
+	for i, ref := range refs {
+		entries[i] = unsafe.Pointer(t.At(ref))
 	}
-	free := t.free
-	if len(free) == 0 {
-		free = []Ref{0}
-	}
-	next := len(free) - 1
-	for i, h := range hints {
-		b := t.home(h.hash)
-		m, missed := b.matches(h.hash), 0
-		if m == 0 {
-			missed = 1
+	const mostOfAnEntry = 4 * cpucache.LineSize // an event seldom touches all of a large accumulator
+	cpucache.Fetch(entries[:len(refs)], min(unsafe.Sizeof(Entry[K, V]{}), mostOfAnEntry))
+
+	var targets [Burst]unsafe.Pointer
+	for _, offset := range t.follow {
+		for i, e := range entries[:len(refs)] {
+			targets[i] = *(*unsafe.Pointer)(unsafe.Add(e, offset))
 		}
-		choice := [2]Ref{b.refs[first(m|1<<40)], free[next]}
-		hints[i].ref, next = choice[missed], max(next-missed, 0)
+		cpucache.Fetch(targets[:len(refs)], 1)
 	}
 }
 
-// lineUp puts the addresses of the hints' entries in t.ahead, and starts on the first.
-func (t *index) lineUp(hints []hint) {
-	ahead := slices.Grow(t.ahead[:0], len(hints)+2*stride)[:len(hints)+2*stride]
-	for i := range ahead {
-		if ahead[i] = t.blank; i < len(hints) && hints[i].ref != 0 {
-			n := hints[i].ref - 1
-			ahead[i] = unsafe.Add(t.pages[n/pageSize], uintptr(n%pageSize)*t.entrySize)
-		}
+// entryPointers returns the offsets in an entry of the value's pointers, and of the texts that comparing its key reads.
+func entryPointers[K comparable, V any](inValue []uintptr) []uintptr {
+	var e Entry[K, V]
+	offsets := stringsIn(reflect.TypeFor[K](), unsafe.Offsetof(e.Key), nil)
+	for _, offset := range inValue {
+		offsets = append(offsets, unsafe.Offsetof(e.Value)+offset)
 	}
-	t.hints, t.ahead = hints, ahead
-	for _, entry := range ahead[:min(len(hints), 2*stride)] {
-		cpucache.Fetch(t.layout, entry, entry, t.blank)
-	}
+	return offsets
 }
 
-// PrefetchRefs names the entries that Visit may be asked for. Some may be free, or 0.
-func (t *Table[K, V]) PrefetchRefs(refs []Ref) {
-	t.hinted, t.next, t.hints = t.hinted[:0], 0, t.hints[:0]
-	for _, r := range refs {
-		t.hints = append(t.hints, hint{ref: r})
+func stringsIn(t reflect.Type, offset uintptr, found []uintptr) []uintptr {
+	if t.Kind() == reflect.String {
+		return append(found, offset)
 	}
-	t.lineUp(t.hints)
-}
-
-// Visit makes the i-th entry of PrefetchRefs current, so that Find has it without a lookup.
-// It returns the key and the serial number, which is 0 if the entry is free.
-func (t *Table[K, V]) Visit(i int) (K, uint64) {
-	near := t.ahead[i+stride]
-	bucket := &t.buckets[int((*Entry[K, V])(near).hash)&(len(t.buckets)-1)] // Remove will need it
-	cpucache.Fetch(t.layout, unsafe.Pointer(bucket), t.ahead[i+2*stride], near)
-	t.current = t.hints[i].ref
-	e := t.At(t.current)
-	if e.Serial == 0 {
-		t.current = 0
+	for i := 0; t.Kind() == reflect.Struct && i < t.NumField(); i++ {
+		found = stringsIn(t.Field(i).Type, offset+t.Field(i).Offset, found)
 	}
-	return e.Key, e.Serial
+	return found
 }

@@ -1,191 +1,150 @@
-// Package table is the hash table under the memory store and the Runner's timers.
+// Package table is the hash table under the memory store and under a Runner's keys.
 //
 // A join's time goes to cache misses. So a key and its value lie side by side, in numbered entries
-// that a timer can name without the key, and the keys of the next events can be fetched together.
+// that a timer can name without the key, and the entries of the next events can be fetched together.
 package table
 
-import (
-	"hash/maphash"
-	"math"
-	"math/bits"
-	"unsafe"
-
-	"github.com/streamjoin/streamjoin/internal/cpucache"
-)
+import "math"
 
 // A Ref is the number of an entry. It holds until the entry is removed or the table shrinks. 0 is no entry.
 type Ref uint32
 
 // An Entry is a key and its value.
 type Entry[K comparable, V any] struct {
-	Key    K
-	Serial uint64 // grows in the order that keys were added; 0 in a free entry
-	hash   uint32
+	Key  K
+	hash Hash // 0 in a free entry
+	// Ticket is the caller's. The table never changes it, not even when the entry passes to another key.
+	Ticket uint32
 	Value  V
 }
 
-// A Table maps keys to values in place. It has a current entry, which the last Find or Add set.
+// InUse reports whether the entry has a key.
+func (e *Entry[K, V]) InUse() bool { return e.hash != 0 }
+
+// A Table maps keys to values in place. Call Init before anything else.
 type Table[K comparable, V any] struct {
 	index
-	entries [][]Entry[K, V] // by page
-	used    Ref             // the highest entry handed out
-	limit   int
-	pinned  bool
-	seed    maphash.Seed // so that nobody can choose keys that collide
-	serial  uint64
-
-	current Ref
-	hash    uint32 // of the key that Find last missed
-
-	hinted []K // by Prefetch
-	next   int // the first of them that Find has not passed
+	hasher[K]
+	blocks [][]Entry[K, V]
+	used   Ref // the highest entry handed out
+	len    int
+	free   [][]Ref // a stack, in blocks so that it never has to be copied
+	follow []uintptr
 }
 
 const (
-	pageSize = 1024
-	maxKeys  = math.MaxInt32
+	blockSize = 1024
+	// MaxLen is the most keys that a table can hold.
+	MaxLen = math.MaxInt32
 )
 
-// New returns an empty table.
-func New[K comparable, V any](limit int) *Table[K, V] { return &Table[K, V]{limit: limit} }
-
-// init readies the zero Table for its first lookup.
-func (t *Table[K, V]) init() {
-	t.seed, t.index = maphash.MakeSeed(), index{
-		buckets: make([]bucket, 1), entrySize: unsafe.Sizeof(Entry[K, V]{}),
-		blank: unsafe.Pointer(new(Entry[K, V])), layout: cpucache.LayoutOf[Entry[K, V]](),
-	}
+// Init readies the zero Table. pointers are the offsets in V of the pointers that Fetch is to follow.
+func (t *Table[K, V]) Init(pointers ...uintptr) {
+	t.index, t.hasher, t.follow = newIndex(), newHasher[K](), entryPointers[K, V](pointers)
 }
+
+// Ready reports whether Init has been called.
+func (t *Table[K, V]) Ready() bool { return t.segments != nil }
 
 // Len returns the number of keys.
-func (t *Table[K, V]) Len() int { return int(t.used) - len(t.free) }
+func (t *Table[K, V]) Len() int { return t.len }
 
-// Full reports whether Add must not be called.
-func (t *Table[K, V]) Full() bool { return t.Len() == maxKeys || t.limit > 0 && t.Len() >= t.limit }
+// Last returns the highest Ref that may be in use.
+func (t *Table[K, V]) Last() Ref { return t.used }
 
-// SetLimit makes the table full at n keys, or never if n is 0.
-func (t *Table[K, V]) SetLimit(n int) { t.limit = n }
+// At returns an entry. The pointer is valid until the next Add or Shrink.
+func (t *Table[K, V]) At(r Ref) *Entry[K, V] { return &t.blocks[(r-1)/blockSize][(r-1)%blockSize] }
 
-// Pin says that the caller holds Refs, and calls Shrink when it can update them. Until then Remove does.
-func (t *Table[K, V]) Pin() { t.pinned = true }
-
-// Current returns the current entry, or 0.
-func (t *Table[K, V]) Current() Ref { return t.current }
-
-// Serial returns the last serial number given out.
-func (t *Table[K, V]) Serial() uint64 { return t.serial }
-
-// SetSerial makes Add go on from n + 1.
-func (t *Table[K, V]) SetSerial(n uint64) { t.serial = n }
-
-// At returns an entry. The pointer is valid until the next Add or Remove.
-func (t *Table[K, V]) At(r Ref) *Entry[K, V] { return &t.entries[(r-1)/pageSize][(r-1)%pageSize] }
-
-// Key returns an entry's key and serial number, which is 0 if the entry is free.
-func (t *Table[K, V]) Key(r Ref) (K, uint64) {
-	e := t.At(r)
-	return e.Key, e.Serial
-}
-
-// Find makes the key's entry current and returns it, or nil.
-func (t *Table[K, V]) Find(key K) *Entry[K, V] {
-	guess, hinted := hint{ref: t.current}, false
-	for i := t.next; i < len(t.hinted); i++ {
-		far := t.ahead[i+2*stride]
-		cpucache.Fetch(t.layout, far, far, t.ahead[i+stride])
-		if t.next++; t.hinted[i] == key {
-			guess, hinted = t.hints[i], true
+// Find returns the entry of a key that has the given hash, or 0 and nil.
+func (t *Table[K, V]) Find(key *K, hash Hash) (Ref, *Entry[K, V]) {
+	buckets := t.segment(hash).buckets
+	for step := range Hash(len(buckets)) {
+		b := &buckets[int(hash+step)&(len(buckets)-1)]
+		for m := b.matches(hash); m != 0; m &= m - 1 {
+			ref := b.refs[first(m)]
+			if e := t.At(ref); e.Key == *key {
+				return ref, e
+			}
+		}
+		if b.tags < onePassed {
 			break
 		}
 	}
-	if guess.ref != 0 {
-		if e := t.At(guess.ref); e.Key == key && e.Serial != 0 {
-			t.current = guess.ref
-			return e
-		}
-	}
-	if t.hash = guess.hash; !hinted {
-		if t.buckets == nil {
-			t.init()
-		}
-		t.hash = uint32(maphash.Comparable(t.seed, key))
-	}
-	for n := 0; ; n++ {
-		if t.current = t.candidate(t.hash, n); t.current == 0 {
-			return nil
-		}
-		if e := t.At(t.current); e.Key == key {
-			return e
-		}
-	}
+	return 0, nil
 }
 
-// Add makes a current entry for the key that Find has just missed. Its value is zero, or as a removed key left it.
-func (t *Table[K, V]) Add(key K) *Entry[K, V] {
-	if t.Len()/keysPerBucket >= len(t.buckets) {
-		t.reindex(2 * len(t.buckets))
+// Add makes an entry for a key that the table does not hold. Its value is zero, or as a removed key left it.
+func (t *Table[K, V]) Add(key *K, hash Hash) (Ref, *Entry[K, V]) {
+	ref := t.takeFree()
+	if ref == 0 {
+		ref = t.extend()
 	}
-	if n := len(t.free); n > 0 {
-		t.current, t.free = t.free[n-1], t.free[:n-1]
-	} else {
-		t.current = t.extend()
+	for t.segment(hash).full() {
+		t.grow(hash, t.hashOf)
 	}
-	t.place(t.hash, t.current)
-	t.serial++
-	e := t.At(t.current)
-	e.Key, e.Serial, e.hash = key, t.serial, t.hash
-	return e
+	t.segment(hash).place(hash, ref)
+	t.len++
+	e := t.At(ref)
+	e.Key, e.hash = *key, hash
+	return ref, e
 }
 
-func (t *Table[K, V]) reindex(buckets int) {
-	t.buckets = make([]bucket, buckets)
-	for r := range t.used {
-		if e := t.At(r + 1); e.Serial != 0 {
-			t.place(e.hash, r+1)
-		}
+func (t *Table[K, V]) hashOf(r Ref) Hash { return t.At(r).hash }
+
+func (t *Table[K, V]) takeFree() Ref {
+	top := len(t.free) - 1
+	if top > 0 && len(t.free[top]) == 0 {
+		t.free[top], t.free = nil, t.free[:top]
+		top--
 	}
+	if top < 0 || len(t.free[top]) == 0 {
+		return 0
+	}
+	refs := t.free[top]
+	t.free[top] = refs[:len(refs)-1]
+	return refs[len(refs)-1]
 }
 
-// extend adds an entry at the end. Only the first page grows step by step, which keeps a small table small.
+// extend adds an entry at the end. Only the first block grows step by step, which keeps a small table small.
 func (t *Table[K, V]) extend() Ref {
-	page := int(t.used / pageSize)
-	if page == len(t.entries) {
-		t.entries, t.pages = append(t.entries, make([]Entry[K, V], 0, min(page, 1)*pageSize)), append(t.pages, nil)
+	block := int(t.used / blockSize)
+	if block == len(t.blocks) {
+		t.blocks = append(t.blocks, make([]Entry[K, V], 0, min(block, 1)*blockSize))
 	}
-	t.entries[page] = append(t.entries[page], Entry[K, V]{})
-	t.pages[page] = unsafe.Pointer(&t.entries[page][0])
+	t.blocks[block] = append(t.blocks[block], Entry[K, V]{})
 	t.used++
 	return t.used
 }
 
-// Remove frees the current entry, and leaves its value as it is.
-func (t *Table[K, V]) Remove() {
+// Remove frees an entry, and leaves its value as it is, so that the next key can use the buffers there.
+func (t *Table[K, V]) Remove(ref Ref) {
 	var none K
-	e := t.At(t.current)
-	t.unplace(e.hash, t.current)
-	e.Key, e.Serial = none, 0
-	t.free, t.current = append(t.free, t.current), 0
-	if !t.pinned {
-		t.Shrink(0)
+	e := t.At(ref)
+	t.segment(e.hash).unplace(e.hash, ref)
+	e.Key, e.hash = none, 0
+	t.len--
+	top := len(t.free) - 1
+	if top < 0 || len(t.free[top]) == blockSize {
+		t.free = append(t.free, make([]Ref, 0, min(top+1, 1)*blockSize))
+		top++
 	}
+	t.free[top] = append(t.free[top], ref)
 }
 
-// Shrink gives memory back if nearly all entries are free. It then returns each entry's new Ref by its
-// old one, 0 for the free. held is the number of Refs that the caller would have to update: the table
-// shrinks only when more entries are free, so that the removals pay for that too.
-func (t *Table[K, V]) Shrink(held int) (moved []Ref) {
-	if len(t.free) < max(4*pageSize, 7*min(t.Len(), maxKeys/7), held) {
-		return nil
-	}
+// Sparse reports whether so many entries are free that the removals have paid for a Shrink.
+func (t *Table[K, V]) Sparse() bool {
+	return int(t.used)-t.len >= 4*blockSize && t.len <= int(t.used)/8
+}
+
+// Shrink gives the memory of the free entries back. That renumbers the others, and it tells moved of each.
+func (t *Table[K, V]) Shrink(moved func(from, to Ref)) {
 	old := *t
-	moved = make([]Ref, old.used+1)
-	t.entries, t.pages, t.free, t.ahead, t.hinted, t.used, t.current = nil, nil, nil, nil, nil, 0, 0
-	for r := range old.used {
-		if e := old.At(r + 1); e.Serial != 0 {
-			moved[r+1] = t.extend()
-			*t.At(moved[r+1]) = *e
+	t.index, t.blocks, t.free, t.used, t.len = newIndex(), nil, nil, 0, 0
+	for from := Ref(1); from <= old.used; from++ {
+		if e := old.At(from); e.InUse() {
+			to, copied := t.Add(&e.Key, e.hash)
+			*copied = *e
+			moved(from, to)
 		}
 	}
-	t.reindex(1 << bits.Len(uint(t.Len()/2)))
-	return moved
 }

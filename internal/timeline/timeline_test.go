@@ -14,7 +14,7 @@ import (
 
 func all(l *Line[int]) []Item[int] {
 	items := []Item[int]{}
-	l.Walk(window.Min, window.Max, func(item *Item[int]) Step {
+	l.Walk(window.Min, window.Max, func(item *Item[int], _ bool) Step {
 		items = append(items, *item)
 		return Next
 	})
@@ -40,7 +40,7 @@ func TestLineIsASortedSlice(t *testing.T) {
 				at, step := times.Draw(t, "first"), window.Time(rapid.IntRange(-3, 3).Draw(t, "step"))
 				for range rapid.IntRange(1, 300).Draw(t, "items") {
 					serial, at = serial+1, at+step
-					*line.Insert(at) = serial
+					*line.Insert(at, false) = serial
 					model = slices.Insert(model, through(model, at), Item[int]{at, serial})
 				}
 			},
@@ -50,7 +50,7 @@ func TestLineIsASortedSlice(t *testing.T) {
 				first := through(model, from-1)
 				want := slices.Clone(model[first:max(first, min(through(model, to), first+limit))])
 				got := []Item[int]{}
-				line.Walk(from, to, func(item *Item[int]) (step Step) {
+				line.Walk(from, to, func(item *Item[int], _ bool) (step Step) {
 					if got = append(got, *item); len(got) == limit {
 						step = Stop
 					}
@@ -85,14 +85,13 @@ func TestLineIsASortedSlice(t *testing.T) {
 }
 
 // measure returns the height of a tree and the length of its longest node.
-func measure(l *Line[int]) (height, widest int) {
-	if l.branch == nil {
-		return 1, len(l.items)
-	}
-	widest = len(l.branch.kids)
-	for i := range l.branch.kids {
-		h, w := measure(&l.branch.kids[i])
-		height, widest = max(height, h+1), max(widest, w)
+func measure(b *branch[int]) (height, widest int) {
+	height, widest = 2, len(b.kids)
+	for _, kid := range b.kids {
+		if kid.branch != nil {
+			h, w := measure(kid.branch)
+			height, widest = max(height, h+1), max(widest, w)
+		}
 	}
 	return height, widest
 }
@@ -110,13 +109,13 @@ func TestNodesStaySmallAndTheTreeLow(t *testing.T) {
 	} {
 		var line Line[int]
 		for i := range n {
-			line.Insert(window.Time(timeOf(i)))
+			line.Insert(window.Time(timeOf(i)), false)
 		}
-		if height, widest := measure(&line); height > bits.Len(n)/4+1 || widest > fanout {
+		if height, widest := measure(&line.tree().root); height > bits.Len(n)/4+1 || widest > fanout {
 			t.Errorf("%s: the height is %d, and the longest node has %d", name, height, widest)
 		}
-		line.Walk(window.Min, window.Max, func(*Item[int]) Step { return Remove })
-		if line.branch != nil || cap(line.items) > few {
+		line.Walk(window.Min, window.Max, func(*Item[int], bool) Step { return Remove })
+		if line != (Line[int]{}) {
 			t.Errorf("%s: the emptied line still holds nodes", name)
 		}
 	}

@@ -1,0 +1,108 @@
+package checkpoint
+
+import (
+	"fmt"
+
+	"github.com/streamjoin/streamjoin/internal/wire"
+)
+
+// A Manifest is the record that each commit rewrites. It says what all the others are.
+type Manifest struct {
+	Version int
+	Contents
+	Position []byte // the user's, encoded
+}
+
+// Contents is the part of a Manifest that is stored as one value.
+type Contents struct {
+	PositionType []string `yson:"position"`
+	Joins        []Join   `yson:"joins"`
+}
+
+// A Join is the state of one Runner, or of the shards of one join.
+type Join struct {
+	Number uint64              `yson:"number"` // it is in the keys of the join's records
+	Name   string              `yson:"name"`   // empty for a Runner that is known by its place alone
+	Shape  uint8               `yson:"shape"`
+	Rule   string              `yson:"rule"`
+	Window string              `yson:"window"` // for people to read
+	Types  map[string][]string `yson:"types"`
+	// Timers stands for the settings under which the timer records were made. It is empty if there are none.
+	Timers  string     `yson:"timers"`
+	Runners []Progress `yson:"runners"`
+}
+
+// Progress is how far one Runner had come.
+type Progress struct {
+	Left   int64  `yson:"left_watermark"`
+	Right  int64  `yson:"right_watermark"`
+	Closed int64  `yson:"closed"` // spans that end by this time have closed
+	Birth  uint64 `yson:"birth"`  // the last that was given to a key
+	Page   uint64 `yson:"page"`   // the last number that was given to a page
+	Keys   int64  `yson:"keys"`
+	Rows   int64  `yson:"rows"`
+}
+
+// Keys returns the number of keys that the join holds.
+func (j *Join) Keys() (n int64) {
+	for _, p := range j.Runners {
+		n += p.Keys
+	}
+	return n
+}
+
+// Label names the join in an error.
+func (j *Join) Label() string {
+	if j.Name == "" {
+		return fmt.Sprintf("Runner %d", j.Number)
+	}
+	return fmt.Sprintf("the join %q", j.Name)
+}
+
+type contentsV1 struct {
+	Types   map[string][]string `yson:"types"`
+	Runners []struct {
+		Shape  uint8               `yson:"shape"`
+		Rule   string              `yson:"rule"`
+		Types  map[string][]string `yson:"types"`
+		Left   int64               `yson:"left_watermark"`
+		Right  int64               `yson:"right_watermark"`
+		Floor  int64               `yson:"floor"`
+		Serial uint64              `yson:"serial"`
+		Keys   int64               `yson:"keys"`
+	} `yson:"runners"`
+}
+
+// parseManifest reads a manifest of any version. It keeps data.
+func parseManifest(data []byte) (*Manifest, error) {
+	r := wire.Reader{Buf: data}
+	r.ReadVersion()
+	m := &Manifest{Version: r.Version}
+	if r.Version == 1 {
+		var old contentsV1
+		get(&r, &old)
+		m.PositionType = old.Types["position"]
+		for i, o := range old.Runners {
+			progress := Progress{Left: o.Left, Right: o.Right, Closed: o.Floor, Birth: o.Serial, Keys: o.Keys}
+			m.Joins = append(m.Joins, Join{Number: uint64(i), Shape: o.Shape, Rule: o.Rule, Types: o.Types, Runners: []Progress{progress}})
+		}
+	} else {
+		get(&r, &m.Contents)
+	}
+	m.Position = r.Bytes()
+	numbers := map[uint64]bool{}
+	for _, j := range m.Joins {
+		r.Require(len(j.Runners) > 0 && !numbers[j.Number])
+		numbers[j.Number] = true
+	}
+	if err := r.End(); err != nil {
+		return nil, fmt.Errorf("manifest: %w", err)
+	}
+	return m, nil
+}
+
+func get[T any](r *wire.Reader, v *T) {
+	t, err := wire.For[T](nil)
+	r.Fail(err)
+	wire.Get(r, t, v)
+}

@@ -1,0 +1,189 @@
+package keyspace
+
+import (
+	"fmt"
+	"math"
+	"unsafe"
+
+	"github.com/streamjoin/streamjoin/internal/checkpoint"
+	"github.com/streamjoin/streamjoin/internal/table"
+	"github.com/streamjoin/streamjoin/internal/wire"
+	"github.com/streamjoin/streamjoin/window"
+)
+
+// A cache is what a Space on a disk knows beyond its changes. Such a Space holds some keys in its table, and the
+// rest only as records. A key comes in when an event or its timer needs it, and keys go out when memory is short.
+//
+// To measure memory at each event would be slow. So the estimate only grows, by a generous guess for each event, and
+// all entries are measured when it passes the budget. That frees a quarter of the budget or more, which pays for the measuring.
+type cache struct {
+	budget, estimate int
+	keyHeap          func(unsafe.Pointer) int // nil if keys have no pointers
+
+	recent refSet // the entries that have had an event since the hand last passed them
+	hand   Ref    // the entry at which the search for keys to move out goes on
+
+	storedTurns []checkpoint.Turn // by Ref: the turn in the timer record of an entry that is stored
+	// unread is no later than the turn of any key that is not in memory.
+	unread checkpoint.Turn
+	head   []byte
+}
+
+const (
+	// entryOverhead is about what a key takes outside its entry: in the index, in the timer queue and in storedTurns.
+	entryOverhead = 64
+	// decodedPerByte is a guess at the memory that a stored byte takes once it is decoded.
+	decodedPerByte = 2
+)
+
+var (
+	firstTurn = checkpoint.Turn{Due: window.Min}
+	afterAll  = checkpoint.Turn{Due: window.Max, Birth: math.MaxUint64}
+)
+
+func newCache[K comparable](budget int) *cache {
+	c := &cache{budget: budget, unread: firstTurn}
+	if heap := wire.HeapSize[K](); heap != nil {
+		c.keyHeap = func(key unsafe.Pointer) int { return heap((*K)(key)) }
+	}
+	return c
+}
+
+func (c *cache) tight() bool { return c.estimate > c.budget }
+
+func (c *cache) setStoredTurn(ref Ref, turn checkpoint.Turn) {
+	for len(c.storedTurns) <= int(ref) {
+		c.storedTurns = append(c.storedTurns, checkpoint.Turn{})
+	}
+	c.storedTurns[ref] = turn
+}
+
+// Charge adds what an event may have added to memory. It is for a Space on a disk.
+func (k *Space[K, S]) Charge(bytes int) { k.cache.estimate += bytes }
+
+// weight estimates the memory of an entry in the cache.
+func (k *Space[K, S]) weight(e *Entry[K, S]) int {
+	size := int(unsafe.Sizeof(*e)) + entryOverhead + k.model.Heap(&e.Value.State)
+	if k.cache.keyHeap != nil {
+		size += k.cache.keyHeap(unsafe.Pointer(&e.Key))
+	}
+	return size
+}
+
+// admit fills a new entry from the disk, if the key is there.
+func (k *Space[K, S]) admit(ref Ref, e *Entry[K, S]) error {
+	if k.keys > k.resident { // while all keys fit in memory, a new one needs no look at the disk
+		if err := k.load(ref, e); err != nil {
+			return fmt.Errorf("join: read the state of key %v: %w", e.Key, err)
+		}
+	}
+	k.cache.estimate += k.weight(e)
+	return nil
+}
+
+func (k *Space[K, S]) load(ref Ref, e *Entry[K, S]) error {
+	c := k.changes
+	if err := c.setName(&e.Key); err != nil {
+		return err
+	}
+	head, records, err := k.readHead(c.name)
+	if err != nil || records == 0 {
+		return err
+	}
+	if err := c.checkShard(&e.Key); err != nil {
+		return err
+	}
+	r := wire.Reader{Buf: head.State, Version: wire.FormatVersion}
+	k.model.Decode(&r, &e.Value.State, c.open)
+	if err := r.End(); err != nil {
+		return err
+	}
+	c.setRecords(ref, records)
+	k.cache.setStoredTurn(ref, head.Turn)
+	return k.enliven(ref, e, head.Turn)
+}
+
+// readHead returns a key's head, which is valid until the next call, and the number of its records, which is 0 if there is none.
+func (k *Space[K, S]) readHead(name checkpoint.Name) (head checkpoint.Head, records int, err error) {
+	k.cache.head, records, err = checkpoint.ReadPage(k.ctx, k.changes.Disk, k.cache.head[:0], name, 0)
+	if err == nil && records > 0 {
+		head, err = checkpoint.ParseHead(name, k.cache.head)
+	}
+	return head, records, err
+}
+
+// Relieve moves keys out to the disk if memory is short. No Ref holds across it.
+func (k *Space[K, S]) Relieve() error {
+	if k.cache == nil || !k.cache.tight() {
+		return nil
+	}
+	if err := k.makeRoom(); err != nil {
+		return fmt.Errorf("join: move state to disk: %w", err)
+	}
+	return nil
+}
+
+func (k *Space[K, S]) makeRoom() error {
+	c := k.cache
+	c.estimate = 0
+	for ref := Ref(1); ref <= k.table.Last(); ref++ {
+		if e := k.table.At(ref); e.InUse() {
+			c.estimate += k.weight(e)
+		}
+	}
+	for c.estimate > c.budget/4*3 && k.table.Len() > 0 {
+		burst := k.nextToEvict()
+		k.table.FetchRefs(burst)
+		for _, ref := range burst {
+			if err := k.evict(ref); err != nil {
+				return err
+			}
+		}
+		if err := k.changes.stageIfLarge(); err != nil {
+			return err
+		}
+	}
+	k.tidy()
+	return k.changes.stage() // the disk must know of every key that has left before it is next asked
+}
+
+// nextToEvict moves the hand on, like that of a clock, and returns the keys that it passes that have had no event
+// since its last round. It takes their weight off the estimate.
+func (k *Space[K, S]) nextToEvict() []Ref {
+	c, burst := k.cache, k.changes.refs[:0]
+	for steps := k.table.Last(); steps > 0 && len(burst) < table.Burst && c.estimate > c.budget/4*3; steps-- {
+		c.hand = c.hand%k.table.Last() + 1
+		switch e := k.table.At(c.hand); {
+		case !e.InUse():
+		case c.recent.has(c.hand) && !e.Value.Vacant():
+			c.recent.clear(c.hand)
+		default:
+			burst = append(burst, c.hand)
+			c.estimate -= k.weight(e)
+		}
+	}
+	k.changes.refs = burst
+	return burst
+}
+
+func (k *Space[K, S]) evict(ref Ref) error {
+	e := k.table.At(ref)
+	if k.changes.dirty.has(ref) {
+		if err := k.write(ref, e); err != nil {
+			return err
+		}
+	}
+	if !e.Value.Vacant() {
+		turn := checkpoint.Turn{Due: e.Value.due, Birth: e.Value.birth}
+		if k.keys == k.resident || turn.Before(k.cache.unread) {
+			k.cache.unread = turn
+		}
+		k.resident--
+		k.disarm(e)
+	}
+	e.Value = Slot[S]{}
+	k.changes.setRecords(ref, 0)
+	k.cache.setStoredTurn(ref, checkpoint.Turn{})
+	k.table.Remove(ref)
+	return nil
+}

@@ -1,0 +1,248 @@
+package keyspace
+
+import (
+	"fmt"
+
+	"github.com/streamjoin/streamjoin/internal/checkpoint"
+	"github.com/streamjoin/streamjoin/internal/table"
+	"github.com/streamjoin/streamjoin/internal/timeline"
+	"github.com/streamjoin/streamjoin/internal/wire"
+	"github.com/streamjoin/streamjoin/state"
+)
+
+// changes is what a Space with a checkpoint knows of its keys' records. A record counts as stored once it is in the
+// batch, because a batch is never lost: if its commit fails, it is part of the next.
+type changes[K comparable] struct {
+	*journal
+	keyType *wire.Type[K]
+	shardOf func(K) int // nil unless the join has several shards
+
+	dirty   refSet      // the entries that differ from their records
+	stored  refSet      // those that have records
+	records map[Ref]int // the number of records of each head that has more than one
+
+	// These are scratch space for the key that is being written or read. open makes the store of that key's pages.
+	key  []byte
+	name checkpoint.Name
+	head wire.Writer
+	open timeline.Opener
+	refs []Ref
+}
+
+// Attach makes the Space part of a checkpoint. shardOf says to which of the join's shards a key belongs.
+func (k *Space[K, S]) Attach(seat checkpoint.Seat, keyType *wire.Type[K], shardOf func(K) int) {
+	c := &changes[K]{journal: &journal{Seat: seat, ctx: &k.ctx, pages: newCounter(seat.Page, seat.Shard, seat.Shards)}, keyType: keyType}
+	if seat.Shards > 1 {
+		c.shardOf = shardOf
+	}
+	if !k.opts.Elsewhere {
+		c.open = func() timeline.Store { return c.pagesOf(c.name) }
+	}
+	k.changes, k.keys, k.births = c, int(seat.Keys), newCounter(seat.Birth, seat.Shard, seat.Shards)
+	if seat.Disk != nil {
+		k.cache = newCache[K](seat.CacheBytes)
+		c.cache = k.cache
+	}
+}
+
+// touch notes that an event has changed an entry.
+func (k *Space[K, S]) touch(ref Ref) {
+	k.changes.dirty.set(ref)
+	if k.cache != nil {
+		k.cache.recent.set(ref)
+	}
+}
+
+func (c *changes[K]) recordsOf(ref Ref) int {
+	if !c.stored.has(ref) {
+		return 0
+	}
+	return max(c.records[ref], 1)
+}
+
+func (c *changes[K]) setRecords(ref Ref, n int) {
+	if n == 0 {
+		c.stored.clear(ref)
+	} else {
+		c.stored.set(ref)
+	}
+	switch {
+	case n <= 1:
+		delete(c.records, ref)
+	case c.records == nil:
+		c.records = map[Ref]int{ref: n}
+	default:
+		c.records[ref] = n
+	}
+}
+
+// setName puts the bytes and the name of a key in c.key and c.name.
+func (c *changes[K]) setName(key *K) error {
+	data, err := c.keyType.Append(c.key[:0], key)
+	if err != nil {
+		return err
+	}
+	c.key, c.name = data, checkpoint.AppendName(c.name[:0], c.Join, data)
+	return nil
+}
+
+// checkShard refuses a key of another shard, as the two would overwrite each other's records.
+func (c *changes[K]) checkShard(key *K) error {
+	if c.shardOf == nil {
+		return nil
+	}
+	if shard := c.shardOf(*key); shard != c.Shard {
+		return fmt.Errorf("it was given to shard %d, and Join.Sharder sends it to shard %d", c.Shard, shard)
+	}
+	return nil
+}
+
+// write puts the changes of a dirty entry in the batch. After an error the entry is still dirty.
+func (k *Space[K, S]) write(ref Ref, e *Entry[K, S]) error {
+	if err := k.writeHead(ref, e); err != nil {
+		return fmt.Errorf("key %v: %w", e.Key, err)
+	}
+	if k.cache != nil {
+		k.writeTimer(ref, e)
+	}
+	k.changes.dirty.clear(ref)
+	return nil
+}
+
+func (k *Space[K, S]) writeHead(ref Ref, e *Entry[K, S]) error {
+	c := k.changes
+	if err := c.setName(&e.Key); err != nil {
+		return err
+	}
+	had := c.recordsOf(ref)
+	if e.Value.Vacant() {
+		c.batch.Delete(c.name, 0, had)
+		c.setRecords(ref, 0)
+		return nil
+	}
+	if had == 0 {
+		if err := c.checkShard(&e.Key); err != nil {
+			return err
+		}
+	}
+	c.head = wire.Writer{Buf: c.head.Buf[:0]}
+	checkpoint.BeginHead(&c.head, c.name, c.key, checkpoint.Turn{Due: e.Value.due, Birth: e.Value.birth})
+	k.model.Encode(&c.head, e, c.open)
+	if c.head.Err != nil {
+		return c.head.Err
+	}
+	c.setRecords(ref, c.batch.Put(c.name, 0, c.head.Buf, had))
+	return nil
+}
+
+// Flush writes all changes, and returns their records. On a disk it stages them, and returns none.
+func (k *Space[K, S]) Flush() ([]state.Record, checkpoint.Progress, error) {
+	c := k.changes
+	if k.cache == nil {
+		c.batch.Grow(c.dirty.len())
+	}
+	var err error
+	c.refs = c.refs[:0]
+	for ref := range c.dirty.all() {
+		c.refs = append(c.refs, ref)
+		if len(c.refs) == table.Burst {
+			err = k.writeRefs()
+		}
+		if err != nil {
+			break
+		}
+	}
+	if err == nil {
+		err = k.writeRefs()
+	}
+	if cap(c.head.Buf) > checkpoint.MaxValue {
+		c.head.Buf = nil
+	}
+	if err == nil && k.cache != nil {
+		err = c.stage()
+	}
+	if err != nil {
+		return nil, checkpoint.Progress{}, err
+	}
+	// A counter may start below what its join has given out. It never gives such a number, but must not store one either.
+	progress := checkpoint.Progress{Birth: max(k.births.last, c.Birth), Page: max(c.pages.last, c.Page), Keys: int64(k.keys)}
+	return c.batch.Take(), progress, nil
+}
+
+// writeRefs writes the entries in c.refs, and empties it.
+func (k *Space[K, S]) writeRefs() error {
+	c := k.changes
+	k.table.FetchRefs(c.refs)
+	for _, ref := range c.refs {
+		e := k.table.At(ref)
+		if err := k.write(ref, e); err != nil {
+			return err
+		}
+		if e.Value.Vacant() {
+			k.table.Remove(ref)
+		}
+	}
+	c.refs = c.refs[:0]
+	return c.stageIfLarge()
+}
+
+// Restore takes a key from a checkpoint. If moved is set, its records are being deleted.
+func (k *Space[K, S]) Restore(stored *checkpoint.StoredKey, moved bool) error {
+	c := k.changes
+	var key K
+	if err := c.keyType.Decode(stored.Key, stored.Version, &key); err != nil {
+		return err
+	}
+	ref, e, err := k.openRestored(&key, moved)
+	if err != nil {
+		return err
+	}
+	if !e.Value.Vacant() {
+		return fmt.Errorf("the key %v comes twice: two Runners held it, or %w", key, wire.ErrCorrupt)
+	}
+	open := stored.Import
+	rewrite := moved || k.cache != nil // on a disk, its timer record has to be made
+	switch {
+	case moved:
+	case k.opts.Elsewhere: // a user's store holds no pages, so the key is written again in one piece
+		for number, page := range stored.Pages {
+			c.batch.Delete(stored.Name, number, page.Records)
+			rewrite = true
+		}
+	default:
+		open = func() timeline.Store {
+			pages := c.pagesOf(stored.Name)
+			pages.restoring = stored
+			return pages
+		}
+	}
+	due, err := k.model.Restore(e, stored, open)
+	if err != nil {
+		return err
+	}
+	if !moved {
+		c.setRecords(ref, stored.Records)
+	}
+	if rewrite {
+		c.dirty.set(ref)
+	}
+	k.keys++
+	if err := k.enliven(ref, e, checkpoint.Turn{Due: due, Birth: stored.Birth}); err != nil || k.cache == nil {
+		return err
+	}
+	k.cache.estimate += k.weight(e)
+	return k.Relieve()
+}
+
+// openRestored is Open, except that it does not take a key's own stored records for an earlier copy of it.
+func (k *Space[K, S]) openRestored(key *K, moved bool) (Ref, *Entry[K, S], error) {
+	hash := k.table.Hash(key)
+	if moved || k.cache == nil {
+		return k.Open(key, hash)
+	}
+	ref, e := k.table.Find(key, hash)
+	if e == nil {
+		ref, e = k.table.Add(key, hash)
+	}
+	return ref, e, nil
+}

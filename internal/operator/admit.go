@@ -1,0 +1,103 @@
+package operator
+
+import (
+	"fmt"
+
+	"github.com/streamjoin/streamjoin/window"
+)
+
+// A Verdict is a join.Verdict, with the same values.
+type Verdict uint8
+
+// The verdicts. The zero Verdict comes only with an error.
+const (
+	Accepted Verdict = iota + 1
+	Late
+	Future
+	Outside
+	Overflow
+)
+
+// A gate is what follows for a join from the watermark.
+type gate struct {
+	watermark window.Time
+	// frontier is the watermark less the grace. Spans that end by then are closed.
+	frontier window.Time
+	admits   window.Span // the filter's answer, if asked is set
+	asked    bool
+}
+
+// SetWatermark must be called before the first event, and whenever the watermark has changed. closed is how far
+// spans had closed in an earlier run, or Min. They stay closed even if the grace has grown since.
+func (c *Context) SetWatermark(cfg *Config, w, closed window.Time) {
+	c.gate = gate{watermark: w, frontier: max(w.Sub(cfg.Grace), closed)}
+}
+
+// Watermark returns the watermark.
+func (c *Context) Watermark() window.Time { return c.watermark }
+
+// Frontier returns the time by which spans must end to be closed.
+func (c *Context) Frontier() window.Time { return c.frontier }
+
+// Admit judges an event by its time, and leaves that and its spans in c for the operator. c.Anchor must be set.
+// An error means that the window has broken its contract.
+func (cfg *Config) Admit(c *Context, side window.Side, t window.Time) (Verdict, error) {
+	if !c.asked {
+		c.admits, c.asked = cfg.Filter.Admits(c.watermark), true
+	}
+	earliest, frontier := c.admits.Start, c.frontier
+	if cfg.Versioned && side == window.Right { // the table's history takes the place of both tests for lateness
+		earliest, frontier = cfg.oldestVersion(c.frontier), window.Min
+	}
+	switch {
+	case t == window.Min || t == window.Max:
+		return Outside, nil
+	case t >= c.admits.End:
+		return Future, nil
+	case t < earliest || c.watermark == window.Max:
+		return Late, nil
+	}
+	c.Time = t
+	if cfg.hasReach && t >= frontier {
+		c.Spans = append(c.Spans[:0], cfg.spanOf(c, side, t))
+		return Accepted, nil
+	}
+	c.Spans = cfg.Window.Assign(c.Spans[:0], window.Event{Side: side, Time: t, Anchor: c.Anchor})
+	if len(c.Spans) == 1 && t >= frontier && c.Spans[0].Contains(t) {
+		return Accepted, nil
+	}
+	return cfg.judge(c.Spans, t, frontier)
+}
+
+// oldestVersion returns the earliest time that a table's version may have.
+func (cfg *Config) oldestVersion(frontier window.Time) window.Time {
+	if cfg.History == window.Forever {
+		return window.Min
+	}
+	return frontier.Sub(cfg.History)
+}
+
+// judge is the join's own test of an event, which no filter can waive: it must not contradict a result.
+func (cfg *Config) judge(spans []window.Span, t, frontier window.Time) (Verdict, error) {
+	switch {
+	case !cfg.Fixed && t < frontier:
+		return Late, nil
+	case len(spans) == 0:
+		return Outside, nil
+	case len(spans) > 1 && !cfg.Many:
+		return 0, fmt.Errorf("join: %T gave %d spans for %v, and its shape %v allows one", cfg.Window, len(spans), t, cfg.Window.Shape())
+	case cfg.Family != Grouping:
+		return Accepted, nil
+	}
+	for _, span := range spans {
+		switch inside := span.Contains(t); {
+		case !inside && cfg.Anchored:
+			return Outside, nil
+		case !inside:
+			return 0, fmt.Errorf("join: %T gave %v the span %v, which does not contain it", cfg.Window, t, span)
+		case span.End <= frontier:
+			return Late, nil
+		}
+	}
+	return Accepted, nil
+}

@@ -1,0 +1,331 @@
+package operator
+
+import (
+	"cmp"
+	"slices"
+	"unsafe"
+
+	"github.com/streamjoin/streamjoin/internal/timeline"
+	"github.com/streamjoin/streamjoin/window"
+)
+
+// groups is the operator of the grouping shapes, for the rules that keep rows. A span loses no row until it closes,
+// except a left one that Semi is done with. So closing can look for the rows with no partner, and they need no mark.
+type groups[L, R any] struct {
+	*Config
+	halves[L, R]
+	groupCodecs[L, R]
+	kind Kind
+	// waits says that no result comes before a span closes. A session's results name its span, which can still grow.
+	waits   bool
+	reports bool
+}
+
+// A Group is the rows of a span that CoGroup closes, in order of time and then of arrival.
+type Group[L, R any] struct {
+	Left  []L
+	Right []R
+}
+
+// NewGroups returns the operator of a rule other than a fold under a grouping shape.
+func NewGroups[L, R any](cfg *Config, rule Rule[L, R]) Operator[L, R, Groups[L, R]] {
+	o := &groups[L, R]{Config: cfg, halves: rule.halves(), kind: rule.Kind}
+	o.groupCodecs = newGroupCodecs(o.left.codec, o.right.codec)
+	o.waits = cfg.Merges || rule.Kind == Anti || rule.Kind == CoGroup
+	o.reports = o.waits || o.left.alone || o.right.alone
+	return o
+}
+
+func (o *groups[L, R]) Traits() Traits {
+	var s Groups[L, R]
+	t := Traits{Layout: GroupsLayout, Reports: o.reports, Pointers: []uintptr{unsafe.Offsetof(s.off)}}
+	if !o.Merges {
+		t.Pointers = append(t.Pointers, unsafe.Offsetof(s.left), unsafe.Offsetof(s.right))
+	}
+	return t
+}
+
+func (*groups[L, R]) Empty(s *Groups[L, R]) bool { return s.empty() }
+func (*groups[L, R]) Rows(s *Groups[L, R]) int   { return s.rows() }
+
+// placeFor returns where the row of the event in c is to lie.
+func (o *groups[L, R]) placeFor(c *Context, s *Groups[L, R], side window.Side) place {
+	switch {
+	case o.Merges:
+		return sharedByPanes
+	case len(c.Spans) == 1 && s.onGrid(c.Spans[0]):
+		return onGrid
+	case len(c.Spans) == 1:
+		return ownedByPane
+	case side == window.Left && o.left.semi && o.left.where != nil:
+		// Such a row can be done with in one span and wait in another. Only a copy for each can say so cheaply.
+		return ownedByPane
+	}
+	return sharedByPanes
+}
+
+func (o *groups[L, R]) Left(call *Call[L, R], s *Groups[L, R], row *L) Outcome {
+	c := &call.Context
+	if o.MaxRows > 0 && o.overflows(s.rows(), len(c.Spans)) {
+		return Full.with(Empty, s.empty())
+	}
+	where, kept := o.placeFor(c, s, window.Left), false
+	for _, span := range c.Spans {
+		if !o.waits {
+			_, partners := s.members(span, s.hasPane(span))
+			if meet(c, &o.left, call.Emit, o.resultTime(c, span), row, &partners) && o.left.once {
+				continue
+			}
+		}
+		kept = true
+		o.open(c, s, span, where)
+		if where == ownedByPane {
+			*s.off.left.owned.Insert(span.End, false) = owned[L]{span.Start, c.Time, *row}
+		}
+	}
+	switch {
+	case !kept:
+		return 0 // it has met a right row, so the state is not empty
+	case where == onGrid:
+		*s.left.Insert(c.Time, false) = *row
+	case where == sharedByPanes:
+		*s.off.left.shared.Insert(c.Time, false) = *row
+	}
+	return Changed
+}
+
+func (o *groups[L, R]) Right(call *Call[L, R], s *Groups[L, R], row *R) Outcome {
+	c := &call.Context
+	if o.MaxRows > 0 && o.overflows(s.rows(), len(c.Spans)) {
+		return Full.with(Empty, s.empty())
+	}
+	where := o.placeFor(c, s, window.Right)
+	for _, span := range c.Spans {
+		o.open(c, s, span, where)
+		if !o.waits {
+			partners, earlier := s.members(span, s.hasPane(span))
+			if o.left.once {
+				o.release(call, s, row, &partners, &earlier)
+			} else {
+				meet(c, &o.right, call.EmitMirrored, o.resultTime(c, span), row, &partners)
+			}
+		}
+		if where == ownedByPane {
+			*s.off.right.owned.Insert(span.End, false) = owned[R]{span.Start, c.Time, *row}
+		}
+	}
+	switch where {
+	case onGrid:
+		*s.right.Insert(c.Time, false) = *row
+	case sharedByPanes:
+		*s.off.right.shared.Insert(c.Time, false) = *row
+	}
+	return Changed
+}
+
+func (s *Groups[L, R]) hasPane(span window.Span) bool {
+	return s.off != nil && findPane(&s.off.panes, span, timeline.Next) != nil
+}
+
+// open counts one more row in a span, and asks for the span's timer if it is new.
+func (o *groups[L, R]) open(c *Context, s *Groups[L, R], span window.Span, where place) {
+	c.Added++
+	if where == onGrid {
+		s.grid = span
+		if !c.ListsTimers || !holdsAny(&s.left, span) && !holdsAny(&s.right, span) {
+			o.wakeFor(c, span, o.reports)
+		}
+		return
+	}
+	if s.off == nil {
+		s.off = new(offGrid[L, R])
+	}
+	rows, span := openPane(o.Config, c, &s.off.panes, span, sum, o.reports)
+	*rows++
+	s.off.rows++
+	if where == sharedByPanes {
+		s.off.longest = max(s.off.longest, length(span))
+	}
+}
+
+func sum(a, b int) int { return a + b }
+
+func holdsAny[T any](line *timeline.Line[T], span window.Span) bool {
+	first := line.Ceil(span.Start)
+	return first != nil && first.At < span.End
+}
+
+// meet gives the pairs of a row with its partners, or its result under Semi, and reports whether any partner passed.
+func meet[A, B any](c *Context, me *half[A, B], emit emitter[A, B], at window.Time, a *A, partners *members[B]) (met bool) {
+	partners.each(func(_ window.Time, b *B, _ place) timeline.Step {
+		if !me.passes(a, b) {
+			return timeline.Next
+		}
+		met = true
+		if me.pairs {
+			emit(at, partners.span, a, b)
+		} else if me.semi {
+			emit(at, partners.span, a, nil)
+		}
+		if !me.pairs || c.Stopped {
+			return timeline.Stop
+		}
+		return timeline.Next
+	})
+	return met
+}
+
+// hasPartner reports whether any of the partners passes with a row.
+func hasPartner[A, B any](me *half[A, B], a *A, partners *members[B]) (met bool) {
+	partners.each(func(_ window.Time, b *B, _ place) timeline.Step {
+		met = me.passes(a, b)
+		if met {
+			return timeline.Stop
+		}
+		return timeline.Next
+	})
+	return met
+}
+
+// release gives the results of the left rows for which a new right row is the first partner under Semi.
+func (o *groups[L, R]) release(c *Call[L, R], s *Groups[L, R], row *R, lefts *members[L], earlier *members[R]) {
+	span, fromPane := lefts.span, 0
+	lefts.each(func(_ window.Time, l *L, where place) timeline.Step {
+		if where == sharedByPanes && hasPartner(&o.left, l, earlier) { // it stays for its other spans
+			if o.left.where == nil { // then that partner has released all the others too
+				return timeline.Stop
+			}
+			return timeline.Next
+		}
+		if !o.left.passes(l, row) {
+			return timeline.Next
+		}
+		c.Emit(o.resultTime(&c.Context, span), span, l, nil)
+		if where == onGrid {
+			c.Added--
+		} else {
+			fromPane++
+		}
+		if where == sharedByPanes {
+			return timeline.Next
+		}
+		return timeline.Remove
+	})
+	if fromPane > 0 {
+		rows := findPane(&s.off.panes, span, timeline.Changed)
+		fromPane = min(fromPane, *rows) // a pane of another size than before may find shared rows that it never counted
+		*rows -= fromPane
+		s.off.rows -= fromPane
+		c.Added -= fromPane
+	}
+}
+
+func (o *groups[L, R]) Fire(c *Call[L, R], s *Groups[L, R], now window.Time) (outcome Outcome) {
+	for {
+		span, hasPane, ok := s.firstToClose()
+		if !ok || span.End.Add(o.Grace) > now {
+			return outcome.with(Empty, !ok)
+		}
+		if o.reports {
+			o.report(c, s, span, hasPane)
+		}
+		c.Added -= s.drop(span, hasPane, o.Merges)
+		outcome = Changed
+	}
+}
+
+// report gives the results that a span has when it closes.
+func (o *groups[L, R]) report(call *Call[L, R], s *Groups[L, R], span window.Span, hasPane bool) {
+	c := &call.Context
+	at := o.resultTime(c, span)
+	lefts, rights := s.members(span, hasPane)
+	if o.kind == CoGroup {
+		call.EmitWhole(at, span, &Group[L, R]{inTimeOrder(&lefts), inTimeOrder(&rights)})
+		return
+	}
+	if o.waits && o.kind != Anti {
+		lefts.each(func(_ window.Time, l *L, _ place) timeline.Step {
+			meet(c, &o.left, call.Emit, at, l, &rights)
+			return timeline.Next
+		})
+	}
+	reportAlone(&o.left, call.Emit, at, &lefts, &rights)
+	reportAlone(&o.right, call.EmitMirrored, at, &rights, &lefts)
+}
+
+func reportAlone[A, B any](me *half[A, B], emit emitter[A, B], at window.Time, rows *members[A], partners *members[B]) {
+	if !me.alone || me.where == nil && partners.any() {
+		return
+	}
+	rows.each(func(_ window.Time, a *A, _ place) timeline.Step {
+		if me.where == nil || !hasPartner(me, a, partners) {
+			emit(at, rows.span, a, nil)
+		}
+		return timeline.Next
+	})
+}
+
+// inTimeOrder returns the rows in a new slice, which the rule may keep.
+func inTimeOrder[T any](m *members[T]) []T {
+	var room [8]timeline.Item[T]
+	items := room[:0]
+	m.each(func(t window.Time, row *T, _ place) timeline.Step {
+		items = append(items, timeline.Item[T]{At: t, Value: *row})
+		return timeline.Next
+	})
+	if len(items) == 0 {
+		return nil
+	}
+	slices.SortStableFunc(items, func(a, b timeline.Item[T]) int { return cmp.Compare(a.At, b.At) })
+	rows := make([]T, len(items))
+	for i := range items {
+		rows[i] = items[i].Value
+	}
+	return rows
+}
+
+func (o *groups[L, R]) Due(_ *Call[L, R], s *Groups[L, R]) window.Time {
+	span, _, _ := s.firstToClose()
+	return span.End.Add(o.Grace)
+}
+
+func (o *groups[L, R]) Inspect(_ *Call[L, R], s *Groups[L, R], visit func(Held)) {
+	var left *offRows[L]
+	var right *offRows[R]
+	if s.off != nil {
+		left, right = &s.off.left, &s.off.right
+	}
+	inspectSide(o.Config, s, window.Left, o.waits || o.left.alone, &s.left, left, visit)
+	inspectSide(o.Config, s, window.Right, o.waits && o.kind != Anti || o.right.alone, &s.right, right, visit)
+}
+
+// inspectSide shows the rows of a side. A shared row is shown once, with the last of its spans.
+func inspectSide[T, L, R any](cfg *Config, s *Groups[L, R], side window.Side, reports bool, grid *timeline.Line[T], off *offRows[T], visit func(Held)) {
+	show := func(t window.Time, span window.Span, row *T) timeline.Step {
+		visit(Held{Side: side, Time: t, Span: span, Closes: span.End.Add(cfg.Grace), Reports: reports, Value: row})
+		return timeline.Next
+	}
+	grid.Walk(window.Min, window.Max, func(item *timeline.Item[T], _ bool) timeline.Step {
+		return show(item.At, s.cell(item.At), &item.Value)
+	})
+	if off == nil {
+		return
+	}
+	off.owned.Walk(window.Min, window.Max, func(item *timeline.Item[owned[T]], _ bool) timeline.Step {
+		return show(item.Value.time, window.Span{Start: item.Value.start, End: item.At}, &item.Value.row)
+	})
+	off.shared.Walk(window.Min, window.Max, func(item *timeline.Item[T], _ bool) timeline.Step {
+		var last window.Span
+		through := item.At + window.Time(min(s.off.longest, length(window.Span{Start: item.At, End: window.Max})))
+		s.off.panes.Walk(item.At+1, through, func(p *timeline.Item[pane[int]], _ bool) timeline.Step {
+			if span := spanOfPane(p); span.Contains(item.At) {
+				last = span
+			}
+			return timeline.Next
+		})
+		if last == (window.Span{}) { // its spans have closed, and it goes with the next that does
+			return timeline.Next
+		}
+		return show(item.At, last, &item.Value)
+	})
+}

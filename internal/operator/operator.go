@@ -1,0 +1,138 @@
+// Package operator says what an event or a timer does to the state of one key. It knows nothing of keys, of
+// where state is kept or of how timers are delivered, and it calls no function of the user's but those in a [Rule].
+//
+// There is an operator for each way in which rows can meet, and [ShapeOf] says which a window's shape needs:
+//
+//   - relative.go: a row meets all rows within a distance of it (Interval).
+//   - picking.go: a left row meets one right row (AsOf, Last, First, Nearest, Table).
+//   - groups.go: rows meet in the spans that they share (Tumbling, Hopping, Session, Deadline).
+//   - folds.go: the same spans, with an accumulator in place of rows.
+//
+// What a key holds follows from its events and the watermark alone. A timer only tells the operator how far time has
+// come, so one that was not asked for changes nothing, and a restored join goes on as if it had never stopped.
+//
+// Hosts ask for timers in one of two ways. A Runner keeps a single timer for each key: it reads [Call.Wake] after an
+// event, and asks Due after a timer. Other hosts, such as Flow, can set timers only when an event arrives, and cannot
+// delete one. For them an event lists every timer that its rows will ever need, and value.go does the bookkeeping.
+package operator
+
+import (
+	"github.com/streamjoin/streamjoin/internal/timeline"
+	"github.com/streamjoin/streamjoin/internal/wire"
+	"github.com/streamjoin/streamjoin/watermark"
+	"github.com/streamjoin/streamjoin/window"
+)
+
+// An Operator is the mechanism of one family of joins, with left rows L, right rows R, and an S for the state
+// of a key. The zero S is empty. An Operator is immutable, so any number of hosts may use it at once.
+type Operator[L, R, S any] interface {
+	// Left and Right take the event that c has admitted. They copy what they keep of the row.
+	Left(c *Call[L, R], s *S, row *L) Outcome
+	Right(c *Call[L, R], s *S, row *R) Outcome
+	// Fire closes what is due by now.
+	Fire(c *Call[L, R], s *S, now window.Time) Outcome
+	// Due returns the earliest time at which Fire has something to do for a state that is not empty.
+	Due(c *Call[L, R], s *S) window.Time
+	// Inspect shows what a state holds. It works without a window, and then leaves out what only a window can say.
+	Inspect(c *Call[L, R], s *S, visit func(Held))
+
+	// Empty reports whether a state holds nothing.
+	Empty(s *S) bool
+	// Rows counts the rows of a state, once for each of their spans.
+	Rows(s *S) int
+	// Heap estimates the memory that a state points to.
+	Heap(s *S) int
+	// Encode writes a state in the present format, and Decode reads that into an empty one.
+	Encode(w *wire.Writer, s *S, open timeline.Opener)
+	Decode(r *wire.Reader, s *S, open timeline.Opener)
+	// DecodeV1 reads a state of format version 1 into an empty one.
+	DecodeV1(r *wire.Reader, s *S)
+
+	Traits() Traits
+}
+
+// Traits are what a host needs to know of an Operator.
+type Traits struct {
+	Layout Layout
+	// Reports says that a timer can give results, so that the order in which timers fire matters.
+	Reports bool
+	// Lazy says that rows may be dropped later than they close, unless [Context.Exact] is set.
+	Lazy bool
+	// Pointers are the offsets in the state of the pointers that most events follow, for the host to fetch ahead.
+	Pointers []uintptr
+}
+
+// An Outcome is a set of flags for what an operator did to a state.
+type Outcome uint8
+
+// The flags.
+const (
+	Changed Outcome = 1 << iota
+	Empty           // nothing is left in the state
+	Full            // the state has no room for the event, and has not changed
+)
+
+func (o Outcome) with(flag Outcome, cond bool) Outcome {
+	if cond {
+		return o | flag
+	}
+	return o
+}
+
+// A Call carries events and timers through an operator. Each host has one, and uses it again and again.
+type Call[L, R any] struct {
+	Context
+	// Emit gives the result for a pair of rows or, if one is nil, for the other alone. It must not keep the pointers.
+	Emit func(at window.Time, span window.Span, left *L, right *R)
+	// EmitMirrored is Emit with the rows in the other order, so that code for one side can serve the other.
+	EmitMirrored func(at window.Time, span window.Span, right *R, left *L)
+	// EmitWhole gives the result for a whole span: a *[Group] under CoGroup, and a pointer to the accumulator under a fold.
+	EmitWhole func(at window.Time, span window.Span, content any)
+}
+
+// Context is the part of a [Call] that does not depend on the rows' types.
+type Context struct {
+	gate
+	Time   window.Time   // of the event
+	Anchor window.Time   // of the key, under the shape PerKey
+	Spans  []window.Span // of the event
+
+	// Exact turns lazy clean-up off. A row that closes without a result is otherwise dropped a little late, so that
+	// many can go at once.
+	Exact bool
+	// Stopped is set by the host once it can take no more results. Long loops then end early.
+	Stopped bool
+	// Added is the number of rows added, less those removed. The host resets it when it likes.
+	Added int
+
+	// Wake is lowered to the time of each timer that an event asks for. The host sets it to Max beforehand.
+	Wake window.Time
+	// Timers lists them all, if ListsTimers is set.
+	Timers      []watermark.Timer
+	ListsTimers bool
+
+	scratch []window.Span
+}
+
+// wake asks for a timer, whose results will be no earlier than hold.
+func (c *Context) wake(at, hold window.Time) {
+	c.Wake = min(c.Wake, at)
+	if c.ListsTimers {
+		c.Timers = append(c.Timers, watermark.Timer{At: at, Hold: hold})
+	}
+}
+
+// cleanUp asks for a timer that gives no results.
+func (c *Context) cleanUp(at window.Time) { c.wake(at, window.Max) }
+
+// Held is a row or an accumulator in a state.
+type Held struct {
+	Side    window.Side
+	Time    window.Time // of a row
+	Span    window.Span
+	Closes  window.Time // the watermark at which it closes
+	Met     bool        // it is a row that is known to have a partner
+	Reports bool        // its closing can give a result
+	Folded  bool        // it is an accumulator
+	Value   any         // a pointer to the row, or a copy of the accumulator
+}

@@ -1,0 +1,165 @@
+package operator
+
+import (
+	"fmt"
+
+	"github.com/streamjoin/streamjoin/internal/wire"
+	"github.com/streamjoin/streamjoin/state"
+	"github.com/streamjoin/streamjoin/window"
+)
+
+// A Layout says which operator wrote a state. Its number is stored.
+type Layout uint8
+
+// The layouts. Version 1 has no FoldsLayout, and used the number of GroupsLayout for it.
+const (
+	LinesLayout Layout = iota + 1
+	GroupsLayout
+	BareLayout
+	FoldsLayout
+)
+
+// A Value is a key's state as a [state.Store] holds it. Beside the state it has what a host needs
+// that can set timers only when an event arrives.
+type Value[L, R, S any] struct {
+	op Operator[L, R, S]
+	// lastTimer is the latest timer that the state has asked for, other than one at Max, if hasTimer is set.
+	lastTimer window.Time
+	hasTimer  bool
+	// endless says that it has asked for one at Max too.
+	endless bool
+	// filled says that a store may have written to a bare accumulator.
+	filled bool
+	State  S
+}
+
+// A BareValue is a Value whose state is a bare accumulator. It is a [state.RowValue].
+type BareValue[L, R, S any] struct{ Value[L, R, S] }
+
+// Row returns a pointer to the accumulator.
+func (v *BareValue[L, R, S]) Row() any {
+	v.filled = true
+	return &v.State
+}
+
+// Unwrap returns the Value in v, or nil if v is not a state of op. It ties the Value to op, as one
+// that a store has made from nothing knows no operator, and one that outlives its join knows an old one.
+func Unwrap[L, R, S any](op Operator[L, R, S], v state.Value) *Value[L, R, S] {
+	var own *Value[L, R, S]
+	switch v := v.(type) {
+	case *Value[L, R, S]:
+		own = v
+	case *BareValue[L, R, S]:
+		own = &v.Value
+	default:
+		return nil
+	}
+	own.op = op
+	return own
+}
+
+// Reset implements state.Value.
+func (v *Value[L, R, S]) Reset() { *v = Value[L, R, S]{op: v.op} }
+
+// NoteTimers records the timers that an event has asked for in c, and takes out those that are set already.
+// For a bare accumulator, wasEmpty is what [Value.Unarmed] said before the event.
+func (v *Value[L, R, S]) NoteTimers(c *Context, bare, wasEmpty bool) {
+	if bare { // it has one timer in all, and whoever stored it has set that
+		if !wasEmpty {
+			c.Timers = c.Timers[:0]
+		}
+		v.hasTimer = true
+		return
+	}
+	kept := c.Timers[:0]
+	for _, t := range c.Timers {
+		// An earlier timer for the same time is still pending, because that time is past the watermark.
+		isSet := t.At == window.Max && v.endless || v.hasTimer && t.At == v.lastTimer
+		if !isSet || t.Hold != window.Max {
+			kept = append(kept, t)
+		}
+		if t.At == window.Max {
+			v.endless = true
+		} else if !v.hasTimer || t.At > v.lastTimer {
+			v.lastTimer, v.hasTimer = t.At, true
+		}
+	}
+	c.Timers = kept
+}
+
+// Unarmed reports whether a bare accumulator still needs its timer.
+func (v *Value[L, R, S]) Unarmed() bool { return !v.hasTimer && (!v.filled || v.op.Empty(&v.State)) }
+
+// Closing returns the time by which a timer closes things. Under the settings that set the timers, everything is due by the
+// last one. If a window or the grace has grown since, it may not be, and no more timers would come. So the last timer
+// closes all that has an end.
+func (v *Value[L, R, S]) Closing(at window.Time) window.Time {
+	switch {
+	case at == window.Max || v.hasTimer && at < v.lastTimer:
+		return at
+	case v.endless:
+		return window.Max - 1
+	}
+	return window.Max
+}
+
+// AppendBinary implements state.Value.
+func (v *Value[L, R, S]) AppendBinary(buf []byte) ([]byte, error) {
+	w := wire.Writer{Buf: buf}
+	layout := v.op.Traits().Layout
+	w.Uint(wire.FormatVersion)
+	w.Uint(uint64(layout))
+	if layout != BareLayout {
+		last := window.Min
+		if v.hasTimer {
+			last = v.lastTimer
+		}
+		w.Int(int64(last))
+		w.Bool(v.endless)
+	}
+	v.op.Encode(&w, &v.State, nil)
+	if w.Err != nil {
+		return buf, fmt.Errorf("join: encode state: %w", w.Err)
+	}
+	return w.Buf, nil
+}
+
+// UnmarshalBinary implements state.Value.
+func (v *Value[L, R, S]) UnmarshalBinary(data []byte) error {
+	v.Reset()
+	r := wire.Reader{Buf: data}
+	r.ReadVersion()
+	layout := v.op.Traits().Layout
+	if r.Version == 1 && layout == FoldsLayout {
+		layout = GroupsLayout
+	}
+	if r.Uint() != uint64(layout) {
+		r.Fail(fmt.Errorf("it was written under another shape or rule, or %w", wire.ErrCorrupt))
+	}
+	if layout != BareLayout {
+		v.lastTimer = window.Time(r.Int())
+		v.hasTimer = v.lastTimer != window.Min
+	}
+	if layout == LinesLayout || layout != BareLayout && r.Version > 1 {
+		v.endless = r.Bool()
+	}
+	v.filled = true
+	if r.Version == 1 {
+		v.op.DecodeV1(&r, &v.State)
+	} else {
+		v.op.Decode(&r, &v.State, nil)
+	}
+	if err := r.End(); err != nil {
+		v.Reset()
+		return fmt.Errorf("join: decode state: %w", err)
+	}
+	return nil
+}
+
+// DecodeV1 reads a whole state of format version 1, as a checkpoint of that version holds it, into the empty s.
+func DecodeV1[L, R, S any](op Operator[L, R, S], data []byte, s *S) error {
+	v := Value[L, R, S]{op: op}
+	err := v.UnmarshalBinary(data)
+	*s = v.State
+	return err
+}

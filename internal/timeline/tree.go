@@ -1,0 +1,200 @@
+package timeline
+
+import (
+	"slices"
+	"unsafe"
+
+	"github.com/streamjoin/streamjoin/window"
+)
+
+// A tree is a Line that has outgrown one array. Nodes split when they are full and go when they are empty, but
+// never merge. That keeps the height logarithmic in the number of insertions.
+type tree[T any] struct {
+	root branch[T]
+	len  int
+	paging[T]
+}
+
+// A branch has no empty child. Every time in kids[i] <= bounds[i] <= every time in kids[i+1].
+type branch[T any] struct {
+	bounds []window.Time
+	kids   []node[T]
+}
+
+// A node is a branch or, if that is nil, a leaf. A cold node is neither until its page has been read.
+type node[T any] struct {
+	leaf   Line[T] // never tall
+	branch *branch[T]
+	page
+}
+
+func (n *node[T]) full() bool {
+	return n.leaf.len == fanout || n.branch != nil && len(n.branch.kids) == fanout
+}
+
+func (n *node[T]) empty() bool {
+	return n.leaf.len == 0 && (n.branch == nil || len(n.branch.kids) == 0)
+}
+
+// before returns the first child that may hold an item at or after t. It bisects as the function before does.
+func (b *branch[T]) before(t window.Time) int {
+	bounds, i := b.bounds, 0
+	if len(bounds) == 0 {
+		return 0
+	}
+	for n := len(bounds); n > 1; n -= n / 2 {
+		i += n / 2 & -bit(bounds[i+n/2-1] < t)
+	}
+	return i + bit(bounds[i] < t)
+}
+
+// after returns the last child that may hold an item at or before t.
+func (b *branch[T]) after(t window.Time) int {
+	if t == window.Max {
+		return len(b.bounds)
+	}
+	return b.before(t + 1)
+}
+
+func (l *Line[T]) insertInTree(at window.Time, marked bool) *T {
+	if !l.tall {
+		t := &tree[T]{root: branch[T]{kids: []node[T]{{leaf: *l, page: newPage}}}, len: int(l.len)}
+		*l = Line[T]{data: unsafe.Pointer(t), tall: true}
+	}
+	t := l.tree()
+	t.relieve()
+	if len(t.root.kids) == fanout {
+		old := t.root
+		t.root = branch[T]{kids: []node[T]{{branch: &old, page: newPage}}}
+	}
+	t.len++
+	var root page
+	b, parent := &t.root, &root
+	for {
+		i := b.after(at)
+		if t.kid(b, i).full() { // splitting on the way down means that a parent always has room
+			b.split(i, at)
+			parent.changed = true
+			i += bit(b.bounds[i] <= at)
+		}
+		kid := &b.kids[i]
+		kid.touched = true
+		if kid.branch == nil {
+			kid.changed = true
+			return kid.leaf.Insert(at, marked)
+		}
+		b, parent = kid.branch, &kid.page
+	}
+}
+
+// split makes two children of the full child i, into which an item at a time is about to go.
+func (b *branch[T]) split(i int, at window.Time) {
+	const half = fanout / 2
+	kid, upper, bound := &b.kids[i], node[T]{page: newPage}, at
+	switch {
+	case kid.branch != nil:
+		lower := kid.branch
+		upper.branch = &branch[T]{bounds: slices.Clone(lower.bounds[half:]), kids: slices.Clone(lower.kids[half:])}
+		bound = lower.bounds[half-1]
+		lower.bounds, lower.kids = lower.bounds[:half-1], slices.Delete(lower.kids, half, fanout)
+		kid.changed, kid.touched = true, true
+	case i == len(b.bounds) && kid.leaf.items()[fanout-1].At <= at:
+		// Items that come in time order start a new leaf, and so leave the old one full and its page as it is.
+		upper.leaf.reserve(fanout)
+	default:
+		upper.leaf.reserve(fanout)
+		upper.leaf.len, upper.leaf.marks = half, kid.leaf.marks>>half
+		copy(upper.leaf.items(), kid.leaf.items()[half:])
+		bound = upper.leaf.items()[0].At
+		kid.leaf.marks &= 1<<half - 1
+		kid.leaf.cut(half)
+		kid.changed, kid.touched = true, true
+	}
+	b.bounds, b.kids = slices.Insert(b.bounds, i, bound), slices.Insert(b.kids, i+1, upper)
+}
+
+func (t *tree[T]) floor(b *branch[T], at window.Time) (item *Item[T]) {
+	// The child that the bounds point to may have lost the items that set its bound. The one before it then has the answer.
+	for i := b.after(at); item == nil && i >= 0; i-- {
+		if kid := t.kid(b, i); kid.branch != nil {
+			item = t.floor(kid.branch, at)
+		} else {
+			item = kid.leaf.Floor(at)
+		}
+	}
+	return item
+}
+
+func (t *tree[T]) ceil(b *branch[T], at window.Time) (item *Item[T]) {
+	for i := b.before(at); item == nil && i < len(b.kids); i++ {
+		if kid := t.kid(b, i); kid.branch != nil {
+			item = t.ceil(kid.branch, at)
+		} else {
+			item = kid.leaf.Ceil(at)
+		}
+	}
+	return item
+}
+
+func (l *Line[T]) walkTree(from, through window.Time, f func(*Item[T], bool) Step) {
+	t := l.tree()
+	t.relieve()
+	t.walks++
+	var root page
+	t.walk(&t.root, &root, from, through, f)
+	t.walks--
+	for l.tall && len(t.root.kids) <= 1 { // a root with one child gives way to it
+		if len(t.root.kids) == 0 {
+			*l = Line[T]{}
+			break
+		}
+		only := t.kid(&t.root, 0)
+		t.discard(only)
+		if only.branch != nil {
+			t.root = *only.branch
+		} else {
+			*l = only.leaf
+		}
+	}
+}
+
+// walk is Line.walkArray for a branch, whose page is own.
+func (t *tree[T]) walk(b *branch[T], own *page, from, through window.Time, f func(*Item[T], bool) Step) (result Step) {
+	for i := b.before(from); i < len(b.kids) && result&Stop == 0; {
+		wasCold := b.kids[i].cold
+		kid := t.kid(b, i)
+		var step Step
+		if kid.branch != nil {
+			step = t.walk(kid.branch, &kid.page, from, through, f)
+		} else {
+			had := kid.leaf.len
+			step = kid.leaf.walkArray(from, through, f)
+			t.len -= int(had - kid.leaf.len)
+			kid.changed = kid.changed || step&Changed != 0
+		}
+		kid.touched = kid.touched || step&Changed != 0
+		result |= step
+		if i < len(b.bounds) && b.bounds[i] > through {
+			result |= Stop
+		}
+		if kid.empty() {
+			t.discard(kid)
+			b.removeKid(i)
+			own.changed = true
+			continue
+		}
+		// A long walk lets go of what it has read and passed. The node where it stops stays, for Changed.
+		if wasCold && step&Stop == 0 && t.store.Tight() {
+			t.unload(kid)
+		}
+		i++
+	}
+	return result
+}
+
+func (b *branch[T]) removeKid(i int) {
+	if j := min(i, len(b.bounds)-1); j >= 0 {
+		b.bounds = slices.Delete(b.bounds, j, j+1)
+	}
+	b.kids = slices.Delete(b.kids, i, i+1)
+}

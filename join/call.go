@@ -1,0 +1,160 @@
+package join
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"unsafe"
+
+	"github.com/streamjoin/streamjoin/internal/operator"
+	"github.com/streamjoin/streamjoin/state"
+	"github.com/streamjoin/streamjoin/window"
+)
+
+// A call stands between an operator and the user's functions. It turns the rows that the operator reports into
+// results, and emits them. Each Runner and each Host has one, which serves all its events and timers.
+type call[L, R any, K comparable, Out any] struct {
+	operator.Call[L, R]
+	join *Join[L, R, K, Out]
+	host *Host[K, Out] // nil in a Runner
+	emit func(context.Context, At[K], Out) error
+	ctx  context.Context
+	key  *K // of the event or timer in progress
+
+	// An event that comes as arguments is put here, since pointers to the arguments would move them to the heap.
+	ownKey K
+	left   L
+	right  R
+
+	// holdLimit is how many results may be held back until the state is saved. With a store that may refuse an
+	// event, all of an event's results must wait. Those of a timer need not, so that they take little memory.
+	holdLimit int
+	held      []result[K, Out]
+	emitted   int64
+	err       error // from emit
+
+	leftCopies  copies[L]
+	rightCopies copies[R]
+}
+
+type result[K comparable, Out any] struct {
+	at  At[K]
+	out Out
+}
+
+// The values of call.holdLimit.
+const (
+	holdNone = 0
+	holdSome = 4096
+	holdAll  = int(^uint(0) >> 1)
+)
+
+func newCall[L, R any, K comparable, Out any](j *Join[L, R, K, Out]) *call[L, R, K, Out] {
+	c := &call[L, R, K, Out]{join: j}
+	c.Exact = j.cfg.Exact
+	c.SetWatermark(j.cfg, window.Min, window.Min)
+	rows, whole := j.rule.rows, j.rule.whole
+	c.Emit = func(t window.Time, span window.Span, left *L, right *R) {
+		if !c.Stopped {
+			at := At[K]{*c.key, t, span}
+			c.give(&at, rows(c, at, left, right))
+		}
+	}
+	c.EmitMirrored = func(t window.Time, span window.Span, right *R, left *L) {
+		if !c.Stopped {
+			at := At[K]{*c.key, t, span}
+			c.give(&at, rows(c, at, left, right))
+		}
+	}
+	c.EmitWhole = func(t window.Time, span window.Span, content any) {
+		if c.Stopped {
+			return
+		}
+		at := At[K]{*c.key, t, span}
+		if out, ok := whole(at, content); ok {
+			c.give(&at, out)
+		}
+	}
+	return c
+}
+
+// turnTo makes key that of the results to come.
+func (c *call[L, R, K, Out]) turnTo(key *K) {
+	c.key = key
+	if anchor := c.join.rule.anchor; anchor != nil {
+		c.Anchor = anchor(*key)
+	}
+}
+
+func (c *call[L, R, K, Out]) give(at *At[K], out Out) {
+	if c.holdLimit != holdNone {
+		c.held = append(c.held, result[K, Out]{*at, out})
+		if len(c.held) >= c.holdLimit {
+			_ = c.release() // the error stays in c.err
+		}
+		return
+	}
+	if err := c.emit(c.ctx, *at, out); err != nil {
+		c.fail(err)
+		return
+	}
+	c.emitted++
+}
+
+func (c *call[L, R, K, Out]) fail(err error) {
+	c.err, c.Stopped = fmt.Errorf("join: emit: %w", err), true
+}
+
+// release emits the results that have been held back.
+func (c *call[L, R, K, Out]) release() error {
+	for i := 0; i < len(c.held) && c.err == nil; i++ {
+		if err := c.emit(c.ctx, c.held[i].at, c.held[i].out); err != nil {
+			c.fail(err)
+		} else {
+			c.emitted++
+		}
+	}
+	c.discard()
+	return c.err
+}
+
+// discard forgets the results that have been held back.
+func (c *call[L, R, K, Out]) discard() {
+	clear(c.held)
+	c.held = c.held[:0]
+	if cap(c.held) > 2*holdSome {
+		c.held = nil
+	}
+}
+
+// copies makes the copies of rows that an outer rule is given pointers to, and may keep. It allocates
+// a few at a time, which is quicker. A pointer that is kept holds on to those few.
+type copies[T any] []T
+
+func (spare *copies[T]) of(row *T) *T {
+	if row == nil {
+		return nil
+	}
+	if len(*spare) == 0 {
+		const bytesAtOnce, mostAtOnce = 512, 8 // larger objects take the allocator's slower path
+		*spare = make([]T, max(1, min(mostAtOnce, bytesAtOnce/max(1, unsafe.Sizeof(*row)))))
+	}
+	copied := &(*spare)[0]
+	*copied, *spare = *row, (*spare)[1:]
+	return copied
+}
+
+func verdictOf(outcome operator.Outcome) Verdict {
+	if outcome&operator.Full != 0 {
+		return Overflow
+	}
+	return Accepted
+}
+
+// overflowOr returns the verdict Overflow if a store's error says that it is full, and else the error.
+func overflowOr(err error) (Verdict, error) {
+	if errors.Is(err, state.ErrFull) {
+		return Overflow, nil
+	}
+	return 0, err
+}

@@ -1,0 +1,290 @@
+package join
+
+import (
+	"context"
+	"slices"
+	"unsafe"
+
+	"github.com/streamjoin/streamjoin/internal/checkpoint"
+	"github.com/streamjoin/streamjoin/internal/keyspace"
+	"github.com/streamjoin/streamjoin/internal/operator"
+	"github.com/streamjoin/streamjoin/internal/table"
+	"github.com/streamjoin/streamjoin/internal/timeline"
+	"github.com/streamjoin/streamjoin/internal/wire"
+	"github.com/streamjoin/streamjoin/state"
+	"github.com/streamjoin/streamjoin/window"
+)
+
+// An engine is the half of a Runner that knows the type of its keys' states.
+type engine[L, R any, K comparable] interface {
+	// one takes the event whose key and row are in the call.
+	one(ctx context.Context, side window.Side, t window.Time) (Verdict, error)
+	// push takes events, sets their verdicts and counts them.
+	push(ctx context.Context, events []Event[L, R, K], count *verdictCounts) error
+	// expect is a hint that at most table.Burst keys come next.
+	expect(keys []K)
+	// advance fires the timers that are due at the call's watermark.
+	advance(ctx context.Context) error
+	// counts returns the numbers of keys and timers, and a time that no timer is before.
+	counts() (keys, timers int, earliest window.Time)
+
+	inspect(ctx context.Context, key *K, visit func(operator.Held)) error
+	measure(ctx context.Context, visit func(key *K, bytes int64)) error
+
+	canCache() bool
+	attach(seat checkpoint.Seat, shardOf func(K) int)
+	restore(ctx context.Context, stored *checkpoint.StoredKey, moved bool) error
+	resume(ctx context.Context) error
+	// flush also says whether its error has left the engine unusable.
+	flush(ctx context.Context) (records []state.Record, progress checkpoint.Progress, broken bool, err error)
+}
+
+// A stateEngine drives an operator over a keyspace. It is the keyspace's Model.
+type stateEngine[L, R any, K comparable, Out, S any] struct {
+	machine[L, R, K, Out, S]
+	call    *call[L, R, K, Out]
+	cfg     *operator.Config
+	keyKind *keyKind[K]
+	maxKeys int
+	keys    keyspace.Space[K, S]
+
+	// direct says that keys are plain and that all states are in the keyspace's memory. Events then take the short way.
+	direct bool
+	store  StateStore[K] // the user's, or nil; enginestore.go has that way
+	next   []K           // scratch, for the store's Prefetch
+
+	// These say what an event adds to a cache. The functions are nil for rows without pointers.
+	leftHeap  func(*L) int
+	rightHeap func(*R) int
+}
+
+func (m *machine[L, R, K, Out, S]) newEngine(c *call[L, R, K, Out], opts RunnerOptions[K]) engine[L, R, K] {
+	j := c.join
+	e := &stateEngine[L, R, K, Out, S]{machine: *m, call: c, cfg: j.cfg, keyKind: &j.keys, maxKeys: j.opts.MaxKeys, store: opts.Store}
+	e.direct = j.keys.plain && e.store == nil
+	e.keys.Init(e, keyspace.Options[K]{Pointers: m.traits.Pointers, Ordered: m.traits.Reports, Queue: opts.Timers, Elsewhere: e.store != nil})
+	return e
+}
+
+func (e *stateEngine[L, R, K, Out, S]) begin(ctx context.Context) {
+	e.call.ctx = ctx
+	e.keys.Begin(ctx)
+}
+
+func (e *stateEngine[L, R, K, Out, S]) one(ctx context.Context, side window.Side, t window.Time) (Verdict, error) {
+	e.begin(ctx)
+	c := e.call
+	if e.direct {
+		return e.take(side, &c.ownKey, e.keys.Hash(&c.ownKey), t, &c.left, &c.right)
+	}
+	return e.takeAny(side, t, &c.left, &c.right)
+}
+
+func (e *stateEngine[L, R, K, Out, S]) push(ctx context.Context, events []Event[L, R, K], count *verdictCounts) (err error) {
+	e.begin(ctx)
+	if !e.direct {
+		return e.pushAny(events, count)
+	}
+	var hashes [table.Burst]table.Hash
+	for len(events) > 0 {
+		burst := events[:min(len(events), table.Burst)]
+		events = events[len(burst):]
+		for i := range burst {
+			hashes[i] = e.keys.Hash(&burst[i].Key)
+		}
+		e.keys.Fetch(hashes[:len(burst)])
+		for i := range burst {
+			ev := &burst[i]
+			ev.Verdict, err = e.take(ev.Side, &ev.Key, hashes[i], ev.Time, &ev.Left, &ev.Right)
+			count.add(&e.call.Context, ev.Side, ev.Verdict, ev.Time)
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// take is the way of an event whose key is ready to be looked up, when states are in the keyspace.
+func (e *stateEngine[L, R, K, Out, S]) take(side window.Side, key *K, hash table.Hash, t window.Time, left *L, right *R) (Verdict, error) {
+	c := e.call
+	c.turnTo(key)
+	if verdict, err := e.cfg.Admit(&c.Context, side, t); Verdict(verdict) != Accepted {
+		return Verdict(verdict), err
+	}
+	ref, entry, err := e.keys.Open(key, hash)
+	if err != nil {
+		return 0, err
+	}
+	outcome := operator.Full | operator.Empty
+	if !entry.Value.Vacant() || !e.keys.Full(e.maxKeys) {
+		outcome = e.apply(c, &entry.Value.State, side, left, right)
+	}
+	return e.settle(ref, entry, outcome)
+}
+
+// settle tells the keyspace what an event has done to a key.
+func (e *stateEngine[L, R, K, Out, S]) settle(ref keyspace.Ref, entry *keyspace.Entry[K, S], outcome operator.Outcome) (Verdict, error) {
+	err := e.call.err
+	switch {
+	case err != nil:
+	case outcome&operator.Empty != 0:
+		e.keys.Remove(ref, entry)
+	case outcome&operator.Changed != 0:
+		err = e.keys.Update(ref, entry, e.call.Wake)
+	}
+	if err != nil {
+		return 0, err
+	}
+	return verdictOf(outcome), nil
+}
+
+// pushAny is push for an engine that is not direct.
+func (e *stateEngine[L, R, K, Out, S]) pushAny(events []Event[L, R, K], count *verdictCounts) (err error) {
+	chunkSize := table.Burst
+	if e.store != nil {
+		chunkSize = storeLookahead
+	}
+	for chunk := range slices.Chunk(events, chunkSize) {
+		e.next = e.next[:0]
+		for i := range chunk {
+			e.next = append(e.next, chunk[i].Key)
+			if !e.keyKind.plain && !e.keyKind.prepare(&e.next[len(e.next)-1]) {
+				e.next = e.next[:len(e.next)-1]
+			}
+		}
+		if e.store == nil {
+			e.fetch(e.next)
+		} else if err := e.tellStore(); err != nil {
+			return err
+		}
+		for i := range chunk {
+			ev := &chunk[i]
+			e.call.ownKey = ev.Key
+			ev.Verdict, err = e.takeAny(ev.Side, ev.Time, &ev.Left, &ev.Right)
+			count.add(&e.call.Context, ev.Side, ev.Verdict, ev.Time)
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// takeAny is the way of an event, whose key is in the call, on an engine that is not direct.
+func (e *stateEngine[L, R, K, Out, S]) takeAny(side window.Side, t window.Time, left *L, right *R) (verdict Verdict, err error) {
+	key := &e.call.ownKey
+	switch {
+	case !e.keyKind.plain && !e.keyKind.prepare(key):
+		return Outside, nil
+	case e.store != nil:
+		return e.takeStored(side, key, t, left, right)
+	case !e.keys.OnDisk():
+		return e.take(side, key, e.keys.Hash(key), t, left, right)
+	}
+	defer timeline.Recover(&err)
+	verdict, err = e.take(side, key, e.keys.Hash(key), t, left, right)
+	if verdict == Accepted {
+		e.charge(side, left, right)
+	}
+	if err == nil {
+		err = e.keys.Relieve()
+	}
+	if err != nil {
+		return 0, err
+	}
+	return verdict, nil
+}
+
+// charge tells the cache what an accepted event may have added to memory. Arrays grow by doubling, hence twice the row.
+func (e *stateEngine[L, R, K, Out, S]) charge(side window.Side, left *L, right *R) {
+	const perSpan = 32
+	bytes := perSpan * len(e.call.Spans)
+	if side == window.Left {
+		bytes += sizeOfRow(left, e.leftHeap)
+	} else {
+		bytes += sizeOfRow(right, e.rightHeap)
+	}
+	e.keys.Charge(bytes)
+}
+
+func sizeOfRow[T any](row *T, heap func(*T) int) int {
+	size := 2 * int(unsafe.Sizeof(*row))
+	if heap != nil {
+		size += heap(row)
+	}
+	return size
+}
+
+func (e *stateEngine[L, R, K, Out, S]) expect(keys []K) {
+	if e.keyKind.plain {
+		e.fetch(keys)
+	}
+}
+
+func (e *stateEngine[L, R, K, Out, S]) fetch(keys []K) {
+	var hashes [table.Burst]table.Hash
+	keys = keys[:min(len(keys), table.Burst)]
+	for i := range keys {
+		hashes[i] = e.keys.Hash(&keys[i])
+	}
+	e.keys.Fetch(hashes[:len(keys)])
+}
+
+func (e *stateEngine[L, R, K, Out, S]) advance(ctx context.Context) error {
+	if e.keys.Idle(e.call.Watermark()) {
+		return nil
+	}
+	e.begin(ctx)
+	return e.fireDue()
+}
+
+func (e *stateEngine[L, R, K, Out, S]) fireDue() (err error) {
+	if e.keys.OnDisk() {
+		defer timeline.Recover(&err)
+	}
+	return e.keys.Advance(e.call.Watermark())
+}
+
+// Fire implements keyspace.Model.
+func (e *stateEngine[L, R, K, Out, S]) Fire(ref keyspace.Ref, entry *keyspace.Entry[K, S], now window.Time) (err error) {
+	c := e.call
+	c.turnTo(&entry.Key)
+	var outcome operator.Outcome
+	var due window.Time
+	if e.store == nil {
+		outcome, due = e.fireState(&entry.Value.State, now)
+		err = c.err
+	} else {
+		outcome, due, err = e.fireStored(&entry.Key, now)
+	}
+	switch {
+	case err != nil:
+		return err
+	case outcome&operator.Empty != 0 || now == window.Max:
+		e.keys.Remove(ref, entry)
+		return nil
+	}
+	return e.keys.Fired(ref, entry, outcome&operator.Changed != 0, due)
+}
+
+// fireState closes what is due by now, and returns when the rest is next due.
+func (e *stateEngine[L, R, K, Out, S]) fireState(s *S, now window.Time) (operator.Outcome, window.Time) {
+	outcome := e.op.Fire(&e.call.Call, s, now)
+	if outcome&operator.Empty != 0 {
+		return outcome, window.Max
+	}
+	return outcome, max(e.op.Due(&e.call.Call, s), now.Add(1)) // even a window that is not pure must not stop time
+}
+
+func (e *stateEngine[L, R, K, Out, S]) counts() (keys, timers int, earliest window.Time) {
+	return e.keys.Len(), e.keys.Timers(), e.keys.Earliest()
+}
+
+// Heap implements keyspace.Model.
+func (e *stateEngine[L, R, K, Out, S]) Heap(s *S) int { return e.op.Heap(s) }
+
+// Decode implements keyspace.Model.
+func (e *stateEngine[L, R, K, Out, S]) Decode(r *wire.Reader, s *S, open timeline.Opener) {
+	e.op.Decode(r, s, open)
+}

@@ -1,0 +1,115 @@
+package join
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/streamjoin/streamjoin/internal/checkpoint"
+	"github.com/streamjoin/streamjoin/internal/keyspace"
+	"github.com/streamjoin/streamjoin/internal/operator"
+	"github.com/streamjoin/streamjoin/internal/timeline"
+	"github.com/streamjoin/streamjoin/internal/wire"
+	"github.com/streamjoin/streamjoin/state"
+	"github.com/streamjoin/streamjoin/window"
+)
+
+// This file moves an engine's states into and out of a checkpoint, and shows them to an operator.
+
+func (e *stateEngine[L, R, K, Out, S]) canCache() bool { return e.store == nil }
+
+func (e *stateEngine[L, R, K, Out, S]) attach(seat checkpoint.Seat, shardOf func(K) int) {
+	e.keys.Attach(seat, e.keyKind.wire, shardOf)
+	e.call.Added = int(seat.Rows)
+	if e.keys.OnDisk() {
+		e.direct, e.leftHeap, e.rightHeap = false, wire.HeapSize[L](), wire.HeapSize[R]()
+	}
+}
+
+func (e *stateEngine[L, R, K, Out, S]) restore(ctx context.Context, stored *checkpoint.StoredKey, moved bool) (err error) {
+	defer timeline.Recover(&err)
+	e.begin(ctx)
+	return e.keys.Restore(stored, moved)
+}
+
+func (e *stateEngine[L, R, K, Out, S]) resume(ctx context.Context) error {
+	e.begin(ctx)
+	return e.keys.Resume()
+}
+
+func (e *stateEngine[L, R, K, Out, S]) flush(ctx context.Context) ([]state.Record, checkpoint.Progress, bool, error) {
+	e.begin(ctx)
+	records, progress, err := e.keys.Flush()
+	progress.Rows = int64(e.call.Added)
+	return records, progress, e.keys.Broken() != nil, err
+}
+
+// Encode implements keyspace.Model.
+func (e *stateEngine[L, R, K, Out, S]) Encode(w *wire.Writer, entry *keyspace.Entry[K, S], open timeline.Opener) {
+	s, err := e.stateOf(entry)
+	if err != nil {
+		w.Fail(err)
+		return
+	}
+	e.op.Encode(w, s, open)
+}
+
+// Restore implements keyspace.Model.
+func (e *stateEngine[L, R, K, Out, S]) Restore(entry *keyspace.Entry[K, S], stored *checkpoint.StoredKey, open timeline.Opener) (due window.Time, err error) {
+	c, s := e.call, &entry.Value.State
+	var v loaded[L, R, S]
+	if e.store != nil {
+		v, err = e.loadStored(&entry.Key, false, true)
+		if err != nil {
+			return 0, err
+		}
+		s = &v.State
+	}
+	if stored.Version == 1 {
+		err = operator.DecodeV1(e.op, stored.State, s)
+	} else {
+		r := wire.Reader{Buf: stored.State, Version: stored.Version}
+		e.op.Decode(&r, s, open)
+		err = r.End()
+	}
+	if err != nil {
+		return 0, fmt.Errorf("key %v: %w", entry.Key, err)
+	}
+	if !e.bare && e.op.Empty(s) {
+		return 0, fmt.Errorf("the key %v is empty: %w", entry.Key, wire.ErrCorrupt)
+	}
+	c.turnTo(&entry.Key)
+	c.Added += e.op.Rows(s)
+	due = e.op.Due(&c.Call, s)
+	if e.store != nil {
+		err = save(c.ctx, e.store, &entry.Key, v.asStored, operator.Changed)
+	}
+	return due, err
+}
+
+func (e *stateEngine[L, R, K, Out, S]) inspect(ctx context.Context, key *K, visit func(operator.Held)) (err error) {
+	if !e.keyKind.prepare(key) {
+		return nil
+	}
+	defer timeline.Recover(&err)
+	e.begin(ctx)
+	ref, entry, err := e.keys.Open(key, e.keys.Hash(key))
+	if err != nil {
+		return err
+	}
+	if entry.Value.Vacant() {
+		e.keys.Remove(ref, entry)
+		return nil
+	}
+	s, err := e.stateOf(entry)
+	if err != nil {
+		return err
+	}
+	e.call.turnTo(key)
+	e.op.Inspect(&e.call.Call, s, visit)
+	return e.keys.Relieve()
+}
+
+func (e *stateEngine[L, R, K, Out, S]) measure(ctx context.Context, visit func(key *K, bytes int64)) error {
+	e.begin(ctx)
+	return e.keys.Measure(e.stateOf, visit)
+}
