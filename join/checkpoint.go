@@ -84,9 +84,10 @@ func restore[P any](ctx context.Context, backend state.Backend, position *P, par
 	if err := checkTypes([]storedType{positionType}); err != nil {
 		return nil, err
 	}
+	_, onDisk := backend.(state.Disk)
 	var described []*checkpoint.Part
 	for _, p := range parts {
-		d, err := p.describe()
+		d, err := p.describe(onDisk)
 		if err != nil {
 			return nil, fmt.Errorf("join: restore: %w", err)
 		}
@@ -113,10 +114,10 @@ func restore[P any](ctx context.Context, backend state.Backend, position *P, par
 }
 
 // describe returns the checkpoint's view of a part whose Runners have been claimed.
-func (p part) describe() (*checkpoint.Part, error) {
+func (p part) describe(onDisk bool) (*checkpoint.Part, error) {
 	d := new(checkpoint.Part)
 	if !p.drop {
-		d = p.members[0].describe(len(p.members))
+		d = p.members[0].describe(len(p.members), onDisk)
 	}
 	d.Name, d.Drop, d.Sharded = p.name, p.drop, p.sharded
 	for i, m := range p.members {
@@ -124,8 +125,8 @@ func (p part) describe() (*checkpoint.Part, error) {
 		if i == 0 {
 			continue
 		}
-		other := m.describe(len(p.members))
-		if other.Shape != d.Shape || other.Rule != d.Rule || other.Timers != d.Timers || !maps.EqualFunc(other.Types, d.Types, slices.Equal) {
+		other := m.describe(len(p.members), onDisk)
+		if other.Shape != d.Shape || other.Rule != d.Rule || other.Window != d.Window || other.Timers != d.Timers || !maps.EqualFunc(other.Types, d.Types, slices.Equal) {
 			return nil, fmt.Errorf("the shards of the join %q differ in their window, rule, options or types", p.name)
 		}
 	}

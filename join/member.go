@@ -21,7 +21,7 @@ type member interface {
 	claim() error
 	release(error)
 	// describe returns the checkpoint's view of a part that has so many Runners like this one.
-	describe(members int) *checkpoint.Part
+	describe(members int, onDisk bool) *checkpoint.Part
 	codecs() *codec.Set
 }
 
@@ -52,13 +52,17 @@ func (m runnerMember[L, R, K, Out]) claim() error {
 
 func (m runnerMember[L, R, K, Out]) release(err error) { m.r.restored, m.r.err = true, err }
 
-func (m runnerMember[L, R, K, Out]) describe(members int) *checkpoint.Part {
+func (m runnerMember[L, R, K, Out]) describe(members int, onDisk bool) *checkpoint.Part {
 	j, types := m.r.join, m.types()
 	shardOf, _ := j.Sharder(members) // claim has checked the key's type
+	var timers string
+	if onDisk {
+		timers = timerSettings(j.cfg)
+	}
 	return &checkpoint.Part{
 		Join: checkpoint.Join{
 			Shape: uint8(j.cfg.Window.Shape()), Rule: j.rule.kind.String(), Window: describeWindow(j.cfg),
-			Types: describeTypes(types), Timers: timerSettings(j.cfg),
+			Types: describeTypes(types), Timers: timers,
 		},
 		Reads: func(stored map[string][]string, version int) (_ map[string][]string, err error) {
 			keep := map[string][]string{}

@@ -39,7 +39,7 @@ func (m *meter) Schedule(ctx context.Context, key oracle.Key, t watermark.Timer)
 
 func (m *meter) check(events int) {
 	const setUp = 2
-	if m.wheres > m.spans+m.results || m.assigns > 2*m.spans+2*m.fired+m.results+setUp || m.schedules > 2*m.spans || m.store.calls > 2*(events+m.fired) {
+	if m.wheres > m.spans+m.results || m.assigns > 4*m.spans+4*m.fired+m.results+setUp || m.schedules > 2*m.spans || m.store.calls > 2*(events+m.fired) {
 		m.t.Fatalf("law 8: %d events in %d spans, %d timers and %d results took %d calls of Where, %d of Assign, %d of Schedule and %d of the store",
 			events, m.spans, m.fired, m.results, m.wheres, m.assigns, m.schedules, m.store.calls)
 	}

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"time"
 	"unsafe"
 
 	"github.com/streamjoin/streamjoin/internal/timeline"
@@ -10,7 +11,7 @@ import (
 
 // groupCodecs are the codecs of the Lines in an offGrid.
 type groupCodecs[L, R any] struct {
-	panes    *timeline.Codec[pane[int]]
+	panes    *timeline.Codec[pane[tally]]
 	leftOff  offCodec[L]
 	rightOff offCodec[R]
 }
@@ -21,9 +22,12 @@ type offCodec[T any] struct {
 }
 
 func newGroupCodecs[L, R any](left *timeline.Codec[L], right *timeline.Codec[R]) groupCodecs[L, R] {
-	count := &timeline.Codec[int]{
-		Put: func(w *wire.Writer, n *int) { w.Uint(uint64(*n)) },
-		Get: func(r *wire.Reader, n *int) { *n = int(r.Uint()) },
+	count := &timeline.Codec[tally]{
+		Put: func(w *wire.Writer, t *tally) {
+			w.Uint(uint64(t.rows))
+			w.Bool(t.shares)
+		},
+		Get: func(r *wire.Reader, t *tally) { *t = tally{rows: int(r.Uint()), shares: r.Bool()} },
 	}
 	return groupCodecs[L, R]{paneCodec(count), newOffCodec(left), newOffCodec(right)}
 }
@@ -80,6 +84,9 @@ func (o *groups[L, R]) Encode(w *wire.Writer, s *Groups[L, R], open timeline.Ope
 	if off := s.off; off != nil {
 		w.Uint(uint64(off.rows))
 		w.Uint(off.longest)
+		w.Int(int64(off.hops.Size))
+		w.Int(int64(off.hops.Step))
+		w.Int(int64(off.hops.Offset))
 		off.panes.Encode(w, o.panes, open)
 		o.leftOff.encode(w, &off.left, open)
 		o.rightOff.encode(w, &off.right, open)
@@ -94,6 +101,7 @@ func (o *groups[L, R]) Decode(r *wire.Reader, s *Groups[L, R], open timeline.Ope
 	}
 	if r.Bool() {
 		off := &offGrid[L, R]{rows: int(r.Uint()), longest: r.Uint()}
+		off.hops = window.Hopping{Size: time.Duration(r.Int()), Step: time.Duration(r.Int()), Offset: time.Duration(r.Int())}
 		off.panes.Decode(r, o.panes, open)
 		o.leftOff.decode(r, &off.left, open)
 		o.rightOff.decode(r, &off.right, open)

@@ -16,6 +16,7 @@ type groups[L, R any] struct {
 	halves[L, R]
 	groupCodecs[L, R]
 	kind Kind
+	hops window.Hopping // the window, if it is one
 	// waits says that no result comes before a span closes. A session's results name its span, which can still grow.
 	waits   bool
 	reports bool
@@ -31,6 +32,12 @@ type Group[L, R any] struct {
 func NewGroups[L, R any](cfg *Config, rule Rule[L, R]) Operator[L, R, Groups[L, R]] {
 	o := &groups[L, R]{Config: cfg, halves: rule.halves(), kind: rule.Kind}
 	o.groupCodecs = newGroupCodecs(o.left.codec, o.right.codec)
+	switch w := cfg.Window.(type) {
+	case window.Hopping:
+		o.hops = w
+	case *window.Hopping:
+		o.hops = *w
+	}
 	o.waits = cfg.Merges || rule.Kind == Anti || rule.Kind == CoGroup
 	o.reports = o.waits || o.left.alone || o.right.alone
 	return o
@@ -50,18 +57,50 @@ func (*groups[L, R]) Rows(s *Groups[L, R]) int   { return s.rows() }
 
 // placeFor returns where the row of the event in c is to lie.
 func (o *groups[L, R]) placeFor(c *Context, s *Groups[L, R], side window.Side) place {
+	if s.off != nil && s.off.hops != o.hops {
+		o.unshare(s)
+	}
 	switch {
 	case o.Merges:
 		return sharedByPanes
 	case len(c.Spans) == 1 && s.onGrid(c.Spans[0]):
 		return onGrid
-	case len(c.Spans) == 1:
+	case len(c.Spans) == 1 || o.hops.Step == 0: // of a user's window, nothing would say when it has changed
 		return ownedByPane
 	case side == window.Left && o.left.semi && o.left.where != nil:
 		// Such a row can be done with in one span and wait in another. Only a copy for each can say so cheaply.
 		return ownedByPane
 	}
 	return sharedByPanes
+}
+
+// unshare gives each pane its own copies of the shared rows, when the window has changed since they came. Otherwise
+// spans of the old and the new window would find each other's rows, which they have never been paired with.
+func (o *groups[L, R]) unshare(s *Groups[L, R]) {
+	off := s.off
+	off.panes.Walk(window.Min, window.Max, func(p *timeline.Item[pane[tally]], _ bool) timeline.Step {
+		if !p.Value.content.shares {
+			return timeline.Next
+		}
+		span := spanOfPane(p)
+		_, rights := s.members(span, &p.Value.content)
+		off.left.copyShared(span, func(l *L) bool { return !o.left.semi || !hasPartner(&o.left, l, &rights) })
+		off.right.copyShared(span, func(*R) bool { return true })
+		p.Value.content.shares = false
+		return timeline.Changed
+	})
+	off.left.shared.DropThrough(window.Max)
+	off.right.shared.DropThrough(window.Max)
+	off.hops, off.longest = o.hops, 0
+}
+
+func (o *offRows[T]) copyShared(span window.Span, wanted func(*T) bool) {
+	o.shared.Walk(span.Start, span.End-1, func(item *timeline.Item[T], _ bool) timeline.Step {
+		if wanted(&item.Value) {
+			*o.owned.Insert(span.End, false) = owned[T]{span.Start, item.At, item.Value}
+		}
+		return timeline.Next
+	})
 }
 
 func (o *groups[L, R]) Left(call *Call[L, R], s *Groups[L, R], row *L) Outcome {
@@ -72,7 +111,7 @@ func (o *groups[L, R]) Left(call *Call[L, R], s *Groups[L, R], row *L) Outcome {
 	where, kept := o.placeFor(c, s, window.Left), false
 	for _, span := range c.Spans {
 		if !o.waits {
-			_, partners := s.members(span, s.hasPane(span))
+			_, partners := s.members(span, s.tallyOf(span))
 			if meet(c, &o.left, call.Emit, o.resultTime(c, span), row, &partners) && o.left.once {
 				continue
 			}
@@ -103,7 +142,7 @@ func (o *groups[L, R]) Right(call *Call[L, R], s *Groups[L, R], row *R) Outcome 
 	for _, span := range c.Spans {
 		o.open(c, s, span, where)
 		if !o.waits {
-			partners, earlier := s.members(span, s.hasPane(span))
+			partners, earlier := s.members(span, s.tallyOf(span))
 			if o.left.once {
 				o.release(call, s, row, &partners, &earlier)
 			} else {
@@ -123,8 +162,11 @@ func (o *groups[L, R]) Right(call *Call[L, R], s *Groups[L, R], row *R) Outcome 
 	return Changed
 }
 
-func (s *Groups[L, R]) hasPane(span window.Span) bool {
-	return s.off != nil && findPane(&s.off.panes, span, timeline.Next) != nil
+func (s *Groups[L, R]) tallyOf(span window.Span) *tally {
+	if s.off == nil {
+		return nil
+	}
+	return findPane(&s.off.panes, span, timeline.Next)
 }
 
 // open counts one more row in a span, and asks for the span's timer if it is new.
@@ -138,17 +180,15 @@ func (o *groups[L, R]) open(c *Context, s *Groups[L, R], span window.Span, where
 		return
 	}
 	if s.off == nil {
-		s.off = new(offGrid[L, R])
+		s.off = &offGrid[L, R]{hops: o.hops}
 	}
-	rows, span := openPane(o.Config, c, &s.off.panes, span, sum, o.reports)
-	*rows++
+	t, span := openPane(o.Config, c, &s.off.panes, span, mergeTallies, o.reports)
+	t.rows++
 	s.off.rows++
 	if where == sharedByPanes {
-		s.off.longest = max(s.off.longest, length(span))
+		t.shares, s.off.longest = true, max(s.off.longest, length(span))
 	}
 }
-
-func sum(a, b int) int { return a + b }
 
 func holdsAny[T any](line *timeline.Line[T], span window.Span) bool {
 	first := line.Ceil(span.Start)
@@ -212,9 +252,7 @@ func (o *groups[L, R]) release(c *Call[L, R], s *Groups[L, R], row *R, lefts *me
 		return timeline.Remove
 	})
 	if fromPane > 0 {
-		rows := findPane(&s.off.panes, span, timeline.Changed)
-		fromPane = min(fromPane, *rows) // a pane of another size than before may find shared rows that it never counted
-		*rows -= fromPane
+		findPane(&s.off.panes, span, timeline.Changed).rows -= fromPane
 		s.off.rows -= fromPane
 		c.Added -= fromPane
 	}
@@ -222,23 +260,23 @@ func (o *groups[L, R]) release(c *Call[L, R], s *Groups[L, R], row *R, lefts *me
 
 func (o *groups[L, R]) Fire(c *Call[L, R], s *Groups[L, R], now window.Time) (outcome Outcome) {
 	for {
-		span, hasPane, ok := s.firstToClose()
+		span, t, ok := s.firstToClose()
 		if !ok || span.End.Add(o.Grace) > now {
 			return outcome.with(Empty, !ok)
 		}
 		if o.reports {
-			o.report(c, s, span, hasPane)
+			o.report(c, s, span, t)
 		}
-		c.Added -= s.drop(span, hasPane, o.Merges)
+		c.Added -= s.drop(span, t != nil, o.Merges)
 		outcome = Changed
 	}
 }
 
 // report gives the results that a span has when it closes.
-func (o *groups[L, R]) report(call *Call[L, R], s *Groups[L, R], span window.Span, hasPane bool) {
+func (o *groups[L, R]) report(call *Call[L, R], s *Groups[L, R], span window.Span, t *tally) {
 	c := &call.Context
 	at := o.resultTime(c, span)
-	lefts, rights := s.members(span, hasPane)
+	lefts, rights := s.members(span, t)
 	if o.kind == CoGroup {
 		call.EmitWhole(at, span, &Group[L, R]{inTimeOrder(&lefts), inTimeOrder(&rights)})
 		return
@@ -317,8 +355,8 @@ func inspectSide[T, L, R any](cfg *Config, s *Groups[L, R], side window.Side, re
 	off.shared.Walk(window.Min, window.Max, func(item *timeline.Item[T], _ bool) timeline.Step {
 		var last window.Span
 		through := item.At + window.Time(min(s.off.longest, length(window.Span{Start: item.At, End: window.Max})))
-		s.off.panes.Walk(item.At+1, through, func(p *timeline.Item[pane[int]], _ bool) timeline.Step {
-			if span := spanOfPane(p); span.Contains(item.At) {
+		s.off.panes.Walk(item.At+1, through, func(p *timeline.Item[pane[tally]], _ bool) timeline.Step {
+			if span := spanOfPane(p); span.Contains(item.At) && p.Value.content.shares {
 				last = span
 			}
 			return timeline.Next

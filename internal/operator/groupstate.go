@@ -18,17 +18,27 @@ type Groups[L, R any] struct {
 
 // offGrid has the spans that are not on a key's grid, and their rows.
 type offGrid[L, R any] struct {
-	panes   timeline.Line[pane[int]] // each with its number of rows
-	rows    int                      // the sum of those
-	longest uint64                   // the length of the longest span that has had a shared row
-	left    offRows[L]
-	right   offRows[R]
+	panes   timeline.Line[pane[tally]]
+	rows    int    // the sum of theirs
+	longest uint64 // the length of the longest span that has had a shared row
+	// hops is the window under which the shared rows came. It is zero for sessions.
+	hops  window.Hopping
+	left  offRows[L]
+	right offRows[R]
 }
+
+// A tally is the content of a pane of an offGrid.
+type tally struct {
+	rows   int
+	shares bool // the shared rows that its span contains are its own
+}
+
+func mergeTallies(a, b tally) tally { return tally{a.rows + b.rows, a.shares || b.shares} }
 
 // offRows are the rows of one side that are not on the grid.
 type offRows[T any] struct {
-	// shared rows belong to every pane that contains their time. So a row is stored once, however
-	// many spans it has, and sessions merge without moving any.
+	// shared rows belong to every sharing pane that contains their time. So under Hopping a row is stored once,
+	// however many spans it has, and sessions merge without moving any.
 	shared timeline.Line[T]
 	// owned rows belong to a single pane, and lie at its End.
 	owned timeline.Line[owned[T]]
@@ -73,8 +83,8 @@ func (s *Groups[L, R]) onGrid(span window.Span) bool {
 	return span == s.grid || s.gridEmpty() || length(span) == length(s.grid) && s.cell(span.Start) == span
 }
 
-// firstToClose returns the open span that ends first, if there is one, and whether it has a pane.
-func (s *Groups[L, R]) firstToClose() (span window.Span, hasPane, ok bool) {
+// firstToClose returns the open span that ends first, if there is one, and its pane's tally, if it has a pane.
+func (s *Groups[L, R]) firstToClose() (span window.Span, t *tally, ok bool) {
 	earliest := window.Max
 	if l := s.left.First(); l != nil {
 		earliest = l.At
@@ -87,26 +97,29 @@ func (s *Groups[L, R]) firstToClose() (span window.Span, hasPane, ok bool) {
 	}
 	if s.off != nil {
 		if p := s.off.panes.First(); !ok || p.At <= span.End {
-			return spanOfPane(p), true, true
+			return spanOfPane(p), &p.Value.content, true
 		}
 	}
-	return span, false, ok
+	return span, nil, ok
 }
 
 // members are the rows of one side in one span, wherever they lie.
 type members[T any] struct {
-	span window.Span
-	grid *timeline.Line[T] // nil if the span is not on the grid
-	off  *offRows[T]       // nil if the span has no pane
+	span   window.Span
+	grid   *timeline.Line[T] // nil if the span is not on the grid
+	off    *offRows[T]       // nil if the span has no pane
+	shares bool
 }
 
-func (s *Groups[L, R]) members(span window.Span, hasPane bool) (members[L], members[R]) {
+// members returns the rows of a span. t is the tally of its pane, or nil.
+func (s *Groups[L, R]) members(span window.Span, t *tally) (members[L], members[R]) {
 	left, right := members[L]{span: span}, members[R]{span: span}
 	if s.onGrid(span) {
 		left.grid, right.grid = &s.left, &s.right
 	}
-	if hasPane {
+	if t != nil {
 		left.off, right.off = &s.off.left, &s.off.right
+		left.shares, right.shares = t.shares, t.shares
 	}
 	return left, right
 }
@@ -141,7 +154,7 @@ func (m *members[T]) each(f func(t window.Time, row *T, where place) timeline.St
 	if m.grid != nil && last&timeline.Stop == 0 {
 		inTimeOrder(m.grid, onGrid)
 	}
-	if m.off != nil && last&timeline.Stop == 0 {
+	if m.shares && last&timeline.Stop == 0 {
 		inTimeOrder(&m.off.shared, sharedByPanes)
 	}
 }
@@ -163,9 +176,9 @@ func (s *Groups[L, R]) drop(span window.Span, hasPane, merges bool) (rows int) {
 		return rows
 	}
 	off := s.off
-	off.panes.Walk(window.Min, window.Max, func(p *timeline.Item[pane[int]], _ bool) timeline.Step {
-		rows += p.Value.content
-		off.rows -= p.Value.content
+	off.panes.Walk(window.Min, window.Max, func(p *timeline.Item[pane[tally]], _ bool) timeline.Step {
+		rows += p.Value.content.rows
+		off.rows -= p.Value.content.rows
 		return timeline.Remove | timeline.Stop
 	})
 	unshared := window.Max // no open pane contains this time or an earlier one
