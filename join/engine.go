@@ -41,12 +41,14 @@ type engine[L, R any, K comparable] interface {
 
 // A stateEngine drives an operator over a keyspace. It is the keyspace's Model.
 type stateEngine[L, R any, K comparable, Out, S any] struct {
-	machine[L, R, K, Out, S]
+	machine *machine[L, R, K, Out, S]
+	op      operator.Operator[L, R, S]
 	call    *call[L, R, K, Out]
 	cfg     *operator.Config
 	keyKind *keyKind[K]
 	maxKeys int
-	keys    keyspace.Space[K, S]
+	keys    keyspace.Keyed[K]
+	space   *keyspace.Space // that of keys
 
 	// direct says that keys are plain and that all states are in the keyspace's memory. Events then take the short way.
 	direct bool
@@ -60,15 +62,20 @@ type stateEngine[L, R any, K comparable, Out, S any] struct {
 
 func (m *machine[L, R, K, Out, S]) newEngine(c *call[L, R, K, Out], opts RunnerOptions[K]) engine[L, R, K] {
 	j := c.join
-	e := &stateEngine[L, R, K, Out, S]{machine: *m, call: c, cfg: j.cfg, keyKind: &j.keys, maxKeys: j.opts.MaxKeys, store: opts.Store}
+	e := &stateEngine[L, R, K, Out, S]{machine: m, op: m.op, call: c, cfg: j.cfg, keyKind: &j.keys, maxKeys: j.opts.MaxKeys, store: opts.Store}
 	e.direct = j.keys.plain && e.store == nil
-	e.keys.Init(e, keyspace.Options[K]{Pointers: m.traits.Pointers, Ordered: m.traits.Reports, Queue: opts.Timers, Elsewhere: e.store != nil})
+	e.space = &e.keys.Space
+	keyspace.Init[K, S](&e.keys, e, keyspace.Options{Pointers: m.traits.Pointers, Ordered: m.traits.Reports, Elsewhere: e.store != nil}, opts.Timers)
 	return e
+}
+
+func (*stateEngine[L, R, K, Out, S]) slot(entry *keyspace.Entry) *keyspace.Slot[K, S] {
+	return (*keyspace.Slot[K, S])(unsafe.Pointer(entry))
 }
 
 func (e *stateEngine[L, R, K, Out, S]) begin(ctx context.Context) {
 	e.call.ctx = ctx
-	e.keys.Begin(ctx)
+	e.space.Begin(ctx)
 }
 
 func (e *stateEngine[L, R, K, Out, S]) one(ctx context.Context, side window.Side, t window.Time) (Verdict, error) {
@@ -92,7 +99,7 @@ func (e *stateEngine[L, R, K, Out, S]) push(ctx context.Context, events []Event[
 		for i := range burst {
 			hashes[i] = e.keys.Hash(&burst[i].Key)
 		}
-		e.keys.Fetch(hashes[:len(burst)])
+		e.space.Fetch(hashes[:len(burst)])
 		for i := range burst {
 			ev := &burst[i]
 			ev.Verdict, err = e.take(ev.Side, &ev.Key, hashes[i], ev.Time, &ev.Left, &ev.Right)
@@ -117,21 +124,21 @@ func (e *stateEngine[L, R, K, Out, S]) take(side window.Side, key *K, hash table
 		return 0, err
 	}
 	outcome := operator.Full | operator.Empty
-	if !entry.Value.Vacant() || !e.keys.Full(e.maxKeys) {
-		outcome = e.apply(c, &entry.Value.State, side, left, right)
+	if !entry.Vacant() || !e.space.Full(e.maxKeys) {
+		outcome = e.machine.apply(c, &e.slot(entry).State, side, left, right)
 	}
 	return e.settle(ref, entry, outcome)
 }
 
 // settle tells the keyspace what an event has done to a key.
-func (e *stateEngine[L, R, K, Out, S]) settle(ref keyspace.Ref, entry *keyspace.Entry[K, S], outcome operator.Outcome) (Verdict, error) {
+func (e *stateEngine[L, R, K, Out, S]) settle(ref keyspace.Ref, entry *keyspace.Entry, outcome operator.Outcome) (Verdict, error) {
 	err := e.call.err
 	switch {
 	case err != nil:
 	case outcome&operator.Empty != 0:
-		e.keys.Remove(ref, entry)
+		e.space.Remove(ref, entry)
 	case outcome&operator.Changed != 0:
-		err = e.keys.Update(ref, entry, e.call.Wake)
+		err = e.space.Update(ref, entry, e.call.Wake)
 	}
 	if err != nil {
 		return 0, err
@@ -179,7 +186,7 @@ func (e *stateEngine[L, R, K, Out, S]) takeAny(side window.Side, t window.Time, 
 		return Outside, nil
 	case e.store != nil:
 		return e.takeStored(side, key, t, left, right)
-	case !e.keys.OnDisk():
+	case !e.space.OnDisk():
 		return e.take(side, key, e.keys.Hash(key), t, left, right)
 	}
 	defer timeline.Recover(&err)
@@ -188,7 +195,7 @@ func (e *stateEngine[L, R, K, Out, S]) takeAny(side window.Side, t window.Time, 
 		e.charge(side, left, right)
 	}
 	if err == nil {
-		err = e.keys.Relieve()
+		err = e.space.Relieve()
 	}
 	if err != nil {
 		return 0, err
@@ -205,7 +212,7 @@ func (e *stateEngine[L, R, K, Out, S]) charge(side window.Side, left *L, right *
 	} else {
 		bytes += sizeOfRow(right, e.rightHeap)
 	}
-	e.keys.Charge(bytes)
+	e.space.Charge(bytes)
 }
 
 func sizeOfRow[T any](row *T, heap func(*T) int) int {
@@ -228,11 +235,11 @@ func (e *stateEngine[L, R, K, Out, S]) fetch(keys []K) {
 	for i := range keys {
 		hashes[i] = e.keys.Hash(&keys[i])
 	}
-	e.keys.Fetch(hashes[:len(keys)])
+	e.space.Fetch(hashes[:len(keys)])
 }
 
 func (e *stateEngine[L, R, K, Out, S]) advance(ctx context.Context) error {
-	if e.keys.Idle(e.call.Watermark()) {
+	if e.space.Idle(e.call.Watermark()) {
 		return nil
 	}
 	e.begin(ctx)
@@ -240,32 +247,32 @@ func (e *stateEngine[L, R, K, Out, S]) advance(ctx context.Context) error {
 }
 
 func (e *stateEngine[L, R, K, Out, S]) fireDue() (err error) {
-	if e.keys.OnDisk() {
+	if e.space.OnDisk() {
 		defer timeline.Recover(&err)
 	}
-	return e.keys.Advance(e.call.Watermark())
+	return e.space.Advance(e.call.Watermark())
 }
 
 // Fire implements keyspace.Model.
-func (e *stateEngine[L, R, K, Out, S]) Fire(ref keyspace.Ref, entry *keyspace.Entry[K, S], now window.Time) (err error) {
+func (e *stateEngine[L, R, K, Out, S]) Fire(ref keyspace.Ref, entry *keyspace.Entry, now window.Time) (err error) {
 	c := e.call
-	c.turnTo(&entry.Key)
+	c.turnTo(&e.slot(entry).Key)
 	var outcome operator.Outcome
 	var due window.Time
 	if e.store == nil {
-		outcome, due = e.fireState(&entry.Value.State, now)
+		outcome, due = e.fireState(&e.slot(entry).State, now)
 		err = c.err
 	} else {
-		outcome, due, err = e.fireStored(&entry.Key, now)
+		outcome, due, err = e.fireStored(&e.slot(entry).Key, now)
 	}
 	switch {
 	case err != nil:
 		return err
 	case outcome&operator.Empty != 0 || now == window.Max:
-		e.keys.Remove(ref, entry)
+		e.space.Remove(ref, entry)
 		return nil
 	}
-	return e.keys.Fired(ref, entry, outcome&operator.Changed != 0, due)
+	return e.space.Fired(ref, entry, outcome&operator.Changed != 0, due)
 }
 
 // fireState closes what is due by now, and returns when the rest is next due.
@@ -278,13 +285,21 @@ func (e *stateEngine[L, R, K, Out, S]) fireState(s *S, now window.Time) (operato
 }
 
 func (e *stateEngine[L, R, K, Out, S]) counts() (keys, timers int, earliest window.Time) {
-	return e.keys.Len(), e.keys.Timers(), e.keys.Earliest()
+	return e.space.Len(), e.space.Timers(), e.space.Earliest()
 }
 
 // Heap implements keyspace.Model.
-func (e *stateEngine[L, R, K, Out, S]) Heap(s *S) int { return e.op.Heap(s) }
+func (e *stateEngine[L, R, K, Out, S]) Heap(entry *keyspace.Entry) int {
+	return e.op.Heap(&e.slot(entry).State)
+}
+
+// Forget implements keyspace.Model.
+func (e *stateEngine[L, R, K, Out, S]) Forget(entry *keyspace.Entry) {
+	var zero S
+	e.slot(entry).State = zero
+}
 
 // Decode implements keyspace.Model.
-func (e *stateEngine[L, R, K, Out, S]) Decode(r *wire.Reader, s *S, open timeline.Opener) {
-	e.op.Decode(r, s, open)
+func (e *stateEngine[L, R, K, Out, S]) Decode(r *wire.Reader, entry *keyspace.Entry, open timeline.Opener) {
+	e.op.Decode(r, &e.slot(entry).State, open)
 }

@@ -20,7 +20,7 @@ func (e *stateEngine[L, R, K, Out, S]) canCache() bool { return e.store == nil }
 func (e *stateEngine[L, R, K, Out, S]) attach(seat checkpoint.Seat, shardOf func(K) int) {
 	e.keys.Attach(seat, e.keyKind.wire, shardOf)
 	e.call.Added = int(seat.Rows)
-	if e.keys.OnDisk() {
+	if e.space.OnDisk() {
 		e.direct, e.leftHeap, e.rightHeap = false, wire.HeapSize[L](), wire.HeapSize[R]()
 	}
 }
@@ -28,23 +28,23 @@ func (e *stateEngine[L, R, K, Out, S]) attach(seat checkpoint.Seat, shardOf func
 func (e *stateEngine[L, R, K, Out, S]) restore(ctx context.Context, stored *checkpoint.StoredKey, moved bool) (err error) {
 	defer timeline.Recover(&err)
 	e.begin(ctx)
-	return e.keys.Restore(stored, moved)
+	return e.space.Restore(stored, moved)
 }
 
 func (e *stateEngine[L, R, K, Out, S]) resume(ctx context.Context) error {
 	e.begin(ctx)
-	return e.keys.Resume()
+	return e.space.Resume()
 }
 
 func (e *stateEngine[L, R, K, Out, S]) flush(ctx context.Context) ([]state.Record, checkpoint.Progress, bool, error) {
 	e.begin(ctx)
-	records, progress, err := e.keys.Flush()
+	records, progress, err := e.space.Flush()
 	progress.Rows = int64(e.call.Added)
-	return records, progress, e.keys.Broken() != nil, err
+	return records, progress, e.space.Broken() != nil, err
 }
 
 // Encode implements keyspace.Model.
-func (e *stateEngine[L, R, K, Out, S]) Encode(w *wire.Writer, entry *keyspace.Entry[K, S], open timeline.Opener) {
+func (e *stateEngine[L, R, K, Out, S]) Encode(w *wire.Writer, entry *keyspace.Entry, open timeline.Opener) {
 	s, err := e.stateOf(entry)
 	if err != nil {
 		w.Fail(err)
@@ -54,15 +54,15 @@ func (e *stateEngine[L, R, K, Out, S]) Encode(w *wire.Writer, entry *keyspace.En
 }
 
 // Restore implements keyspace.Model.
-func (e *stateEngine[L, R, K, Out, S]) Restore(entry *keyspace.Entry[K, S], stored *checkpoint.StoredKey, open timeline.Opener) (due window.Time, err error) {
-	c, s := e.call, &entry.Value.State
+func (e *stateEngine[L, R, K, Out, S]) Restore(entry *keyspace.Entry, stored *checkpoint.StoredKey, open timeline.Opener) (due window.Time, err error) {
+	c, s := e.call, &e.slot(entry).State
 	var v loaded[L, R, S]
 	if e.store != nil {
-		v, err = e.loadStored(&entry.Key, false, true)
+		v, err = e.loadStored(&e.slot(entry).Key, false, true)
 		if err != nil {
 			return 0, err
 		}
-		s = &v.State
+		s = &v.value.State
 	}
 	if stored.Version == 1 {
 		err = operator.DecodeV1(e.op, stored.State, s)
@@ -72,16 +72,16 @@ func (e *stateEngine[L, R, K, Out, S]) Restore(entry *keyspace.Entry[K, S], stor
 		err = r.End()
 	}
 	if err != nil {
-		return 0, fmt.Errorf("key %v: %w", entry.Key, err)
+		return 0, fmt.Errorf("key %v: %w", e.slot(entry).Key, err)
 	}
-	if !e.bare && e.op.Empty(s) {
-		return 0, fmt.Errorf("the key %v is empty: %w", entry.Key, wire.ErrCorrupt)
+	if !e.machine.bare && e.op.Empty(s) {
+		return 0, fmt.Errorf("the key %v is empty: %w", e.slot(entry).Key, wire.ErrCorrupt)
 	}
-	c.turnTo(&entry.Key)
+	c.turnTo(&e.slot(entry).Key)
 	c.Added += e.op.Rows(s)
 	due = e.op.Due(&c.Call, s)
 	if e.store != nil {
-		err = save(c.ctx, e.store, &entry.Key, v.asStored, operator.Changed)
+		err = save(c.ctx, e.store, &e.slot(entry).Key, v.asStored, operator.Changed)
 	}
 	return due, err
 }
@@ -96,8 +96,8 @@ func (e *stateEngine[L, R, K, Out, S]) inspect(ctx context.Context, key *K, visi
 	if err != nil {
 		return err
 	}
-	if entry.Value.Vacant() {
-		e.keys.Remove(ref, entry)
+	if entry.Vacant() {
+		e.space.Remove(ref, entry)
 		return nil
 	}
 	s, err := e.stateOf(entry)
@@ -106,10 +106,16 @@ func (e *stateEngine[L, R, K, Out, S]) inspect(ctx context.Context, key *K, visi
 	}
 	e.call.turnTo(key)
 	e.op.Inspect(&e.call.Call, s, visit)
-	return e.keys.Relieve()
+	return e.space.Relieve()
 }
 
 func (e *stateEngine[L, R, K, Out, S]) measure(ctx context.Context, visit func(key *K, bytes int64)) error {
 	e.begin(ctx)
-	return e.keys.Measure(e.stateOf, visit)
+	return e.keys.Measure(func(entry *keyspace.Entry) (int, error) {
+		s, err := e.stateOf(entry)
+		if err != nil {
+			return 0, err
+		}
+		return e.op.Heap(s), nil
+	}, visit)
 }

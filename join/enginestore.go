@@ -34,8 +34,8 @@ func (e *stateEngine[L, R, K, Out, S]) tellStore() error {
 func (e *stateEngine[L, R, K, Out, S]) Expect(refs []keyspace.Ref) error {
 	e.next = e.next[:0]
 	for _, ref := range refs {
-		if entry := e.keys.At(ref); !entry.Value.Vacant() {
-			e.next = append(e.next, entry.Key)
+		if entry := e.space.At(ref); !entry.Vacant() {
+			e.next = append(e.next, e.slot(entry).Key)
 		}
 	}
 	return e.tellStore()
@@ -43,16 +43,16 @@ func (e *stateEngine[L, R, K, Out, S]) Expect(refs []keyspace.Ref) error {
 
 // loadStored returns a key's value, and checks that the store agrees with the Runner on whether the key holds state.
 func (e *stateEngine[L, R, K, Out, S]) loadStored(key *K, held, create bool) (loaded[L, R, S], error) {
-	v, err := e.load(e.call.ctx, e.store, key, create)
+	v, err := e.machine.load(e.call.ctx, e.store, key, create)
 	if err != nil {
 		return v, err
 	}
-	if v.Value == nil && e.bare { // a store need not keep a zero accumulator
-		v.asStored = e.fresh()
-		v.Value = operator.Unwrap(e.op, v.asStored)
+	if v.value == nil && e.machine.bare { // a store need not keep a zero accumulator
+		v.asStored = e.machine.fresh()
+		v.value = operator.Unwrap(e.op, v.asStored)
 	}
-	switch isEmpty := v.Value == nil || e.op.Empty(&v.State); {
-	case held && isEmpty && !e.bare:
+	switch isEmpty := v.value == nil || e.op.Empty(&v.value.State); {
+	case held && isEmpty && !e.machine.bare:
 		return v, fmt.Errorf("join: the store has lost the state of key %v", *key)
 	case !held && !isEmpty:
 		return v, fmt.Errorf("join: the store holds state for key %v that this Runner did not put there: %w", *key, errStoreNotEmpty)
@@ -85,22 +85,22 @@ func (e *stateEngine[L, R, K, Out, S]) tryStored(side window.Side, key *K, t win
 	if err != nil {
 		return 0, err
 	}
-	held, rows := !entry.Value.Vacant(), c.Added
-	if !held && e.keys.Full(e.maxKeys) {
+	held, rows := !entry.Vacant(), c.Added
+	if !held && e.space.Full(e.maxKeys) {
 		return e.settle(ref, entry, operator.Full|operator.Empty)
 	}
 	var outcome operator.Outcome
 	v, err := e.loadStored(key, held, true)
 	if err == nil {
 		c.holdLimit = holdAll
-		outcome = e.apply(c, &v.State, side, left, right)
+		outcome = e.machine.apply(c, &v.value.State, side, left, right)
 		err = save(c.ctx, e.store, key, v.asStored, outcome)
 	}
 	if err != nil { // the store has left the key as it was
 		c.Added = rows
 		c.discard()
 		if !held {
-			e.keys.Remove(ref, entry)
+			e.space.Remove(ref, entry)
 		}
 		return 0, err
 	}
@@ -118,17 +118,17 @@ func (e *stateEngine[L, R, K, Out, S]) tryStored(side window.Side, key *K, t win
 // No event may be refused for the sake of rows that have closed.
 func (e *stateEngine[L, R, K, Out, S]) cleanUpExactly() (freed bool, err error) {
 	c := e.call
-	if c.Exact || !e.traits.Lazy {
+	if c.Exact || !e.machine.traits.Lazy {
 		return false, nil
 	}
 	c.Exact = true
 	rows := c.Added
-	err = e.keys.Resident(func(ref keyspace.Ref, entry *keyspace.Entry[K, S]) error {
-		v, err := e.loadStored(&entry.Key, true, false)
+	err = e.space.Resident(func(ref keyspace.Ref, entry *keyspace.Entry) error {
+		v, err := e.loadStored(&e.slot(entry).Key, true, false)
 		if err != nil {
 			return err
 		}
-		return e.keys.Hasten(ref, entry, e.op.Due(&c.Call, &v.State))
+		return e.space.Hasten(ref, entry, e.op.Due(&c.Call, &v.value.State))
 	})
 	if err == nil {
 		err = e.fireDue()
@@ -143,7 +143,7 @@ func (e *stateEngine[L, R, K, Out, S]) fireStored(key *K, now window.Time) (outc
 		return 0, 0, err
 	}
 	c.holdLimit = holdSome
-	outcome, due = e.fireState(&v.State, now)
+	outcome, due = e.fireState(&v.value.State, now)
 	if c.err != nil {
 		return 0, 0, c.err
 	}
@@ -154,13 +154,13 @@ func (e *stateEngine[L, R, K, Out, S]) fireStored(key *K, now window.Time) (outc
 }
 
 // stateOf returns the state of a key that holds some, wherever it is. The caller must not change it.
-func (e *stateEngine[L, R, K, Out, S]) stateOf(entry *keyspace.Entry[K, S]) (*S, error) {
+func (e *stateEngine[L, R, K, Out, S]) stateOf(entry *keyspace.Entry) (*S, error) {
 	if e.store == nil {
-		return &entry.Value.State, nil
+		return &e.slot(entry).State, nil
 	}
-	v, err := e.loadStored(&entry.Key, true, false)
+	v, err := e.loadStored(&e.slot(entry).Key, true, false)
 	if err != nil {
 		return nil, err
 	}
-	return &v.State, nil
+	return &v.value.State, nil
 }

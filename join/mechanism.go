@@ -72,27 +72,36 @@ func (m *machine[L, R, K, Out, S]) present(v *operator.BareValue[L, R, S]) state
 }
 
 // memoryStore is a state.Memory whose values know their operator, which they need to encode themselves.
-type memoryStore[L, R any, K comparable, Out, S any] struct {
-	*state.Memory[K, operator.BareValue[L, R, S], *operator.BareValue[L, R, S]]
-	machine *machine[L, R, K, Out, S]
+type memoryStore[K comparable] struct {
+	memory[K]
+	present func(state.Value) state.Value
+}
+
+type memory[K comparable] interface {
+	state.Store[K]
+	state.Prefetcher[K]
+	Len() int
 }
 
 func (m *machine[L, R, K, Out, S]) newStore(maxKeys int) StateStore[K] {
-	return &memoryStore[L, R, K, Out, S]{state.NewMemory[K, operator.BareValue[L, R, S]](maxKeys), m}
+	return &memoryStore[K]{
+		memory:  state.NewMemory[K, operator.BareValue[L, R, S]](maxKeys),
+		present: func(v state.Value) state.Value { return m.present(v.(*operator.BareValue[L, R, S])) },
+	}
 }
 
-func (s *memoryStore[L, R, K, Out, S]) Load(ctx context.Context, key K, create bool, fresh func() state.Value) (state.Value, error) {
-	v, err := s.Memory.Load(ctx, key, create, fresh)
+func (s *memoryStore[K]) Load(ctx context.Context, key K, create bool, fresh func() state.Value) (state.Value, error) {
+	v, err := s.memory.Load(ctx, key, create, fresh)
 	if v == nil {
 		return nil, err
 	}
-	return s.machine.present(v.(*operator.BareValue[L, R, S])), nil
+	return s.present(v), nil
 }
 
 // A loaded is a key's value from a store.
 type loaded[L, R, S any] struct {
-	*operator.Value[L, R, S] // nil if the store has none
-	asStored                 state.Value
+	value    *operator.Value[L, R, S] // nil if the store has none
+	asStored state.Value
 }
 
 func (m *machine[L, R, K, Out, S]) load(ctx context.Context, store StateStore[K], key *K, create bool) (loaded[L, R, S], error) {
@@ -134,9 +143,9 @@ func (m *machine[L, R, K, Out, S]) hostEvent(c *call[L, R, K, Out], store StateS
 	if err != nil {
 		return overflowOr(err)
 	}
-	unarmed := m.bare && v.Unarmed()
-	outcome := m.apply(c, &v.State, side, &c.left, &c.right)
-	v.NoteTimers(&c.Context, m.bare, unarmed)
+	unarmed := m.bare && v.value.Unarmed()
+	outcome := m.apply(c, &v.value.State, side, &c.left, &c.right)
+	v.value.NoteTimers(&c.Context, m.bare, unarmed)
 	if err := save(c.ctx, store, c.key, v.asStored, outcome); err != nil {
 		return overflowOr(err)
 	}
@@ -145,10 +154,10 @@ func (m *machine[L, R, K, Out, S]) hostEvent(c *call[L, R, K, Out], store StateS
 
 func (m *machine[L, R, K, Out, S]) hostTimer(c *call[L, R, K, Out], store StateStore[K], at window.Time) error {
 	v, err := m.load(c.ctx, store, c.key, false)
-	if err != nil || v.Value == nil {
+	if err != nil || v.value == nil {
 		return err
 	}
-	outcome := m.op.Fire(&c.Call, &v.State, v.Closing(at))
+	outcome := m.op.Fire(&c.Call, &v.value.State, v.value.Closing(at))
 	if c.err != nil {
 		return c.err
 	}

@@ -2,7 +2,9 @@ package state
 
 import (
 	"context"
+	"reflect"
 	"slices"
+	"unsafe"
 
 	"github.com/streamjoin/streamjoin/internal/table"
 )
@@ -14,8 +16,15 @@ type Memory[K comparable, V any, P interface {
 	*V
 	Value
 }] struct {
-	keys    table.Table[K, V]
+	keys    table.Table // of memoryEntry
+	hasher  table.Hasher[K]
 	maxKeys int
+}
+
+type memoryEntry[K comparable, V any] struct {
+	header table.Header
+	key    K
+	value  V
 }
 
 // NewMemory returns an empty store for at most maxKeys keys, or any number if that is 0.
@@ -29,15 +38,17 @@ func NewMemory[K comparable, V any, P interface {
 
 func (m *Memory[K, V, P]) hash(key *K) table.Hash {
 	if !m.keys.Ready() {
-		m.keys.Init()
+		var e memoryEntry[K, V]
+		table.Init[K](&m.keys, reflect.TypeFor[memoryEntry[K, V]](), unsafe.Offsetof(e.key))
+		m.hasher = table.NewHasher[K]()
 	}
-	return m.keys.Hash(key)
+	return m.hasher.Hash(key)
 }
 
 // Load returns the key's value in place, and never calls fresh. For a new key past the limit it returns [ErrFull].
 func (m *Memory[K, V, P]) Load(_ context.Context, key K, create bool, _ func() Value) (Value, error) {
 	hash := m.hash(&key)
-	_, e := m.keys.Find(&key, hash)
+	_, e := table.Find(&m.keys, &key, hash)
 	switch {
 	case e != nil:
 	case !create:
@@ -45,9 +56,9 @@ func (m *Memory[K, V, P]) Load(_ context.Context, key K, create bool, _ func() V
 	case m.Len() == table.MaxLen || m.maxKeys > 0 && m.Len() >= m.maxKeys:
 		return nil, ErrFull
 	default:
-		_, e = m.keys.Add(&key, hash)
+		_, e = table.Add(&m.keys, &key, hash)
 	}
-	return P(&e.Value), nil
+	return P(&(*memoryEntry[K, V])(unsafe.Pointer(e)).value), nil
 }
 
 // Save has nothing to do, as the value was changed in place.
@@ -55,11 +66,11 @@ func (*Memory[K, V, P]) Save(context.Context, K, Value) error { return nil }
 
 // Delete forgets the key.
 func (m *Memory[K, V, P]) Delete(_ context.Context, key K) error {
-	ref, e := m.keys.Find(&key, m.hash(&key))
+	ref, e := table.Find(&m.keys, &key, m.hash(&key))
 	if e == nil {
 		return nil
 	}
-	P(&e.Value).Reset()
+	P(&(*memoryEntry[K, V])(unsafe.Pointer(e)).value).Reset()
 	m.keys.Remove(ref)
 	if m.keys.Sparse() {
 		m.keys.Shrink(func(_, _ table.Ref) {})

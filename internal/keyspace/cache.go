@@ -3,7 +3,6 @@ package keyspace
 import (
 	"fmt"
 	"math"
-	"unsafe"
 
 	"github.com/streamjoin/streamjoin/internal/checkpoint"
 	"github.com/streamjoin/streamjoin/internal/table"
@@ -18,7 +17,6 @@ import (
 // all entries are measured when it passes the budget. That frees a quarter of the budget or more, which pays for the measuring.
 type cache struct {
 	budget, estimate int
-	keyHeap          func(unsafe.Pointer) int // nil if keys have no pointers
 
 	recent refSet // the entries that have had an event since the hand last passed them
 	hand   Ref    // the entry at which the search for keys to move out goes on
@@ -41,14 +39,6 @@ var (
 	afterAll  = checkpoint.Turn{Due: window.Max, Birth: math.MaxUint64}
 )
 
-func newCache[K comparable](budget int) *cache {
-	c := &cache{budget: budget, unread: firstTurn}
-	if heap := wire.HeapSize[K](); heap != nil {
-		c.keyHeap = func(key unsafe.Pointer) int { return heap((*K)(key)) }
-	}
-	return c
-}
-
 func (c *cache) tight() bool { return c.estimate > c.budget }
 
 func (c *cache) setStoredTurn(ref Ref, turn checkpoint.Turn) {
@@ -59,42 +49,38 @@ func (c *cache) setStoredTurn(ref Ref, turn checkpoint.Turn) {
 }
 
 // Charge adds what an event may have added to memory. It is for a Space on a disk.
-func (k *Space[K, S]) Charge(bytes int) { k.cache.estimate += bytes }
+func (k *Space) Charge(bytes int) { k.cache.estimate += bytes }
 
 // weight estimates the memory of an entry in the cache.
-func (k *Space[K, S]) weight(e *Entry[K, S]) int {
-	size := int(unsafe.Sizeof(*e)) + entryOverhead + k.model.Heap(&e.Value.State)
-	if k.cache.keyHeap != nil {
-		size += k.cache.keyHeap(unsafe.Pointer(&e.Key))
-	}
-	return size
+func (k *Space) weight(e *Entry) int {
+	return k.entrySize + entryOverhead + k.model.Heap(e) + k.keyed.heap(e)
 }
 
 // admit fills a new entry from the disk, if the key is there.
-func (k *Space[K, S]) admit(ref Ref, e *Entry[K, S]) error {
+func (k *Space) admit(ref Ref, e *Entry) error {
 	if k.keys > k.resident { // while all keys fit in memory, a new one needs no look at the disk
 		if err := k.load(ref, e); err != nil {
-			return fmt.Errorf("join: read the state of key %v: %w", e.Key, err)
+			return fmt.Errorf("join: read the state of key %v: %w", k.keyed.key(e), err)
 		}
 	}
 	k.cache.estimate += k.weight(e)
 	return nil
 }
 
-func (k *Space[K, S]) load(ref Ref, e *Entry[K, S]) error {
+func (k *Space) load(ref Ref, e *Entry) error {
 	c := k.changes
-	if err := c.setName(&e.Key); err != nil {
+	if err := k.setName(e); err != nil {
 		return err
 	}
 	head, records, err := k.readHead(c.name)
 	if err != nil || records == 0 {
 		return err
 	}
-	if err := c.checkShard(&e.Key); err != nil {
+	if err := k.checkShard(e); err != nil {
 		return err
 	}
 	r := wire.Reader{Buf: head.State, Version: wire.FormatVersion}
-	k.model.Decode(&r, &e.Value.State, c.open)
+	k.model.Decode(&r, e, c.open)
 	if err := r.End(); err != nil {
 		return err
 	}
@@ -104,7 +90,7 @@ func (k *Space[K, S]) load(ref Ref, e *Entry[K, S]) error {
 }
 
 // readHead returns a key's head, which is valid until the next call, and the number of its records, which is 0 if there is none.
-func (k *Space[K, S]) readHead(name checkpoint.Name) (head checkpoint.Head, records int, err error) {
+func (k *Space) readHead(name checkpoint.Name) (head checkpoint.Head, records int, err error) {
 	k.cache.head, records, err = checkpoint.ReadPage(k.ctx, k.changes.Disk, k.cache.head[:0], name, 0)
 	if err == nil && records > 0 {
 		head, err = checkpoint.ParseHead(name, k.cache.head)
@@ -113,7 +99,7 @@ func (k *Space[K, S]) readHead(name checkpoint.Name) (head checkpoint.Head, reco
 }
 
 // Relieve moves keys out to the disk if memory is short. No Ref holds across it.
-func (k *Space[K, S]) Relieve() error {
+func (k *Space) Relieve() error {
 	if k.cache == nil || !k.cache.tight() {
 		return nil
 	}
@@ -123,11 +109,11 @@ func (k *Space[K, S]) Relieve() error {
 	return nil
 }
 
-func (k *Space[K, S]) makeRoom() error {
+func (k *Space) makeRoom() error {
 	c := k.cache
 	c.estimate = 0
 	for ref := Ref(1); ref <= k.table.Last(); ref++ {
-		if e := k.table.At(ref); e.InUse() {
+		if e := k.At(ref); e.InUse() {
 			c.estimate += k.weight(e)
 		}
 	}
@@ -149,13 +135,13 @@ func (k *Space[K, S]) makeRoom() error {
 
 // nextToEvict moves the hand on, like that of a clock, and returns the keys that it passes that have had no event
 // since its last round. It takes their weight off the estimate.
-func (k *Space[K, S]) nextToEvict() []Ref {
+func (k *Space) nextToEvict() []Ref {
 	c, burst := k.cache, k.changes.refs[:0]
 	for steps := k.table.Last(); steps > 0 && len(burst) < table.Burst && c.estimate > c.budget/4*3; steps-- {
 		c.hand = c.hand%k.table.Last() + 1
-		switch e := k.table.At(c.hand); {
+		switch e := k.At(c.hand); {
 		case !e.InUse():
-		case c.recent.has(c.hand) && !e.Value.Vacant():
+		case c.recent.has(c.hand) && !e.Vacant():
 			c.recent.clear(c.hand)
 		default:
 			burst = append(burst, c.hand)
@@ -166,24 +152,38 @@ func (k *Space[K, S]) nextToEvict() []Ref {
 	return burst
 }
 
-func (k *Space[K, S]) evict(ref Ref) error {
-	e := k.table.At(ref)
+func (k *Space) evict(ref Ref) error {
+	e := k.At(ref)
 	if k.changes.dirty.has(ref) {
 		if err := k.write(ref, e); err != nil {
 			return err
 		}
 	}
-	if !e.Value.Vacant() {
-		turn := checkpoint.Turn{Due: e.Value.due, Birth: e.Value.birth}
+	if !e.Vacant() {
+		turn := checkpoint.Turn{Due: e.due, Birth: e.birth}
 		if k.keys == k.resident || turn.Before(k.cache.unread) {
 			k.cache.unread = turn
 		}
 		k.resident--
 		k.disarm(e)
 	}
-	e.Value = Slot[S]{}
+	e.birth = 0
+	k.model.Forget(e)
 	k.changes.setRecords(ref, 0)
 	k.cache.setStoredTurn(ref, checkpoint.Turn{})
 	k.table.Remove(ref)
 	return nil
+}
+
+// scanStored brings the disk up to date, and then calls visit for each stored key of the join, of any shard.
+func (k *Space) scanStored(visit func(*checkpoint.StoredKey) error) error {
+	if _, _, err := k.Flush(); err != nil {
+		return err
+	}
+	scanner := checkpoint.Scanner{Manifest: &checkpoint.Manifest{Version: wire.FormatVersion}, SkipPages: true, OnKey: visit}
+	from, to := checkpoint.StateRange(k.changes.Join)
+	if err := k.changes.Disk.Scan(k.ctx, from, to, scanner.Visit); err != nil {
+		return err
+	}
+	return scanner.End()
 }

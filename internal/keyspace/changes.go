@@ -12,10 +12,8 @@ import (
 
 // changes is what a Space with a checkpoint knows of its keys' records. A record counts as stored once it is in the
 // batch, because a batch is never lost: if its commit fails, it is part of the next.
-type changes[K comparable] struct {
+type changes struct {
 	*journal
-	keyType *wire.Type[K]
-	shardOf func(K) int // nil unless the join has several shards
 
 	dirty   refSet      // the entries that differ from their records
 	stored  refSet      // those that have records
@@ -29,38 +27,34 @@ type changes[K comparable] struct {
 	refs []Ref
 }
 
-// Attach makes the Space part of a checkpoint. shardOf says to which of the join's shards a key belongs.
-func (k *Space[K, S]) Attach(seat checkpoint.Seat, keyType *wire.Type[K], shardOf func(K) int) {
-	c := &changes[K]{journal: &journal{Seat: seat, ctx: &k.ctx, pages: newCounter(seat.Page, seat.Shard, seat.Shards)}, keyType: keyType}
-	if seat.Shards > 1 {
-		c.shardOf = shardOf
-	}
+func (k *Space) attach(seat checkpoint.Seat) {
+	c := &changes{journal: &journal{Seat: seat, ctx: &k.ctx, pages: newCounter(seat.Page, seat.Shard, seat.Shards)}}
 	if !k.opts.Elsewhere {
 		c.open = func() timeline.Store { return c.pagesOf(c.name) }
 	}
 	k.changes, k.keys, k.births = c, int(seat.Keys), newCounter(seat.Birth, seat.Shard, seat.Shards)
 	if seat.Disk != nil {
-		k.cache = newCache[K](seat.CacheBytes)
+		k.cache = &cache{budget: seat.CacheBytes, unread: firstTurn}
 		c.cache = k.cache
 	}
 }
 
 // touch notes that an event has changed an entry.
-func (k *Space[K, S]) touch(ref Ref) {
+func (k *Space) touch(ref Ref) {
 	k.changes.dirty.set(ref)
 	if k.cache != nil {
 		k.cache.recent.set(ref)
 	}
 }
 
-func (c *changes[K]) recordsOf(ref Ref) int {
+func (c *changes) recordsOf(ref Ref) int {
 	if !c.stored.has(ref) {
 		return 0
 	}
 	return max(c.records[ref], 1)
 }
 
-func (c *changes[K]) setRecords(ref Ref, n int) {
+func (c *changes) setRecords(ref Ref, n int) {
 	if n == 0 {
 		c.stored.clear(ref)
 	} else {
@@ -76,9 +70,10 @@ func (c *changes[K]) setRecords(ref Ref, n int) {
 	}
 }
 
-// setName puts the bytes and the name of a key in c.key and c.name.
-func (c *changes[K]) setName(key *K) error {
-	data, err := c.keyType.Append(c.key[:0], key)
+// setName puts the bytes and the name of a key in changes.key and changes.name.
+func (k *Space) setName(e *Entry) error {
+	c := k.changes
+	data, err := k.keyed.appendKey(c.key[:0], e)
 	if err != nil {
 		return err
 	}
@@ -87,20 +82,21 @@ func (c *changes[K]) setName(key *K) error {
 }
 
 // checkShard refuses a key of another shard, as the two would overwrite each other's records.
-func (c *changes[K]) checkShard(key *K) error {
-	if c.shardOf == nil {
+func (k *Space) checkShard(e *Entry) error {
+	c := k.changes
+	if c.Shards == 1 {
 		return nil
 	}
-	if shard := c.shardOf(*key); shard != c.Shard {
+	if shard := k.keyed.shardOf(e); shard != c.Shard {
 		return fmt.Errorf("it was given to shard %d, and Join.Sharder sends it to shard %d", c.Shard, shard)
 	}
 	return nil
 }
 
 // write puts the changes of a dirty entry in the batch. After an error the entry is still dirty.
-func (k *Space[K, S]) write(ref Ref, e *Entry[K, S]) error {
+func (k *Space) write(ref Ref, e *Entry) error {
 	if err := k.writeHead(ref, e); err != nil {
-		return fmt.Errorf("key %v: %w", e.Key, err)
+		return fmt.Errorf("key %v: %w", k.keyed.key(e), err)
 	}
 	if k.cache != nil {
 		k.writeTimer(ref, e)
@@ -109,24 +105,24 @@ func (k *Space[K, S]) write(ref Ref, e *Entry[K, S]) error {
 	return nil
 }
 
-func (k *Space[K, S]) writeHead(ref Ref, e *Entry[K, S]) error {
+func (k *Space) writeHead(ref Ref, e *Entry) error {
 	c := k.changes
-	if err := c.setName(&e.Key); err != nil {
+	if err := k.setName(e); err != nil {
 		return err
 	}
 	had := c.recordsOf(ref)
-	if e.Value.Vacant() {
+	if e.Vacant() {
 		c.batch.Delete(c.name, 0, had)
 		c.setRecords(ref, 0)
 		return nil
 	}
 	if had == 0 {
-		if err := c.checkShard(&e.Key); err != nil {
+		if err := k.checkShard(e); err != nil {
 			return err
 		}
 	}
 	c.head = wire.Writer{Buf: c.head.Buf[:0]}
-	checkpoint.BeginHead(&c.head, c.name, c.key, checkpoint.Turn{Due: e.Value.due, Birth: e.Value.birth})
+	checkpoint.BeginHead(&c.head, c.name, c.key, checkpoint.Turn{Due: e.due, Birth: e.birth})
 	k.model.Encode(&c.head, e, c.open)
 	if c.head.Err != nil {
 		return c.head.Err
@@ -136,7 +132,7 @@ func (k *Space[K, S]) writeHead(ref Ref, e *Entry[K, S]) error {
 }
 
 // Flush writes all changes, and returns their records. On a disk it stages them, and returns none.
-func (k *Space[K, S]) Flush() ([]state.Record, checkpoint.Progress, error) {
+func (k *Space) Flush() ([]state.Record, checkpoint.Progress, error) {
 	c := k.changes
 	if k.cache == nil {
 		c.batch.Grow(c.dirty.len())
@@ -170,15 +166,15 @@ func (k *Space[K, S]) Flush() ([]state.Record, checkpoint.Progress, error) {
 }
 
 // writeRefs writes the entries in c.refs, and empties it.
-func (k *Space[K, S]) writeRefs() error {
+func (k *Space) writeRefs() error {
 	c := k.changes
 	k.table.FetchRefs(c.refs)
 	for _, ref := range c.refs {
-		e := k.table.At(ref)
+		e := k.At(ref)
 		if err := k.write(ref, e); err != nil {
 			return err
 		}
-		if e.Value.Vacant() {
+		if e.Vacant() {
 			k.table.Remove(ref)
 		}
 	}
@@ -187,18 +183,17 @@ func (k *Space[K, S]) writeRefs() error {
 }
 
 // Restore takes a key from a checkpoint. If moved is set, its records are being deleted.
-func (k *Space[K, S]) Restore(stored *checkpoint.StoredKey, moved bool) error {
+func (k *Space) Restore(stored *checkpoint.StoredKey, moved bool) error {
 	c := k.changes
-	var key K
-	if err := c.keyType.Decode(stored.Key, stored.Version, &key); err != nil {
-		return err
+	ref, e, added, err := k.keyed.locate(stored.Key, stored.Version)
+	if added && moved && k.cache != nil { // another Runner's copy of the key may have been moved here already
+		err = k.admit(ref, e)
 	}
-	ref, e, err := k.openRestored(&key, moved)
 	if err != nil {
 		return err
 	}
-	if !e.Value.Vacant() {
-		return fmt.Errorf("the key %v comes twice: two Runners held it, or %w", key, wire.ErrCorrupt)
+	if !e.Vacant() {
+		return fmt.Errorf("the key %v comes twice: two Runners held it, or %w", k.keyed.key(e), wire.ErrCorrupt)
 	}
 	open := stored.Import
 	rewrite := moved || k.cache != nil // on a disk, its timer record has to be made
@@ -232,17 +227,4 @@ func (k *Space[K, S]) Restore(stored *checkpoint.StoredKey, moved bool) error {
 	}
 	k.cache.estimate += k.weight(e)
 	return k.Relieve()
-}
-
-// openRestored is Open, except that it does not take a key's own stored records for an earlier copy of it.
-func (k *Space[K, S]) openRestored(key *K, moved bool) (Ref, *Entry[K, S], error) {
-	hash := k.table.Hash(key)
-	if moved || k.cache == nil {
-		return k.Open(key, hash)
-	}
-	ref, e := k.table.Find(key, hash)
-	if e == nil {
-		ref, e = k.table.Add(key, hash)
-	}
-	return ref, e, nil
 }

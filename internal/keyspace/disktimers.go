@@ -12,14 +12,14 @@ import (
 // counts and the record does not. So firing has to bring in only the keys that are not in memory.
 
 // writeTimer brings the timer record of an entry up to date. The entry's head has just been written.
-func (k *Space[K, S]) writeTimer(ref Ref, e *Entry[K, S]) {
+func (k *Space) writeTimer(ref Ref, e *Entry) {
 	c := k.changes
 	var was, is checkpoint.Turn
 	if int(ref) < len(k.cache.storedTurns) {
 		was = k.cache.storedTurns[ref]
 	}
-	if !e.Value.Vacant() {
-		is = checkpoint.Turn{Due: e.Value.due, Birth: e.Value.birth}
+	if !e.Vacant() {
+		is = checkpoint.Turn{Due: e.due, Birth: e.birth}
 	}
 	if was == is {
 		return
@@ -34,7 +34,7 @@ func (k *Space[K, S]) writeTimer(ref Ref, e *Entry[K, S]) {
 }
 
 // Resume ends a restore. It finds the first timer on the disk.
-func (k *Space[K, S]) Resume() error {
+func (k *Space) Resume() error {
 	if k.keys == k.resident {
 		return nil
 	}
@@ -50,13 +50,13 @@ func (k *Space[K, S]) Resume() error {
 	return err
 }
 
-func (k *Space[K, S]) lostTimers() error {
+func (k *Space) lostTimers() error {
 	return fmt.Errorf("the timers of %d keys are missing: %w", k.keys-k.resident, wire.ErrCorrupt)
 }
 
 // loadDue brings in keys whose turns are no later than last, as many as memory allows. It returns the
 // turn up to which all keys are then in memory, which is last itself if no more remain.
-func (k *Space[K, S]) loadDue(last checkpoint.Turn) (checkpoint.Turn, error) {
+func (k *Space) loadDue(last checkpoint.Turn) (checkpoint.Turn, error) {
 	if k.keys == k.resident || last.Before(k.cache.unread) {
 		return last, nil
 	}
@@ -85,7 +85,7 @@ func (k *Space[K, S]) loadDue(last checkpoint.Turn) (checkpoint.Turn, error) {
 }
 
 // loadNamed brings in the key of a timer record, unless it is in memory.
-func (k *Space[K, S]) loadNamed(turn checkpoint.Turn, name checkpoint.Name) error {
+func (k *Space) loadNamed(turn checkpoint.Turn, name checkpoint.Name) error {
 	data, plain := name.PlainKey()
 	if !plain {
 		head, _, err := k.readHead(name)
@@ -94,17 +94,16 @@ func (k *Space[K, S]) loadNamed(turn checkpoint.Turn, name checkpoint.Name) erro
 		}
 		data = head.Key
 	}
-	var key K
-	if err := k.changes.keyType.Decode(data, wire.FormatVersion, &key); err != nil {
+	ref, e, added, err := k.keyed.locate(data, wire.FormatVersion)
+	if err != nil {
 		return fmt.Errorf("the timer of record %x: %w", []byte(name), err)
 	}
-	hash := k.table.Hash(&key)
-	if _, e := k.table.Find(&key, hash); e != nil {
+	if !added {
 		return nil
 	}
-	_, e, err := k.Open(&key, hash)
-	if err == nil && (e.Value.birth != turn.Birth || e.Value.due != turn.Due) {
-		err = fmt.Errorf("key %v has a timer that its state does not know of: %w", key, wire.ErrCorrupt)
+	err = k.admit(ref, e)
+	if err == nil && (e.birth != turn.Birth || e.due != turn.Due) {
+		err = fmt.Errorf("key %v has a timer that its state does not know of: %w", k.keyed.key(e), wire.ErrCorrupt)
 	}
 	return err
 }

@@ -3,11 +3,12 @@
 // Every call that concerns a key takes that key's [Ref]. Nothing depends on which key was looked up last.
 //
 //   - keyspace.go: opening, updating and removing keys.
-//   - timers.go: each key's timer, and firing them in order.
+//   - keyed.go: the part that depends on the type of the keys.
+//   - timers.go: each key's timer, and firing them in order. usersqueue.go keeps them in a user's queue.
 //   - changes.go: with a checkpoint, what the next commit must write.
 //   - cache.go: with a disk, which keys stay in memory. disktimers.go has the timers of the others.
 //
-// The last two cost nothing until [Space.Attach] is called.
+// The last two cost nothing until [Keyed.Attach] is called.
 package keyspace
 
 import (
@@ -25,60 +26,61 @@ import (
 // A Ref names a key's entry. It holds until the key is removed, or until Advance or Relieve is called.
 type Ref = table.Ref
 
-// An Entry is a key and its Slot.
-type Entry[K comparable, S any] = table.Entry[K, Slot[S]]
-
-// A Slot is what a Space holds for a key.
-type Slot[S any] struct {
+// An Entry is the start of what a Space holds for a key. The key and its state follow it: see [Slot].
+type Entry struct {
+	table.Header
 	// birth orders keys whose timers are due together: see checkpoint.Turn. It is 0 while the entry is vacant.
 	birth uint64
 	due   window.Time // of the key's timer
-	State S
 }
 
 // Vacant reports whether the key holds no state. It is new, or it has gone and its records are still to be deleted.
-func (s *Slot[S]) Vacant() bool { return s.birth == 0 }
+func (e *Entry) Vacant() bool { return e.birth == 0 }
 
 // A Model is what a Space needs to know of the states that it holds.
-type Model[K comparable, S any] interface {
+type Model interface {
 	// Fire closes what is due by now, and then calls Remove or Fired.
-	Fire(ref Ref, e *Entry[K, S], now window.Time) error
-	// Expect hints that these entries fire next.
+	Fire(ref Ref, e *Entry, now window.Time) error
+	// Expect hints that these entries fire next. It is called only if the states are elsewhere.
 	Expect(refs []Ref) error
-	Encode(w *wire.Writer, e *Entry[K, S], open timeline.Opener)
+	Encode(w *wire.Writer, e *Entry, open timeline.Opener)
 	// Decode reads a state that had been moved out of the cache.
-	Decode(r *wire.Reader, s *S, open timeline.Opener)
+	Decode(r *wire.Reader, e *Entry, open timeline.Opener)
 	// Restore reads a state that the Runner has not had before, and returns when it is due.
-	Restore(e *Entry[K, S], stored *checkpoint.StoredKey, open timeline.Opener) (window.Time, error)
-	Heap(s *S) int
+	Restore(e *Entry, stored *checkpoint.StoredKey, open timeline.Opener) (window.Time, error)
+	// Heap estimates the memory that a state points to.
+	Heap(e *Entry) int
+	// Forget makes a state zero.
+	Forget(e *Entry)
 }
 
 // Options say what kind of Space to make.
-type Options[K comparable] struct {
+type Options struct {
 	// Pointers are the offsets in a state of the pointers that Fetch is to follow.
 	Pointers []uintptr
 	// Ordered says that timers can give results. They then fire one at a time, in the order of their turns.
 	Ordered bool
-	// Queue, if not nil, holds the timers.
-	Queue watermark.TimerQueue[K]
 	// Elsewhere says that states are in a user's store, and not in the entries. They are then written without pages.
 	Elsewhere bool
 }
 
-// A Space is the keys of one Runner, whose states are of type S. It is for one goroutine at a time.
-type Space[K comparable, S any] struct {
-	table table.Table[K, Slot[S]]
-	model Model[K, S]
-	opts  Options[K]
-	ctx   context.Context // of the Runner's call in progress
+// A Space is the keys of one Runner. It is for one goroutine at a time. Like its table, it is not generic: the few
+// methods that need the type of the keys are on [Keyed], and the [Model] knows that of the states.
+type Space struct {
+	table     table.Table
+	entrySize int
+	keyed     keyed
+	model     Model
+	opts      Options
+	ctx       context.Context // of the Runner's call in progress
 
 	keys     int // that hold state
 	resident int // those of them that are in memory
 	births   counter
 
-	timers[K]
-	changes *changes[K] // nil without a checkpoint
-	cache   *cache      // nil without a disk
+	timers
+	changes *changes // nil without a checkpoint
+	cache   *cache   // nil without a disk
 }
 
 // A counter gives out rising numbers. The shards of a join count in steps, each from its own start, so that no two give the same.
@@ -94,64 +96,36 @@ func (c *counter) next() uint64 {
 	return c.last
 }
 
-// Init readies the zero Space.
-func (k *Space[K, S]) Init(model Model[K, S], opts Options[K]) {
-	var slot Slot[S]
-	var pointers []uintptr
-	for _, offset := range opts.Pointers {
-		pointers = append(pointers, unsafe.Offsetof(slot.State)+offset)
-	}
-	k.table.Init(pointers...)
-	k.model, k.opts, k.births = model, opts, newCounter(0, 0, 1)
-	k.earliest, k.popped = window.Max, window.Min
-}
-
 // Begin gives the Space the context of a call, for its disk and its user's queue.
-func (k *Space[K, S]) Begin(ctx context.Context) { k.ctx = ctx }
+func (k *Space) Begin(ctx context.Context) { k.ctx = ctx }
 
 // Len returns the number of keys that hold state.
-func (k *Space[K, S]) Len() int { return k.keys }
+func (k *Space) Len() int { return k.keys }
 
 // Full reports whether there is no room for one more key, given the user's limit, which is 0 for none.
-func (k *Space[K, S]) Full(limit int) bool {
+func (k *Space) Full(limit int) bool {
 	return limit > 0 && k.keys >= limit || k.table.Len() >= table.MaxLen
 }
 
 // OnDisk reports whether the Space is the cache of a disk. Its states can then fail: see timeline.Recover.
-func (k *Space[K, S]) OnDisk() bool { return k.cache != nil }
-
-// Hash returns the hash of a key, for Open and Fetch.
-func (k *Space[K, S]) Hash(key *K) table.Hash { return k.table.Hash(key) }
+func (k *Space) OnDisk() bool { return k.cache != nil }
 
 // Fetch is a hint that the keys with these hashes, at most table.Burst, come next.
-func (k *Space[K, S]) Fetch(hashes []table.Hash) { k.table.Fetch(hashes) }
+func (k *Space) Fetch(hashes []table.Hash) { k.table.Fetch(hashes) }
 
 // At returns an entry.
-func (k *Space[K, S]) At(ref Ref) *Entry[K, S] { return k.table.At(ref) }
-
-// Open returns a key's entry, which is vacant if the key holds no state. Update or Remove must follow for a vacant one.
-func (k *Space[K, S]) Open(key *K, hash table.Hash) (Ref, *Entry[K, S], error) {
-	ref, e := k.table.Find(key, hash)
-	if e != nil {
-		return ref, e, nil
-	}
-	ref, e = k.table.Add(key, hash)
-	if k.cache != nil {
-		return ref, e, k.admit(ref, e)
-	}
-	return ref, e, nil
-}
+func (k *Space) At(ref Ref) *Entry { return (*Entry)(unsafe.Pointer(k.table.At(ref))) }
 
 // Update notes that an event has changed a key's state and left it not empty. wake is the earliest timer that it asked for.
-func (k *Space[K, S]) Update(ref Ref, e *Entry[K, S], wake window.Time) error {
+func (k *Space) Update(ref Ref, e *Entry, wake window.Time) error {
 	if k.changes != nil {
 		k.touch(ref)
 	}
 	switch {
-	case e.Value.Vacant():
+	case e.Vacant():
 		k.keys++
 		return k.enliven(ref, e, checkpoint.Turn{Due: wake, Birth: k.births.next()})
-	case wake < e.Value.due:
+	case wake < e.due:
 		// A timer is never put off. One that fires too soon finds nothing to do, and is set again.
 		k.disarm(e)
 		k.tidy()
@@ -161,14 +135,14 @@ func (k *Space[K, S]) Update(ref Ref, e *Entry[K, S], wake window.Time) error {
 }
 
 // enliven makes a vacant entry hold a key that is already counted in k.keys.
-func (k *Space[K, S]) enliven(ref Ref, e *Entry[K, S], turn checkpoint.Turn) error {
+func (k *Space) enliven(ref Ref, e *Entry, turn checkpoint.Turn) error {
 	k.resident++
-	e.Value.birth = turn.Birth
+	e.birth = turn.Birth
 	return k.arm(ref, e, turn.Due)
 }
 
 // Fired notes that a timer has left a key's state not empty, and sets its next timer.
-func (k *Space[K, S]) Fired(ref Ref, e *Entry[K, S], changed bool, due window.Time) error {
+func (k *Space) Fired(ref Ref, e *Entry, changed bool, due window.Time) error {
 	if k.changes != nil && (changed || k.cache != nil) { // on a disk, the timer is stored too
 		k.changes.dirty.set(ref)
 	}
@@ -176,12 +150,12 @@ func (k *Space[K, S]) Fired(ref Ref, e *Entry[K, S], changed bool, due window.Ti
 }
 
 // Remove notes that a key's state is empty.
-func (k *Space[K, S]) Remove(ref Ref, e *Entry[K, S]) {
-	if !e.Value.Vacant() {
+func (k *Space) Remove(ref Ref, e *Entry) {
+	if !e.Vacant() {
 		k.keys--
 		k.resident--
 		k.disarm(e)
-		e.Value.birth = 0
+		e.birth = 0
 		k.tidy()
 	}
 	if k.changes != nil {
@@ -195,9 +169,9 @@ func (k *Space[K, S]) Remove(ref Ref, e *Entry[K, S]) {
 }
 
 // Resident calls visit for each key that holds state and is in memory, until visit returns an error.
-func (k *Space[K, S]) Resident(visit func(Ref, *Entry[K, S]) error) error {
+func (k *Space) Resident(visit func(Ref, *Entry) error) error {
 	for ref := Ref(1); ref <= k.table.Last(); ref++ {
-		if e := k.table.At(ref); !e.Value.Vacant() {
+		if e := k.At(ref); !e.Vacant() {
 			if err := visit(ref, e); err != nil {
 				return err
 			}
@@ -207,8 +181,8 @@ func (k *Space[K, S]) Resident(visit func(Ref, *Entry[K, S]) error) error {
 }
 
 // shrink gives back the memory of a burst of keys that has gone. The entries get new Refs, so all that holds one is made again.
-func (k *Space[K, S]) shrink() error {
-	var old changes[K]
+func (k *Space) shrink() error {
+	var old changes
 	var oldTimers []checkpoint.Turn
 	if k.changes != nil {
 		old = *k.changes
@@ -229,9 +203,9 @@ func (k *Space[K, S]) shrink() error {
 			k.cache.setStoredTurn(to, oldTimers[from])
 		}
 	})
-	if k.opts.Queue != nil { // its timers hold keys, not Refs
+	if k.users != nil { // its timers hold keys, not Refs
 		return nil
 	}
 	k.queue, k.stale = watermark.Queue[ticket]{}, 0
-	return k.Resident(func(ref Ref, e *Entry[K, S]) error { return k.arm(ref, e, e.Value.due) })
+	return k.Resident(func(ref Ref, e *Entry) error { return k.arm(ref, e, e.due) })
 }

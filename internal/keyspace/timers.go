@@ -2,7 +2,6 @@ package keyspace
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
 
@@ -29,8 +28,9 @@ type dueTimer struct {
 	ticket
 }
 
-type timers[K comparable] struct {
-	queue watermark.Queue[ticket] // unused if the user has given one
+type timers struct {
+	queue watermark.Queue[ticket]
+	users usersQueue // if not nil, it takes the place of queue
 	stale int
 	// earliest is no later than any timer, so most calls of Advance need look no further.
 	earliest window.Time
@@ -43,103 +43,82 @@ type timers[K comparable] struct {
 	// draining says that the watermark is Max. Until then, timers at Max are not queued, as they could only become stale.
 	draining bool
 
-	batch    []dueTimer
-	ownDue   []watermark.Due[ticket]
-	usersDue []watermark.Due[K]
-	refs     [table.Burst]Ref
+	batch  []dueTimer
+	ownDue []watermark.Due[ticket]
+	refs   [table.Burst]Ref
 }
 
 // scratchLimit is the longest buffer that is kept after the burst that needed it.
 const scratchLimit = 4096
 
 // Timers returns the number of timers: one for each key, and the stale ones.
-func (k *Space[K, S]) Timers() int { return k.keys + k.stale }
+func (k *Space) Timers() int { return k.keys + k.stale }
 
 // Earliest returns a time that no timer is before.
-func (k *Space[K, S]) Earliest() window.Time { return k.earliest }
+func (k *Space) Earliest() window.Time { return k.earliest }
 
 // arm sets the timer of a key that has none.
-func (k *Space[K, S]) arm(ref Ref, e *Entry[K, S], at window.Time) error {
+func (k *Space) arm(ref Ref, e *Entry, at window.Time) error {
 	e.Ticket++
-	e.Value.due, k.earliest = at, min(k.earliest, at)
+	e.due, k.earliest = at, min(k.earliest, at)
 	switch {
 	case at == window.Max && !k.draining:
 	case at <= k.popped:
-		k.overdue.push(dueTimer{checkpoint.Turn{Due: at, Birth: e.Value.birth}, ticket{ref, e.Ticket}})
-	case k.opts.Queue == nil:
+		k.overdue.push(dueTimer{checkpoint.Turn{Due: at, Birth: e.birth}, ticket{ref, e.Ticket}})
+	case k.users == nil:
 		return k.queue.Schedule(k.ctx, ticket{ref, e.Ticket}, watermark.Timer{At: at})
 	default:
-		// A Runner works out its output watermark by itself, and has no use for a timer's Hold.
-		if err := k.opts.Queue.Schedule(k.ctx, e.Key, watermark.Timer{At: at, Hold: window.Max}); err != nil {
-			return fmt.Errorf("join: schedule timer: %w", err)
-		}
+		return k.users.schedule(e, at)
 	}
 	return nil
 }
 
 // disarm makes a key's timer stale.
-func (k *Space[K, S]) disarm(e *Entry[K, S]) {
+func (k *Space) disarm(e *Entry) {
 	e.Ticket++
-	if e.Value.due != window.Max {
+	if e.due != window.Max {
 		k.stale++
 	}
-	e.Value.due = window.Max
+	e.due = window.Max
 }
 
 // Hasten moves a key's timer forward, if at is earlier.
-func (k *Space[K, S]) Hasten(ref Ref, e *Entry[K, S], at window.Time) error {
-	if at >= e.Value.due {
+func (k *Space) Hasten(ref Ref, e *Entry, at window.Time) error {
+	if at >= e.due {
 		return nil
 	}
 	k.disarm(e)
 	return k.arm(ref, e, at)
 }
 
-func (k *Space[K, S]) isStale(t ticket) bool { return k.table.At(t.ref).Ticket != t.number }
+func (k *Space) isStale(t ticket) bool { return k.At(t.ref).Ticket != t.number }
 
 // tidy sweeps out the stale timers if there are enough to pay for it.
-func (k *Space[K, S]) tidy() {
+func (k *Space) tidy() {
 	if k.stale > k.resident && !k.firing {
 		k.sweep()
 	}
 }
 
-func (k *Space[K, S]) sweep() {
+func (k *Space) sweep() {
 	k.stale = 0
 	k.overdue.deleteFunc(func(t dueTimer) bool { return k.isStale(t.ticket) })
-	if k.opts.Queue == nil {
+	if k.users == nil {
 		k.queue.DeleteFunc(func(t watermark.Due[ticket]) bool { return k.isStale(t.Key) })
 		return
 	}
-	kept := map[Ref]bool{}
-	k.opts.Queue.DeleteFunc(func(t watermark.Due[K]) bool {
-		found, ok := k.ticketOf(t)
-		if !ok || kept[found.ref] {
-			return true
-		}
-		kept[found.ref] = true
-		return false
-	})
-}
-
-// ticketOf returns the ticket for a timer in the user's queue, unless the key's timer is at another time by now.
-func (k *Space[K, S]) ticketOf(t watermark.Due[K]) (ticket, bool) {
-	ref, e := k.table.Find(&t.Key, k.table.Hash(&t.Key))
-	if e == nil || e.Value.Vacant() || e.Value.due != t.At {
-		return ticket{}, false
-	}
-	return ticket{ref, e.Ticket}, true
+	k.users.sweep()
 }
 
 // Idle reports whether Advance has nothing to do at a watermark.
-func (k *Space[K, S]) Idle(w window.Time) bool { return w < k.earliest && !k.table.Sparse() }
+func (k *Space) Idle(w window.Time) bool { return w < k.earliest && !k.table.Sparse() }
 
 // Advance fires the timers that are due at a watermark.
-func (k *Space[K, S]) Advance(w window.Time) error {
+func (k *Space) Advance(w window.Time) error {
 	if w == window.Max && !k.draining {
 		k.draining = true
-		err := k.Resident(func(ref Ref, e *Entry[K, S]) error {
-			if e.Value.due != window.Max {
+		err := k.Resident(func(ref Ref, e *Entry) error {
+			if e.due != window.Max {
 				return nil
 			}
 			return k.arm(ref, e, window.Max)
@@ -171,9 +150,9 @@ func (k *Space[K, S]) Advance(w window.Time) error {
 	return nil
 }
 
-func (k *Space[K, S]) findEarliest(w window.Time) {
+func (k *Space) findEarliest(w window.Time) {
 	k.earliest = window.Max
-	if k.opts.Queue != nil {
+	if k.users != nil {
 		k.earliest = w.Add(1)
 	} else if next, ok := k.queue.Next(); ok {
 		k.earliest = next
@@ -182,12 +161,12 @@ func (k *Space[K, S]) findEarliest(w window.Time) {
 		k.earliest = min(k.earliest, k.cache.unread.Due)
 	}
 	if cap(k.batch) > scratchLimit {
-		k.batch, k.ownDue, k.usersDue, k.overdue = nil, nil, nil, nil
+		k.batch, k.ownDue, k.overdue = nil, nil, nil
 	}
 }
 
 // fireThrough fires the timers in memory whose turns are no later than limit. The watermark is w.
-func (k *Space[K, S]) fireThrough(limit checkpoint.Turn, w window.Time) error {
+func (k *Space) fireThrough(limit checkpoint.Turn, w window.Time) error {
 	k.firing = true
 	for {
 		k.pop(limit.Due)
@@ -208,10 +187,10 @@ func (k *Space[K, S]) fireThrough(limit checkpoint.Turn, w window.Time) error {
 }
 
 // pop moves about a burst of timers that are due by a time from the queue to k.batch. It never parts timers of equal time.
-func (k *Space[K, S]) pop(by window.Time) {
+func (k *Space) pop(by window.Time) {
 	k.batch = k.batch[:0]
-	if k.opts.Queue != nil {
-		k.popUsers(by)
+	if k.users != nil {
+		k.users.pop(by)
 		return
 	}
 	due := k.ownDue[:0]
@@ -225,22 +204,7 @@ func (k *Space[K, S]) pop(by window.Time) {
 	k.ownDue = due
 }
 
-func (k *Space[K, S]) popUsers(by window.Time) {
-	for more := true; more && len(k.batch) < table.Burst; {
-		k.usersDue = k.opts.Queue.Pop(k.usersDue[:0], by)
-		more = len(k.usersDue) > 0
-		for _, d := range k.usersDue {
-			k.popped = max(k.popped, min(d.At, by))
-			if t, ok := k.ticketOf(d); ok {
-				k.batch = append(k.batch, dueTimer{checkpoint.Turn{Due: d.At}, t})
-			} else {
-				k.stale = max(k.stale-1, 0)
-			}
-		}
-	}
-}
-
-func (k *Space[K, S]) fireBatch(limit checkpoint.Turn, w window.Time) error {
+func (k *Space) fireBatch(limit checkpoint.Turn, w window.Time) error {
 	fetched := k.opts.Ordered && len(k.batch) <= 4*table.Burst // sorting has read the entries, and so few are still in the cache
 	if k.opts.Ordered {
 		k.sortBatch()
@@ -274,7 +238,7 @@ func (k *Space[K, S]) fireBatch(limit checkpoint.Turn, w window.Time) error {
 	return nil
 }
 
-func (k *Space[K, S]) refsOf(burst []dueTimer) []Ref {
+func (k *Space) refsOf(burst []dueTimer) []Ref {
 	refs := k.refs[:len(burst)]
 	for i := range burst {
 		refs[i] = burst[i].ref
@@ -282,20 +246,20 @@ func (k *Space[K, S]) refsOf(burst []dueTimer) []Ref {
 	return refs
 }
 
-func (k *Space[K, S]) fetch(burst []dueTimer) {
+func (k *Space) fetch(burst []dueTimer) {
 	if len(burst) > 2 {
 		k.table.FetchRefs(k.refsOf(burst))
 	}
 }
 
 // sortBatch orders timers of equal time by their keys' births. That order survives a restart, as the order in which they were set does not.
-func (k *Space[K, S]) sortBatch() {
+func (k *Space) sortBatch() {
 	batch := k.batch
 	for from := 0; from < len(batch); from += table.Burst {
 		burst := batch[from:min(from+table.Burst, len(batch))]
 		k.fetch(burst)
 		for i := range burst {
-			burst[i].Birth = k.table.At(burst[i].ref).Value.birth
+			burst[i].Birth = k.At(burst[i].ref).birth
 		}
 	}
 	for from, to := 0, 1; from < len(batch); from, to = to, to+1 {
@@ -309,13 +273,13 @@ func (k *Space[K, S]) sortBatch() {
 	}
 }
 
-func (k *Space[K, S]) fire(t dueTimer, w window.Time) error {
-	e := k.table.At(t.ref)
+func (k *Space) fire(t dueTimer, w window.Time) error {
+	e := k.At(t.ref)
 	if e.Ticket != t.number {
 		k.stale = max(k.stale-1, 0)
 		return nil
 	}
-	e.Value.due = window.Max // the timer has been used, so it will not become stale
+	e.due = window.Max // the timer has been used, so it will not become stale
 	if k.opts.Ordered {
 		return k.model.Fire(t.ref, e, t.Due)
 	}

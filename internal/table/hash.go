@@ -10,18 +10,19 @@ import (
 // A Hash is the hash of a key in one table. It is never 0.
 type Hash uint32
 
-// A hasher has a random seed, so that nobody can choose keys that collide. It hashes integers and strings,
+// A Hasher has a random seed, so that nobody can choose keys that collide. It hashes integers and strings,
 // the commonest keys, without going through the description of their type.
-type hasher[K comparable] struct {
+type Hasher[K comparable] struct {
 	seed      maphash.Seed
 	salt      [2]uint64
 	isInteger bool // of eight bytes
 	isString  bool
 }
 
-func newHasher[K comparable]() hasher[K] {
+// NewHasher returns a Hasher with a new seed.
+func NewHasher[K comparable]() Hasher[K] {
 	t, seed := reflect.TypeFor[K](), maphash.MakeSeed()
-	return hasher[K]{
+	return Hasher[K]{
 		seed: seed, salt: [2]uint64{maphash.String(seed, "a"), maphash.String(seed, "b")},
 		isInteger: t.Kind() >= reflect.Int && t.Kind() <= reflect.Uintptr && t.Size() == 8,
 		isString:  t.Kind() == reflect.String,
@@ -29,7 +30,7 @@ func newHasher[K comparable]() hasher[K] {
 }
 
 // Hash returns the hash of a key.
-func (h *hasher[K]) Hash(key *K) Hash {
+func (h *Hasher[K]) Hash(key *K) Hash {
 	var sum uint64
 	switch {
 	case h.isInteger:

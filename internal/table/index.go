@@ -79,7 +79,7 @@ func (s *segment) unplace(hash Hash, ref Ref) {
 }
 
 // grow makes room in the segment of a hash. The only segment of a small table doubles, and any other splits.
-func (t *index) grow(hash Hash, hashOf func(Ref) Hash) {
+func (t *Table) grow(hash Hash) {
 	s := t.segment(hash)
 	type placed struct {
 		ref  Ref
@@ -92,7 +92,7 @@ func (t *index) grow(hash Hash, hashOf func(Ref) Hash) {
 		}
 	}
 	for i := range keys { // in a loop of their own, the reads of the entries overlap
-		keys[i].hash = hashOf(keys[i].ref)
+		keys[i].hash = t.At(keys[i].ref).hash
 	}
 	s.keys = 0
 	if len(s.buckets) < 1<<segmentBits {

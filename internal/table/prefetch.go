@@ -15,7 +15,7 @@ import (
 const Burst = 64
 
 // Fetch brings the entries of keys with these hashes, at most [Burst], into the processor's cache.
-func (t *Table[K, V]) Fetch(hashes []Hash) {
+func (t *Table) Fetch(hashes []Hash) {
 	var room [Burst]unsafe.Pointer
 	buckets := room[:len(hashes)]
 	for i, hash := range hashes {
@@ -40,23 +40,23 @@ func (t *Table[K, V]) Fetch(hashes []Hash) {
 }
 
 // FetchRefs brings entries, at most [Burst], into the processor's cache, with the buckets that removing them would need.
-func (t *Table[K, V]) FetchRefs(refs []Ref) {
+func (t *Table) FetchRefs(refs []Ref) {
 	var room [Burst]unsafe.Pointer
 	t.fetchEntries(refs, &room)
 	for i := range refs {
-		hash := (*Entry[K, V])(room[i]).hash
+		hash := (*Header)(room[i]).hash
 		room[i] = unsafe.Pointer(t.segment(hash).home(hash))
 	}
 	cpucache.Fetch(room[:len(refs)], 1)
 }
 
 // fetchEntries fetches entries and what they point to, and leaves their addresses in entries.
-func (t *Table[K, V]) fetchEntries(refs []Ref, entries *[Burst]unsafe.Pointer) {
+func (t *Table) fetchEntries(refs []Ref, entries *[Burst]unsafe.Pointer) {
 	for i, ref := range refs {
 		entries[i] = unsafe.Pointer(t.At(ref))
 	}
 	const mostOfAnEntry = 4 * cpucache.LineSize // an event seldom touches all of a large accumulator
-	cpucache.Fetch(entries[:len(refs)], min(unsafe.Sizeof(Entry[K, V]{}), mostOfAnEntry))
+	cpucache.Fetch(entries[:len(refs)], min(t.size, mostOfAnEntry))
 
 	var targets [Burst]unsafe.Pointer
 	for _, offset := range t.follow {
@@ -65,16 +65,6 @@ func (t *Table[K, V]) fetchEntries(refs []Ref, entries *[Burst]unsafe.Pointer) {
 		}
 		cpucache.Fetch(targets[:len(refs)], 1)
 	}
-}
-
-// entryPointers returns the offsets in an entry of the value's pointers, and of the texts that comparing its key reads.
-func entryPointers[K comparable, V any](inValue []uintptr) []uintptr {
-	var e Entry[K, V]
-	offsets := stringsIn(reflect.TypeFor[K](), unsafe.Offsetof(e.Key), nil)
-	for _, offset := range inValue {
-		offsets = append(offsets, unsafe.Offsetof(e.Value)+offset)
-	}
-	return offsets
 }
 
 func stringsIn(t reflect.Type, offset uintptr, found []uintptr) []uintptr {

@@ -4,32 +4,44 @@
 // that a timer can name without the key, and the entries of the next events can be fetched together.
 package table
 
-import "math"
+import (
+	"math"
+	"reflect"
+	"unsafe"
+)
 
 // A Ref is the number of an entry. It holds until the entry is removed or the table shrinks. 0 is no entry.
 type Ref uint32
 
-// An Entry is a key and its value.
-type Entry[K comparable, V any] struct {
-	Key  K
+// A Header is the first field of every entry. The rest of an entry, its key included, is up to the caller.
+type Header struct {
 	hash Hash // 0 in a free entry
 	// Ticket is the caller's. The table never changes it, not even when the entry passes to another key.
 	Ticket uint32
-	Value  V
 }
 
 // InUse reports whether the entry has a key.
-func (e *Entry[K, V]) InUse() bool { return e.hash != 0 }
+func (h *Header) InUse() bool { return h.hash != 0 }
 
-// A Table maps keys to values in place. Call Init before anything else.
-type Table[K comparable, V any] struct {
+// A Table maps keys to entries in place. Call [Init] before anything else.
+//
+// It knows the type of its entries only at run time. Were it generic, the compiler would make all its code
+// again for each join in a program, which made builds twice as slow. Only the functions that touch a key are generic.
+type Table struct {
 	index
-	hasher[K]
-	blocks [][]Entry[K, V]
-	used   Ref // the highest entry handed out
-	len    int
-	free   [][]Ref // a stack, in blocks so that it never has to be copied
-	follow []uintptr
+	entryType
+	blocks    []unsafe.Pointer // each to an array of entries
+	firstRoom int              // the length of the first array; the others have blockSize
+	used      Ref              // the highest entry handed out
+	len       int
+	free      [][]Ref // a stack, in blocks so that it never has to be copied
+}
+
+type entryType struct {
+	typ             reflect.Type
+	size, keyOffset uintptr
+	follow          []uintptr // the offsets of the pointers that Fetch follows
+	clearKey        func(unsafe.Pointer)
 }
 
 const (
@@ -38,31 +50,43 @@ const (
 	MaxLen = math.MaxInt32
 )
 
-// Init readies the zero Table. pointers are the offsets in V of the pointers that Fetch is to follow.
-func (t *Table[K, V]) Init(pointers ...uintptr) {
-	t.index, t.hasher, t.follow = newIndex(), newHasher[K](), entryPointers[K, V](pointers)
+// Init readies the zero Table for entries of a struct type that begins with a Header, and has a K at keyOffset.
+// pointers are the offsets in an entry of the pointers that Fetch is to follow.
+func Init[K comparable](t *Table, entry reflect.Type, keyOffset uintptr, pointers ...uintptr) {
+	t.index, t.entryType = newIndex(), entryType{
+		typ: entry, size: entry.Size(), keyOffset: keyOffset,
+		follow: append(stringsIn(reflect.TypeFor[K](), keyOffset, nil), pointers...), // comparing a key reads its texts
+		clearKey: func(key unsafe.Pointer) {
+			var none K
+			*(*K)(key) = none
+		},
+	}
 }
 
 // Ready reports whether Init has been called.
-func (t *Table[K, V]) Ready() bool { return t.segments != nil }
+func (t *Table) Ready() bool { return t.segments != nil }
 
 // Len returns the number of keys.
-func (t *Table[K, V]) Len() int { return t.len }
+func (t *Table) Len() int { return t.len }
 
 // Last returns the highest Ref that may be in use.
-func (t *Table[K, V]) Last() Ref { return t.used }
+func (t *Table) Last() Ref { return t.used }
 
 // At returns an entry. The pointer is valid until the next Add or Shrink.
-func (t *Table[K, V]) At(r Ref) *Entry[K, V] { return &t.blocks[(r-1)/blockSize][(r-1)%blockSize] }
+func (t *Table) At(r Ref) *Header {
+	return (*Header)(unsafe.Add(t.blocks[(r-1)/blockSize], uintptr((r-1)%blockSize)*t.size))
+}
+
+func (t *Table) keyOf(e *Header) unsafe.Pointer { return unsafe.Add(unsafe.Pointer(e), t.keyOffset) }
 
 // Find returns the entry of a key that has the given hash, or 0 and nil.
-func (t *Table[K, V]) Find(key *K, hash Hash) (Ref, *Entry[K, V]) {
+func Find[K comparable](t *Table, key *K, hash Hash) (Ref, *Header) {
 	buckets := t.segment(hash).buckets
 	for step := range Hash(len(buckets)) {
 		b := &buckets[int(hash+step)&(len(buckets)-1)]
 		for m := b.matches(hash); m != 0; m &= m - 1 {
 			ref := b.refs[first(m)]
-			if e := t.At(ref); e.Key == *key {
+			if e := t.At(ref); *(*K)(t.keyOf(e)) == *key {
 				return ref, e
 			}
 		}
@@ -73,25 +97,29 @@ func (t *Table[K, V]) Find(key *K, hash Hash) (Ref, *Entry[K, V]) {
 	return 0, nil
 }
 
-// Add makes an entry for a key that the table does not hold. Its value is zero, or as a removed key left it.
-func (t *Table[K, V]) Add(key *K, hash Hash) (Ref, *Entry[K, V]) {
+// Add makes an entry for a key that the table does not hold. The rest of it is zero, or as a removed key left it.
+func Add[K comparable](t *Table, key *K, hash Hash) (Ref, *Header) {
+	ref, e := t.add(hash)
+	*(*K)(t.keyOf(e)) = *key
+	return ref, e
+}
+
+func (t *Table) add(hash Hash) (Ref, *Header) {
 	ref := t.takeFree()
 	if ref == 0 {
 		ref = t.extend()
 	}
 	for t.segment(hash).full() {
-		t.grow(hash, t.hashOf)
+		t.grow(hash)
 	}
 	t.segment(hash).place(hash, ref)
 	t.len++
 	e := t.At(ref)
-	e.Key, e.hash = *key, hash
+	e.hash = hash
 	return ref, e
 }
 
-func (t *Table[K, V]) hashOf(r Ref) Hash { return t.At(r).hash }
-
-func (t *Table[K, V]) takeFree() Ref {
+func (t *Table) takeFree() Ref {
 	top := len(t.free) - 1
 	if top > 0 && len(t.free[top]) == 0 {
 		t.free[top], t.free = nil, t.free[:top]
@@ -106,22 +134,30 @@ func (t *Table[K, V]) takeFree() Ref {
 }
 
 // extend adds an entry at the end. Only the first block grows step by step, which keeps a small table small.
-func (t *Table[K, V]) extend() Ref {
-	block := int(t.used / blockSize)
-	if block == len(t.blocks) {
-		t.blocks = append(t.blocks, make([]Entry[K, V], 0, min(block, 1)*blockSize))
+func (t *Table) extend() Ref {
+	switch used := int(t.used); {
+	case used < blockSize && used == t.firstRoom:
+		t.firstRoom = max(2*used, 1)
+		block := t.newBlock(t.firstRoom)
+		if used > 0 {
+			reflect.Copy(block, reflect.SliceAt(t.typ, t.blocks[0], used))
+		}
+		t.blocks = []unsafe.Pointer{block.UnsafePointer()}
+	case used%blockSize == 0:
+		t.blocks = append(t.blocks, t.newBlock(blockSize).UnsafePointer())
 	}
-	t.blocks[block] = append(t.blocks[block], Entry[K, V]{})
 	t.used++
 	return t.used
 }
 
-// Remove frees an entry, and leaves its value as it is, so that the next key can use the buffers there.
-func (t *Table[K, V]) Remove(ref Ref) {
-	var none K
+func (t *Table) newBlock(n int) reflect.Value { return reflect.MakeSlice(reflect.SliceOf(t.typ), n, n) }
+
+// Remove frees an entry, and leaves all but its key as it is, so that the next key can use the buffers there.
+func (t *Table) Remove(ref Ref) {
 	e := t.At(ref)
 	t.segment(e.hash).unplace(e.hash, ref)
-	e.Key, e.hash = none, 0
+	e.hash = 0
+	t.clearKey(t.keyOf(e))
 	t.len--
 	top := len(t.free) - 1
 	if top < 0 || len(t.free[top]) == blockSize {
@@ -132,18 +168,18 @@ func (t *Table[K, V]) Remove(ref Ref) {
 }
 
 // Sparse reports whether so many entries are free that the removals have paid for a Shrink.
-func (t *Table[K, V]) Sparse() bool {
+func (t *Table) Sparse() bool {
 	return int(t.used)-t.len >= 4*blockSize && t.len <= int(t.used)/8
 }
 
 // Shrink gives the memory of the free entries back. That renumbers the others, and it tells moved of each.
-func (t *Table[K, V]) Shrink(moved func(from, to Ref)) {
+func (t *Table) Shrink(moved func(from, to Ref)) {
 	old := *t
-	t.index, t.blocks, t.free, t.used, t.len = newIndex(), nil, nil, 0, 0
+	*t = Table{index: newIndex(), entryType: old.entryType}
 	for from := Ref(1); from <= old.used; from++ {
 		if e := old.At(from); e.InUse() {
-			to, copied := t.Add(&e.Key, e.hash)
-			*copied = *e
+			to, copied := t.add(e.hash)
+			reflect.NewAt(t.typ, unsafe.Pointer(copied)).Elem().Set(reflect.NewAt(t.typ, unsafe.Pointer(e)).Elem())
 			moved(from, to)
 		}
 	}
