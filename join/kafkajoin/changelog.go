@@ -16,8 +16,8 @@ import (
 )
 
 // replay reads the changelog between two offsets and gives apply the checkpoint's records, which it may keep.
-// It returns the last mark, or last itself if it reads none.
-func (t *task) replay(ctx context.Context, from, to int64, last mark, apply func([]state.Record) error) (mark, error) {
+// It returns the last mark, which is the zero mark if it reads none.
+func (t *task) replay(ctx context.Context, from, to int64, apply func([]state.Record) error) (mark, error) {
 	var lastMark []byte
 	unmarked := false // there is state after the last mark
 	err := t.log(t.config.Changelog).read(ctx, from, to, func(records []*kgo.Record) error {
@@ -30,7 +30,7 @@ func (t *task) replay(ctx context.Context, from, to int64, last mark, apply func
 			if unmarked {
 				batch = append(batch, state.Record{Key: r.Key, Value: r.Value})
 			} else {
-				lastMark = append([]byte{}, r.Value...)
+				lastMark, t.markOffset = append([]byte{}, r.Value...), r.Offset
 			}
 		}
 		t.board.update(func(b *board) { b.totals.RestoredRecords += int64(len(records)) })
@@ -38,13 +38,13 @@ func (t *task) replay(ctx context.Context, from, to int64, last mark, apply func
 	})
 	switch {
 	case err != nil:
-		return last, err
+		return mark{}, err
 	case unmarked:
-		return last, errNotChangelog
+		return mark{}, errNotChangelog
 	case lastMark == nil:
-		return last, nil
+		return mark{}, nil
 	}
-	last, err = parseMark(lastMark)
+	last, err := parseMark(lastMark)
 	if err != nil {
 		return last, err
 	}
@@ -70,7 +70,7 @@ func (t *task) loadIntoMemory(ctx context.Context) (state.Backend, mark, error) 
 		return nil, mark{}, err
 	}
 	loaded := &replayed{records: map[string][]byte{}}
-	last, err := t.replay(ctx, start, end, mark{}, func(records []state.Record) error {
+	last, err := t.replay(ctx, start, end, func(records []state.Record) error {
 		for _, r := range records {
 			if len(r.Value) == 0 {
 				delete(loaded.records, string(r.Key))
@@ -136,6 +136,6 @@ func (t *task) writeChangelog(ctx context.Context, records iter.Seq2[state.Recor
 		return 0, err
 	}
 	// The offset is unknown if the broker took the record for a repeat. An earlier one is always safe.
-	t.changelogEnd = max(t.changelogEnd, sent.Offset+1)
+	t.markOffset = max(t.markOffset, sent.Offset)
 	return size, nil
 }

@@ -19,7 +19,7 @@ type client struct {
 // newClient makes a client. The user's options override the defaults, and the required ones override both.
 func (c *cluster) newClient(defaults []kgo.Opt, required ...kgo.Opt) (*client, error) {
 	ctx, cancel := context.WithCancel(c.ctx)
-	common := []kgo.Opt{kgo.DisableClientMetrics(), kgo.MetadataMinAge(250 * time.Millisecond)}
+	common := []kgo.Opt{kgo.DisableClientMetrics(), kgo.MetadataMinAge(100 * time.Millisecond)}
 	if len(c.config.Brokers) > 0 {
 		common = append(common, kgo.SeedBrokers(c.config.Brokers...))
 	}

@@ -22,7 +22,7 @@ type cluster struct {
 	admin  *kadm.Client
 
 	partitions      int32
-	topicIDs        map[string]string // "" if the broker gives none
+	topicIDs        map[string]string // of every topic that the join uses; "" if the broker gives none
 	batchBytes      int32             // the largest batch that every topic we write to takes
 	tombstoneExpiry time.Duration     // the changelog's delete.retention.ms
 }
@@ -73,7 +73,9 @@ func (c *cluster) inspect(ctx context.Context) error {
 		if n := len(topics[in.name].Partitions); n != int(c.partitions) {
 			return fmt.Errorf("the topic %q has %d partitions and %q has %d, but a join's inputs must have equally many", first, c.partitions, in.name, n)
 		}
-		c.topicIDs[in.name] = idOf(topics[in.name])
+	}
+	for name, topic := range topics {
+		c.topicIDs[name] = idOf(topic)
 	}
 	if err := c.checkCommittedCount(ctx); err != nil {
 		return err
@@ -203,29 +205,6 @@ func (c *cluster) readConfigs(ctx context.Context, topics []string) error {
 				c.tombstoneExpiry = time.Duration(min(n, 1<<40)) * time.Millisecond
 			}
 		}
-	}
-	return nil
-}
-
-// watch reads the inputs' end offsets for Stats until ctx ends. It returns an error if an input gains partitions.
-func (c *cluster) watch(ctx context.Context) error {
-	for sleep(ctx, time.Second) {
-		listed, _ := c.admin.ListEndOffsets(ctx, c.inputNames()...) // the partitions report a broker's failure
-		for topic, partitions := range listed {
-			if n := int32(len(partitions)); n > c.partitions {
-				return countChanged(topic, c.partitions, n)
-			}
-		}
-		c.board.update(func(b *board) {
-			if b.ends == nil {
-				b.ends = map[topicPartition]int64{}
-			}
-			listed.Each(func(o kadm.ListedOffset) {
-				if o.Err == nil {
-					b.ends[topicPartition{o.Topic, o.Partition}] = o.Offset
-				}
-			})
-		})
 	}
 	return nil
 }

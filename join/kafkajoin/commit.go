@@ -51,46 +51,13 @@ func (t *task) writeCheckpoint(ctx context.Context, next *mark, now time.Time) (
 			return 0, err
 		}
 	}
-	write := func(records iter.Seq2[state.Record, error]) (err error) {
+	snapshot, err := t.checkpointer.Prepare(ctx, next.commits())
+	if err != nil {
+		return 0, err
+	}
+	err = snapshot.WriteWith(ctx, func(records iter.Seq2[state.Record, error]) (err error) {
 		size, err = t.writeChangelog(ctx, records, next)
 		return err
-	}
-	err = t.checkpointer.Commit(context.WithValue(ctx, shim{}, write), next.commits())
+	})
 	return size, err
-}
-
-// shim lets Checkpointer.Commit write through the Kafka transaction.
-type shim struct {
-	state.Backend
-	t *task
-}
-
-func (s shim) Load(ctx context.Context, visit func(state.Record) error) error {
-	return s.Backend.Load(ctx, func(r state.Record) error {
-		if string(r.Key) == markKey {
-			return nil
-		}
-		return visit(r)
-	})
-}
-
-func (s shim) Commit(ctx context.Context, records []state.Record) error {
-	err := ctx.Value(shim{}).(func(iter.Seq2[state.Record, error]) error)(func(yield func(state.Record, error) bool) {
-		for _, r := range records {
-			if !yield(r, nil) {
-				return
-			}
-		}
-	})
-	if err != nil || s.t.disk == nil {
-		return err
-	}
-	if err := s.t.disk.Stage(ctx, slices.Clone(records)); err != nil {
-		return err
-	}
-	frozen, err := s.t.disk.Freeze(ctx)
-	if err != nil {
-		return err
-	}
-	return frozen.Commit(ctx)
 }

@@ -36,12 +36,13 @@ type Config struct {
 
 	// Disorder is how far an event may be behind an earlier one in the same partition of the same topic.
 	// That partition's watermark is its latest time minus Disorder. The default, 0, is for events in time order.
+	// [Input.Disorder] gives one side its own.
 	Disorder time.Duration
 	// MaxAhead is how far past this machine's clock an event may be. A later one gets the verdict Future, so that
 	// one wild time cannot make all the events after it late. The default is 10 minutes.
 	MaxAhead time.Duration
-	// MaxLead is how far in event time a topic may run ahead of another that has nothing to read. Once it has
-	// given 10,000 more records than that, it is paused: the join would have to hold them all. The default is a minute.
+	// MaxLead is how far a topic's watermark may run ahead of that of another, which has nothing to read. After 10,000
+	// more records the topic is paused, because the join would have to hold them all. The default is a minute.
 	MaxLead time.Duration
 	// IdleAfter, if not 0, stops the watermark from waiting for a topic's partition that has been read to its end and
 	// has stayed silent for so long. What that partition later gives for times that have passed by then is late.

@@ -64,14 +64,15 @@ func (d Directory) partitions(changelog string) []int32 {
 type bookmark struct {
 	ChangelogID string `json:"changelog_id"` // which differs if the topic was deleted and created again
 	Mark        mark   `json:"mark"`         // of the commit whose state the store holds
-	// The store holds all of the changelog before Offset. It may also hold the transaction after that, whose offsets
-	// were not known when the bookmark was staged. Applying those records again changes nothing.
+	// The store holds all of the changelog before Offset, which is at or before Mark's record. So a restore always
+	// reads a mark, and can check the store against it. A commit's own offsets are not known when its bookmark
+	// is staged, so the restore may read that commit again, which changes nothing.
 	Offset int64     `json:"offset"`
 	Time   time.Time `json:"time"` // every later commit was made after this
 }
 
 func (t *task) stageBookmark(ctx context.Context, m mark, now time.Time) error {
-	data, err := json.Marshal(bookmark{t.topicIDs[t.config.Changelog], m, t.changelogEnd, now})
+	data, err := json.Marshal(bookmark{t.topicIDs[t.config.Changelog], m, t.markOffset, now})
 	if err != nil {
 		return err
 	}
@@ -109,15 +110,15 @@ func (t *task) updateDisk(ctx context.Context, path string) (mark, error) {
 	if err != nil {
 		return mark{}, err
 	}
-	t.changelogEnd = end
+	t.markOffset = start
 	hasState := have.Mark.commits() > 0
 	if hasState && (have.ChangelogID != t.topicIDs[t.config.Changelog] || have.Offset < start || have.Offset > end) {
 		return mark{}, errStale
 	}
-	last, err := t.replay(ctx, max(start, have.Offset), end, have.Mark, func(records []state.Record) error {
+	last, err := t.replay(ctx, max(start, have.Offset), end, func(records []state.Record) error {
 		return t.disk.Stage(ctx, records)
 	})
-	if err != nil || last.commits() == 0 {
+	if err != nil {
 		return last, err
 	}
 	// The brokers drop a tombstone some time after it was written. If the store has missed commits for that long,
@@ -125,6 +126,9 @@ func (t *task) updateDisk(ctx context.Context, path string) (mark, error) {
 	mayMissDeletes := last.commits() != have.Mark.commits() && time.Since(have.Time) > t.tombstoneExpiry/2
 	if hasState && (!last.follows(&have.Mark) || mayMissDeletes) {
 		return mark{}, errStale
+	}
+	if last.commits() == 0 {
+		return last, nil
 	}
 	if err := t.stageBookmark(ctx, last, now); err != nil {
 		return last, err

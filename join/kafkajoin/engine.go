@@ -69,7 +69,7 @@ func (e *typedEngine[L, R, K, Out]) take(ctx context.Context, s *source, r *kgo.
 		event := join.Event[L, R, K]{Side: window.Right}
 		var err error
 		event.Key, event.Time, event.Right, err = e.right(r)
-		if err == nil && r.Value == nil && e.isTable && !deletes(e.join, event.Right) {
+		if err == nil && r.Value == nil && e.isTable && !e.join.Deletes(event.Right) {
 			err = errNullIsNoDelete
 		}
 		if err := e.queue(ctx, origin{s, r}, &event, err); err != nil {
@@ -83,11 +83,6 @@ func (e *typedEngine[L, R, K, Out]) take(ctx context.Context, s *source, r *kgo.
 		return e.queue(ctx, origin{s, r}, &event, err)
 	}
 	return nil
-}
-
-func deletes[R any](j any, row R) bool {
-	d, ok := j.(interface{ Deletes(R) bool })
-	return !ok || d.Deletes(row)
 }
 
 func (e *typedEngine[L, R, K, Out]) queue(ctx context.Context, from origin, event *join.Event[L, R, K], decodeErr error) error {

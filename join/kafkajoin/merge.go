@@ -10,11 +10,12 @@ import (
 
 // A merger decides which of a task's sources is read next, and keeps their watermark.
 //
-// It reads the source whose latest time is lowest, and waits for it while the broker has records for it. So in
+// It reads the source whose watermark is lowest, and waits for it while the broker has records for it. So in
 // a replay the topics move through time together, the state is no larger than it was live, and an event is late only
 // if it breaks the disorder of its own partition, however the fetches happen to be timed.
 //
-// The Tracker's methods fail only for a name that was not declared, so their errors are dropped here.
+// Sources differ in their disorder, so the Tracker has none and observes their watermarks.
+// Its methods fail only for a name that was not declared, so their errors are dropped here.
 type merger struct {
 	config  *Config
 	sources []*source
@@ -26,23 +27,24 @@ type merger struct {
 const aheadAllowance = 10_000
 
 func newMerger(config *Config, sources []*source) (*merger, error) {
-	latest := map[int]window.Time{}
+	watermarks := map[int]window.Time{}
 	var names []int
+	var disorder time.Duration // the largest
 	for _, s := range sources {
 		if s.holdsWatermark {
-			names, latest[s.index] = append(names, s.index), s.latest
+			names, watermarks[s.index], disorder = append(names, s.index), s.watermark, max(disorder, s.disorder)
 		}
 	}
-	tracker, err := watermark.NewTracker(config.Disorder, names...)
+	tracker, err := watermark.NewTracker(0, names...)
 	if err != nil {
 		return nil, err
 	}
-	tracker.Resume(latest)
+	tracker.Resume(watermarks)
 	if config.IdleAfter > 0 {
 		err = tracker.SetIdleAfter(config.IdleAfter)
 	}
 	if err == nil && config.FollowClock {
-		err = tracker.FollowClock(config.IdleAfter)
+		err = tracker.FollowClock(min(config.IdleAfter, window.Forever-disorder) + disorder)
 	}
 	return &merger{config, sources, tracker}, err
 }
@@ -52,7 +54,7 @@ func (m *merger) pick() *source {
 	var best *source
 	for _, s := range m.sources {
 		// Of equals the last wins, which is on the right: a table's version should come before the rows that meet it.
-		if len(s.records) > 0 && (best == nil || s.latest <= best.latest) {
+		if len(s.records) > 0 && (best == nil || s.watermark <= best.watermark) {
 			best = s
 		}
 	}
@@ -61,13 +63,13 @@ func (m *merger) pick() *source {
 	}
 	tooFar := false
 	for _, s := range m.sources {
-		if len(s.records) > 0 || s.idle || s.latest > best.latest {
+		if len(s.records) > 0 || s.idle || s.watermark > best.watermark {
 			continue
 		}
 		if !s.caughtUp() {
 			return nil
 		}
-		tooFar = tooFar || s.holdsWatermark && best.latest > s.latest.Add(m.config.MaxLead)
+		tooFar = tooFar || s.holdsWatermark && best.watermark > s.watermark.Add(m.config.MaxLead)
 	}
 	switch {
 	case !tooFar:
@@ -85,9 +87,9 @@ func (m *merger) observe(s *source, at window.Time) {
 	if at <= s.latest {
 		return
 	}
-	s.latest = at
+	s.latest, s.watermark = at, at.Sub(s.disorder)
 	if s.holdsWatermark {
-		_, _ = m.tracker.Observe(s.index, at)
+		_, _ = m.tracker.Observe(s.index, s.watermark)
 	}
 }
 

@@ -6,8 +6,10 @@ import (
 	"hash/fnv"
 	"hash/maphash"
 	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -21,21 +23,25 @@ import (
 type placement struct {
 	seed   maphash.Seed
 	topics []inputTopic
-	// sampling is the mask of the bits of a key's hash that must be zero. It starts with all keys.
-	sampling atomic.Uint64
+	// sampling is, by topic, the mask of the bits of a key's hash that must be zero. It starts with all keys.
+	sampling []atomic.Uint64
 
 	mu sync.Mutex
-	// The sample is dropped when it is full, so that a producer that changes later still shows.
+	// The sample is dropped from time to time, so that a producer that changes later still shows.
+	fullSince  time.Time           // when a topic had filled its part of the sample
 	keys       map[uint64]sighting // by the hash of the join's key
 	together   int                 // keys that two topics have in the same partition
 	split      int                 // keys that two topics have in different ones
+	added      []int               // by topic, the keys that it was the first to have
+	seen       []int               // by topic, its records
 	fits       []fit               // by topic
 	partitions int32
 }
 
 const (
-	sampleSize   = 8192 // keys
-	laterSamples = 63   // after the first sample, one key in 64 is watched
+	sampleSize   = 4096        // keys for each topic
+	sampleLife   = time.Minute // once it is full
+	laterSamples = 63          // after a topic's first records, one key in 64 is watched
 	minSplitKeys = 3
 )
 
@@ -69,25 +75,32 @@ var partitioners = [...]struct {
 }
 
 func newPlacement(topics []inputTopic) *placement {
-	return &placement{seed: maphash.MakeSeed(), topics: topics, keys: map[uint64]sighting{}, fits: make([]fit, len(topics))}
+	n := len(topics)
+	return &placement{
+		seed: maphash.MakeSeed(), topics: topics, sampling: make([]atomic.Uint64, n),
+		keys: map[uint64]sighting{}, added: make([]int, n), seen: make([]int, n), fits: make([]fit, n),
+	}
 }
 
 // see notes that a record of a topic had the key with this hash.
 func (p *placement) see(hash uint64, topic int, r *kgo.Record, partitions int32) {
-	if hash&p.sampling.Load() != 0 || partitions == 1 {
+	if hash&p.sampling[topic].Load() != 0 || partitions == 1 {
 		return
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.partitions = partitions
-	s, known := p.keys[hash]
-	if !known && len(p.keys) >= sampleSize {
-		p.sampling.Store(laterSamples)
-		return
+	p.seen[topic]++
+	if p.seen[topic] == 4*sampleSize {
+		p.sampling[topic].Store(laterSamples)
 	}
+	s, known := p.keys[hash]
 	slot := 0
 	switch {
+	case !known && p.added[topic] == sampleSize:
+		return
 	case !known:
+		p.added[topic]++
 		s.topic = [2]int16{-1, -1}
 	case int(s.topic[0]) == topic:
 	case int(s.topic[1]) == topic || s.topic[1] < 0:
@@ -171,10 +184,20 @@ func (p *placement) check() error {
 			}
 		}
 	}
-	if len(p.keys) >= sampleSize {
-		clear(p.keys)
-		clear(p.fits)
-		p.together, p.split = 0, 0
-	}
+	p.renew()
 	return nil
+}
+
+// renew drops a sample that has been full for a while. The wait gives the other topics time to show the same keys.
+func (p *placement) renew() {
+	switch {
+	case !slices.Contains(p.added, sampleSize):
+	case p.fullSince.IsZero():
+		p.fullSince = time.Now()
+	case time.Since(p.fullSince) > sampleLife:
+		clear(p.keys)
+		clear(p.added)
+		clear(p.fits)
+		p.together, p.split, p.fullSince = 0, 0, time.Time{}
+	}
 }

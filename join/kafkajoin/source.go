@@ -35,8 +35,9 @@ type source struct {
 	heard       time.Time // when it did so
 
 	latest      window.Time
-	ahead       int       // records taken in a row while it was further ahead than MaxLead
-	silentSince time.Time // when it was first found read to its end, or zero if it is not
+	watermark   window.Time // latest minus the disorder
+	ahead       int         // records taken in a row while it was further ahead than MaxLead
+	silentSince time.Time   // when it was first found read to its end, or zero if it is not
 	idle        bool
 }
 

@@ -28,12 +28,12 @@ type task struct {
 	arrivals     chan arrival
 	ceiling      window.Time // an event after it is in the future
 
-	last         mark  // of the last commit
-	changelogEnd int64 // an offset at or before the end of that commit
-	lastCommit   time.Time
-	inputMarks   []inputMark
-	tally        tally
-	keys, rows   int // in the state at the last commit
+	last       mark  // of the last commit
+	markOffset int64 // in the changelog, at or before that mark
+	lastCommit time.Time
+	inputMarks []inputMark
+	tally      tally
+	keys, rows int // in the state at the last commit
 }
 
 // batchSize is how many records a task takes before it looks up from its work.
@@ -93,7 +93,7 @@ func (t *task) restore(ctx context.Context) error {
 		start := t.inputMarks[i]
 		sources[i] = &source{
 			inputTopic: in, index: i, holdsWatermark: t.holdsWatermark(in), log: t.log(in.name), want: make(chan struct{}, 1),
-			next: start.Offset, committed: start.Offset, latest: start.Latest,
+			next: start.Offset, committed: start.Offset, latest: start.Latest, watermark: start.Latest.Sub(in.disorder),
 		}
 	}
 	t.merger, err = newMerger(&t.config, sources)
@@ -111,7 +111,7 @@ func (t *task) restoreState(ctx context.Context) error {
 	}
 	t.last, t.engine = last, t.newEngine(t)
 	var commit int64
-	t.checkpointer, err = join.Restore(ctx, shim{backend, t}, &commit, t.engine.part())
+	t.checkpointer, err = join.Restore(ctx, backend, &commit, t.engine.part())
 	if err != nil {
 		return err
 	}
@@ -267,7 +267,7 @@ func (t *task) publish(waiting bool) {
 		for _, s := range t.merger.sources {
 			stats.Inputs = append(stats.Inputs, InputStats{
 				Topic: s.name, Offset: s.next, Committed: s.committed, Lag: max(s.end-s.next, 0),
-				Watermark: s.latest.Sub(t.config.Disorder), Idle: s.idle, Paused: waiting && len(s.records) > 0,
+				Watermark: s.watermark, Idle: s.idle, Paused: waiting && len(s.records) > 0,
 			})
 		}
 		b.partitions[t.partition] = stats

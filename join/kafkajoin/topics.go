@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -24,8 +25,22 @@ var ErrSkip = errors.New("kafkajoin: skip this record")
 
 // An Input is one side of a join: some topics and their Decoder. Get one from [From] or [FromTable].
 type Input[K comparable, T any] struct {
-	topics []string
+	inputSettings
 	decode Decoder[K, T]
+}
+
+type inputSettings struct {
+	topics   []string
+	disorder *time.Duration // nil for Config.Disorder
+}
+
+// Disorder returns a copy of the input that has this disorder in place of Config.Disorder.
+//
+// Under join.Options.FollowStream, give a table [window.Forever] if its versions are in no order of time, as those
+// of a database's snapshot are. All that its topic holds is then read before the stream.
+func (in Input[K, T]) Disorder(d time.Duration) Input[K, T] {
+	in.disorder = &d
+	return in
 }
 
 // From returns the input that reads the topics. One topic may feed both sides of a join.
@@ -33,7 +48,7 @@ type Input[K comparable, T any] struct {
 // On the right side of a [window.Table], a record with a null value is a delete. decode must then return a row
 // for which the rule's Deletes is true, or the record is rejected. [FromTable] does that for you.
 func From[K comparable, T any](decode Decoder[K, T], topics ...string) Input[K, T] {
-	return Input[K, T]{slices.Clone(topics), decode}
+	return Input[K, T]{inputSettings{topics: slices.Clone(topics)}, decode}
 }
 
 // FromTable returns the input that reads a table's changes in Kafka's usual form: the record's key is the row's key,
@@ -73,8 +88,8 @@ func DecodeJSON[K comparable, T any](stamp func(T) (K, window.Time)) Decoder[K, 
 
 // An Encoder writes a result into a record. The record's Key and Value come empty but with room, so appending
 // to them allocates nothing; both are copied afterwards. An empty Key is sent as null, and so is a nil Value.
-// It may also set Headers and Timestamp, which is otherwise the time of sending. An error stops the run.
-// It is called from several goroutines at once, and must not keep the record.
+// It may also set Headers, which are not copied, and Timestamp, which is otherwise the time of sending.
+// An error stops the run. It is called from several goroutines at once, and must not keep the record.
 type Encoder[K comparable, Out any] func(r *kgo.Record, at join.At[K], out Out) error
 
 // An Output is the topic for a join's results, with their Encoder. Get one from [To].
@@ -102,18 +117,26 @@ func EncodeJSON[Out any, K comparable](key func(K) string) Encoder[K, Out] {
 
 // An inputTopic is a topic that the join reads, and the sides that it feeds.
 type inputTopic struct {
-	name  string
-	feeds [2]bool // by window.Side
+	name     string
+	feeds    [2]bool // by window.Side
+	disorder time.Duration
 }
 
 // inputTopics lists each input topic once. The order is the same in every Worker of a group.
-func inputTopics(left, right []string) ([]inputTopic, error) {
+func inputTopics(left, right inputSettings, usualDisorder time.Duration) ([]inputTopic, error) {
 	var all []inputTopic
-	for side, names := range [2][]string{left, right} {
-		if len(names) == 0 {
+	for side, in := range [2]inputSettings{left, right} {
+		disorder := usualDisorder
+		if in.disorder != nil {
+			disorder = *in.disorder
+		}
+		if len(in.topics) == 0 {
 			return nil, fmt.Errorf("the %v input has no topic", window.Side(side))
 		}
-		for _, name := range slices.Sorted(slices.Values(names)) {
+		if disorder < 0 {
+			return nil, fmt.Errorf("the %v input's Disorder is %v, and must not be negative", window.Side(side), disorder)
+		}
+		for _, name := range slices.Sorted(slices.Values(in.topics)) {
 			i := slices.IndexFunc(all, func(t inputTopic) bool { return t.name == name })
 			if i < 0 {
 				i, all = len(all), append(all, inputTopic{name: name})
@@ -121,7 +144,7 @@ func inputTopics(left, right []string) ([]inputTopic, error) {
 			if all[i].feeds[side] {
 				return nil, fmt.Errorf("the %v input names the topic %q twice", window.Side(side), name)
 			}
-			all[i].feeds[side] = true
+			all[i].feeds[side], all[i].disorder = true, max(all[i].disorder, disorder)
 		}
 	}
 	return all, nil

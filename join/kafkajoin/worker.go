@@ -34,8 +34,8 @@ func New[L, R any, K comparable, Out any](j *join.Join[L, R, K, Out], left Input
 		return nil, errors.New("kafkajoin: an input's Decoder or the output's Encoder is nil")
 	}
 	w := &Worker{config: config, output: output.topic, info: j.Info()}
-	w.board.partitions = map[int32]PartitionStats{}
-	if err := w.settle(left.topics, right.topics); err != nil {
+	w.board.partitions, w.board.ends = map[int32]PartitionStats{}, map[topicPartition]int64{}
+	if err := w.settle(left.inputSettings, right.inputSettings); err != nil {
 		return nil, fmt.Errorf("kafkajoin: %w", err)
 	}
 	if err := j.CheckTypes(); err != nil {
@@ -46,11 +46,11 @@ func New[L, R any, K comparable, Out any](j *join.Join[L, R, K, Out], left Input
 	return w, nil
 }
 
-func (w *Worker) settle(left, right []string) (err error) {
+func (w *Worker) settle(left, right inputSettings) (err error) {
 	if err := w.config.settle(); err != nil {
 		return err
 	}
-	w.inputs, err = inputTopics(left, right)
+	w.inputs, err = inputTopics(left, right, w.config.Disorder)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,368 @@
+//go:build unix
+
+package kafkajoin_test
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/streamjoin/streamjoin/internal/testutil/kafkatest"
+	"github.com/streamjoin/streamjoin/join"
+	"github.com/streamjoin/streamjoin/join/kafkajoin"
+	"github.com/streamjoin/streamjoin/window"
+)
+
+var (
+	chaosSeed   = flag.Uint64("chaos.seed", 1, "the seed of TestChaos")
+	chaosRounds = flag.Int("chaos.rounds", 1, "how often TestChaos does each kind of harm")
+)
+
+const (
+	chaosPartitions = 4
+	chaosWindow     = 40 // seconds on either side of an event
+	chaosDisorder   = 5
+	processVariable = "KAFKAJOIN_TEST_WORKER"
+)
+
+// TestChaos kills, freezes, adds and removes worker processes while records flow. The committed results and
+// rejects must be exactly those of a nested loop over the records.
+func TestChaos(t *testing.T) {
+	t.Parallel()
+	for name, dir := range map[string]bool{"memory": false, "disk": true} {
+		t.Run(name, func(t *testing.T) {
+			c := newChaos(newRig(t, chaosPartitions), dir)
+			for range *chaosRounds {
+				harms := []func(){c.kill, c.kill, c.freeze, c.stutter, c.add, c.remove}
+				c.rand.Shuffle(len(harms), func(i, j int) { harms[i], harms[j] = harms[j], harms[i] })
+				for _, harm := range harms {
+					harm()
+					c.flow(time.Duration(c.rand.IntN(600)) * time.Millisecond)
+				}
+			}
+			c.finish()
+		})
+	}
+}
+
+// This test is not parallel, so no other is running when it restarts the broker.
+func TestTheBrokerIsKilled(t *testing.T) {
+	r := newSerialRig(t, chaosPartitions)
+	r.NeedRestart()
+	c := newChaos(r, true)
+	c.flow(300 * time.Millisecond)
+	r.Restart()
+	c.flow(time.Second)
+	c.finish()
+}
+
+// A chaos is a rig with worker processes, and the records that it has sent.
+type chaos struct {
+	*rig
+	rand    *rand.Rand // draws the harms
+	data    *rand.Rand // draws the records, however many there is time for
+	session time.Duration
+	dir     string
+	workers [4]*process // each has its own directory, which its successor inherits
+
+	now     int64
+	sent    int
+	events  map[string][2][]chaosEvent // the sound ones, by key and side
+	rejects []string
+}
+
+type chaosEvent struct {
+	time int64
+	name string
+}
+
+func newChaos(r *rig, dir bool) *chaos {
+	r.t.Logf("-chaos.seed=%d", *chaosSeed)
+	c := &chaos{
+		rig: r, rand: rand.New(rand.NewPCG(*chaosSeed, 1)), data: rand.New(rand.NewPCG(*chaosSeed, 2)),
+		session: 1500 * time.Millisecond, now: 1000, events: map[string][2][]chaosEvent{},
+	}
+	if dir {
+		c.dir = r.t.TempDir()
+	}
+	for p := range int32(chaosPartitions) {
+		c.tick(p, c.now-chaosDisorder)
+	}
+	c.add()
+	c.add()
+	c.flowUntilCommitted()
+	return c
+}
+
+// burst sends a few records, of which some must be rejected.
+func (c *chaos) burst() {
+	var records []*kgo.Record
+	for range 30 {
+		c.sent++
+		c.now += int64(c.data.IntN(4) / 3)
+		side, key := c.data.IntN(2), int(c.now/4)+c.data.IntN(60)
+		if c.data.IntN(50) == 0 {
+			key = 0 // it is never without state
+		}
+		e := chaosEvent{c.now - c.data.Int64N(chaosDisorder+1), fmt.Sprint("lr"[side:side+1], c.sent)}
+		value := func(t int64) string { return fmt.Sprintf("k%d %d %s", key, t, e.name) }
+		text := value(e.time)
+		switch c.data.IntN(60) {
+		case 0:
+			text = "junk" + e.name
+			c.rejects = append(c.rejects, "undecodable: "+text)
+		case 1:
+			text = value(1)
+			c.rejects = append(c.rejects, "late: "+text)
+		case 2:
+			text = value(9_000_000_000)
+			c.rejects = append(c.rejects, "future: "+text)
+		default:
+			sides := c.events[fmt.Sprint(key)]
+			sides[side] = append(sides[side], e)
+			c.events[fmt.Sprint(key)] = sides
+		}
+		records = append(records, &kgo.Record{Topic: [2]string{c.left, c.right}[side], Partition: int32(key % chaosPartitions), Value: []byte(text)})
+	}
+	c.Produce(records...)
+	time.Sleep(25 * time.Millisecond)
+}
+
+func (c *chaos) flow(d time.Duration) {
+	for end := time.Now().Add(d); time.Now().Before(end); {
+		c.burst()
+	}
+}
+
+// flowUntilCommitted goes on until every partition has committed records that were sent after it was called.
+func (c *chaos) flowUntilCommitted() {
+	c.t.Helper()
+	ends, err := c.Admin.ListEndOffsets(c.t.Context(), c.left)
+	if err != nil || ends.Error() != nil {
+		c.t.Fatal(err, ends.Error())
+	}
+	kafkatest.Await(c.t, "every partition to commit", func() bool {
+		c.flow(100 * time.Millisecond)
+		c.checkAlive()
+		committed, _ := c.Admin.FetchOffsets(c.t.Context(), c.config.Group)
+		for p, end := range ends[c.left] {
+			if committed[c.left][p].At <= end.Offset {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+func (c *chaos) batchJoin() (results []string) {
+	for _, sides := range c.events {
+		matched := map[string]bool{}
+		for _, l := range sides[0] {
+			for _, r := range sides[1] {
+				if max(l.time-r.time, r.time-l.time) <= chaosWindow {
+					results = append(results, l.name+" "+r.name)
+					matched[l.name], matched[r.name] = true, true
+				}
+			}
+		}
+		for _, e := range slices.Concat(sides[0], sides[1]) {
+			if !matched[e.name] {
+				results = append(results, e.name)
+			}
+		}
+	}
+	return results
+}
+
+func (c *chaos) finish() {
+	for p := range int32(chaosPartitions) {
+		c.tick(p, c.now+1000)
+	}
+	kafkatest.Await(c.t, "the lag to reach 0", func() bool {
+		c.checkAlive()
+		return c.Lag(c.config.Group, c.left, c.right) == 0
+	})
+	for len(c.alive()) > 0 {
+		c.terminate(c.alive()[0])
+	}
+	want := c.batchJoin()
+	c.t.Logf("%d records, %d results, %d rejects", c.sent, len(want), len(c.rejects))
+	c.wantResults(want...)
+	c.wantRejects(c.rejects...)
+}
+
+func (c *chaos) alive() (slots []int) {
+	for i, p := range c.workers {
+		if p != nil {
+			slots = append(slots, i)
+		}
+	}
+	return slots
+}
+
+func (c *chaos) checkAlive() {
+	for _, i := range c.alive() {
+		select {
+		case <-c.workers[i].done:
+			c.t.Fatalf("worker %d ended by itself:\n%s", i, &c.workers[i].stderr)
+		default:
+		}
+	}
+}
+
+// victim picks a worker, once there is another to take over and the group is at work.
+func (c *chaos) victim() int {
+	if len(c.alive()) < 2 {
+		c.add()
+	}
+	c.flowUntilCommitted()
+	c.flow(time.Duration(c.rand.IntN(100)) * time.Millisecond)
+	slots := c.alive()
+	return slots[c.rand.IntN(len(slots))]
+}
+
+func (c *chaos) signal(slot int, s syscall.Signal) {
+	c.t.Logf("worker %d: %v", slot, s)
+	if err := c.workers[slot].cmd.Process.Signal(s); err != nil {
+		c.t.Fatalf("%v\n%s", err, &c.workers[slot].stderr)
+	}
+}
+
+func (c *chaos) kill() {
+	i := c.victim()
+	c.signal(i, syscall.SIGKILL)
+	<-c.workers[i].done
+	c.workers[i] = nil
+}
+
+// freeze stops a worker until the others have taken its partitions and committed.
+func (c *chaos) freeze() {
+	i := c.victim()
+	c.signal(i, syscall.SIGSTOP)
+	c.flowUntilCommitted()
+	c.signal(i, syscall.SIGCONT)
+}
+
+// stutter stops a worker for about its session, so that it wakes just before or after it is dropped.
+func (c *chaos) stutter() {
+	i := c.victim()
+	c.signal(i, syscall.SIGSTOP)
+	c.flow(c.session*3/4 + time.Duration(c.rand.Int64N(int64(c.session/2))))
+	c.signal(i, syscall.SIGCONT)
+}
+
+func (c *chaos) remove() { c.terminate(c.victim()) }
+
+func (c *chaos) terminate(slot int) {
+	p := c.workers[slot]
+	c.signal(slot, syscall.SIGTERM)
+	select {
+	case <-p.done:
+	case <-time.After(20 * time.Second):
+		c.signal(slot, syscall.SIGQUIT)
+		<-p.done
+	}
+	if !p.cmd.ProcessState.Success() {
+		c.t.Fatalf("worker %d: %v\n%s", slot, p.cmd.ProcessState, &p.stderr)
+	}
+	c.workers[slot] = nil
+}
+
+type process struct {
+	cmd    *exec.Cmd
+	stderr bytes.Buffer
+	done   chan struct{}
+}
+
+type processSettings struct {
+	Brokers                               []string
+	Left, Right, Out, Rejects, Group, Dir string
+	Session                               time.Duration
+}
+
+func (c *chaos) add() {
+	slot := slices.Index(c.workers[:], nil)
+	if slot < 0 {
+		return
+	}
+	c.t.Logf("worker %d: started", slot)
+	s := processSettings{c.Addrs, c.left, c.right, c.out, c.config.Rejects, c.config.Group, "", c.session}
+	if c.dir != "" {
+		s.Dir = filepath.Join(c.dir, fmt.Sprint(slot))
+	}
+	settings, _ := json.Marshal(s)
+	p := &process{cmd: exec.CommandContext(c.t.Context(), os.Args[0]), done: make(chan struct{})}
+	p.cmd.Env, p.cmd.Stderr = append(os.Environ(), processVariable+"="+string(settings)), &p.stderr
+	_, err1 := p.cmd.StdinPipe() // it ends when this closes, so that it cannot outlive the test
+	stdout, err2 := p.cmd.StdoutPipe()
+	if err := p.cmd.Start(); err != nil || err1 != nil || err2 != nil {
+		c.t.Fatal(err, err1, err2)
+	}
+	_, _ = stdout.Read(make([]byte, 1)) // it is ready for signals
+	go func() {
+		_ = p.cmd.Wait()
+		close(p.done)
+	}()
+	c.t.Cleanup(func() { <-p.done })
+	c.workers[slot] = p
+}
+
+func TestMain(m *testing.M) {
+	settings := os.Getenv(processVariable)
+	if settings == "" {
+		os.Exit(m.Run())
+	}
+	if err := runProcess(settings); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func runProcess(settings string) error {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	defer stop()
+	fmt.Println()
+	go func() {
+		_, _ = io.Copy(io.Discard, os.Stdin)
+		os.Exit(1)
+	}()
+	var s processSettings
+	if err := json.Unmarshal([]byte(settings), &s); err != nil {
+		return err
+	}
+	rule := join.FullOuter(func(_ join.At[string], l, r *string) string {
+		var names []string
+		for _, name := range []*string{l, r} {
+			if name != nil {
+				names = append(names, *name)
+			}
+		}
+		return strings.Join(names, " ")
+	})
+	j := join.Must(join.New(window.Interval{Lower: -chaosWindow * time.Second, Upper: chaosWindow * time.Second}, rule, nil))
+	w, err := kafkajoin.New(j, kafkajoin.From(decode, s.Left), kafkajoin.From(decode, s.Right), kafkajoin.To(encode, s.Out), kafkajoin.Config{
+		Brokers: s.Brokers, Group: s.Group, Rejects: s.Rejects, Dir: onDisk(s.Dir),
+		Disorder: chaosDisorder * time.Second, SessionTimeout: s.Session, CommitInterval: 200 * time.Millisecond,
+		// Results reach the broker at once, so a worker nearly always dies with a transaction open.
+		Client: []kgo.Opt{kgo.ProducerLinger(0), kgo.RebalanceTimeout(2 * s.Session)},
+	})
+	if err != nil {
+		return err
+	}
+	return w.Run(ctx)
+}

@@ -1,0 +1,89 @@
+package kafkajoin_test
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/streamjoin/streamjoin/join"
+	"github.com/streamjoin/streamjoin/join/kafkajoin"
+	"github.com/streamjoin/streamjoin/window"
+)
+
+func text(b []byte) (string, error) {
+	if len(b) == 0 {
+		return "", errors.New("it is empty")
+	}
+	return string(b), nil
+}
+
+// version sends a change of the table. A nil value is a delete.
+func (r *rig) version(key string, seconds int64, value []byte) {
+	r.t.Helper()
+	r.Produce(&kgo.Record{Topic: r.right, Key: []byte(key), Value: value, Timestamp: time.Unix(seconds, 0)})
+}
+
+func tableRule() join.Rule[string, *string, string, string] {
+	return join.LeftOuter(func(_ join.At[string], l string, r **string) string {
+		if r == nil {
+			return l + " -"
+		}
+		return l + " " + **r
+	})
+}
+
+func isNil(row *string) bool { return row == nil }
+
+func newTableRig(t *testing.T) *rig {
+	r := newRig(t, 1)
+	r.right = r.Topic("table", 1, "cleanup.policy=compact")
+	return r
+}
+
+func (r *rig) catchUpWithTable(rule join.Rule[string, *string, string, string], opts *join.Options, disorder time.Duration) {
+	r.t.Helper()
+	j := join.Must(join.New(window.Table{}, rule, opts))
+	table := kafkajoin.FromTable(text, text, r.right).Disorder(disorder)
+	worker, err := kafkajoin.New(j, kafkajoin.From(decode, r.left), table, kafkajoin.To(encode, r.out), r.config)
+	w := run(r.t, worker, err)
+	r.settle(w)
+	w.stop()
+}
+
+func TestANullValueDeletesATablesRow(t *testing.T) {
+	r := newTableRig(t)
+	r.version("a", 10, []byte("v1"))
+	r.version("a", 20, nil)
+	r.version("a", 21, []byte{})
+	r.send(r.left, 0, "a 5 l1", "a 15 l2", "a 25 l3")
+	r.catchUpWithTable(tableRule().Deletes(isNil), nil, 0)
+
+	r.version("a", 30, []byte("v2"))
+	r.version("b", 99, []byte("v"))
+	r.send(r.left, 0, "a 35 l4", "- 99 heartbeat")
+	r.catchUpWithTable(tableRule().Deletes(isNil), nil, 0)
+	r.wantResults("l1 -", "l2 v1", "l3 -", "l4 v2")
+	r.wantRejects("undecodable: ") // an empty value is not a null one
+}
+
+func TestANullValueThatTheRuleWouldNotDeleteIsRejected(t *testing.T) {
+	r := newTableRig(t)
+	r.version("a", 20, nil)
+	r.catchUpWithTable(tableRule(), nil, 0)
+	r.wantRejects("undecodable: ")
+	wantError(t, errors.New(headers(r.Read(r.config.Rejects)[0])["streamjoin-error"]), "Deletes")
+}
+
+func TestFollowStreamWaitsForATablesBacklogButNotForItsSilence(t *testing.T) {
+	r := newTableRig(t)
+	r.config.Client = append(r.config.Client, kgo.WithHooks(slowTopic{r.right, 200 * time.Millisecond}))
+	r.version("c", 900, []byte("v3")) // a snapshot, in no order of time
+	r.version("a", 10, []byte("v1"))
+	r.version("b", 5, []byte("v2"))
+	r.send(r.left, 0, "a 100 l1", "b 200 l2", "c 300 l3", "c 1000 l4", "- 1001 heartbeat")
+	r.catchUpWithTable(tableRule().Deletes(isNil), &join.Options{FollowStream: true}, window.Forever)
+	r.wantResults("l1 v1", "l2 v2", "l3 -", "l4 v3")
+	r.wantRejects()
+}
