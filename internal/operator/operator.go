@@ -117,9 +117,14 @@ type Context struct {
 // wake asks for a timer, whose results will be no earlier than hold.
 func (c *Context) wake(at, hold window.Time) {
 	c.Wake = min(c.Wake, at)
-	if c.ListsTimers {
-		c.Timers = append(c.Timers, watermark.Timer{At: at, Hold: hold})
+	if !c.ListsTimers {
+		return
 	}
+	if n := len(c.Timers); n > 0 && c.Timers[n-1].At == at { // one timer serves both reasons
+		c.Timers[n-1].Hold = min(c.Timers[n-1].Hold, hold)
+		return
+	}
+	c.Timers = append(c.Timers, watermark.Timer{At: at, Hold: hold})
 }
 
 // cleanUp asks for a timer that gives no results.

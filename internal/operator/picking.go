@@ -201,6 +201,11 @@ func (o *picking[L, R]) dropRight(c *Context, s *Lines[L, R], now window.Time) {
 			return timeline.Next
 		})
 	}
+	if o.onlyFirst && s.right.Len() > 1 { // they were kept by an earlier run, whose window had a lower limit
+		first := *s.right.First()
+		c.Added -= s.right.DropThrough(window.Max) - 1
+		*s.right.Insert(first.At, false) = first.Value
+	}
 	needed := o.neededFrom(c, s)
 	s.right.Walk(window.Min, window.Max, func(r *timeline.Item[R], _ bool) timeline.Step {
 		if superseded <= 0 && o.ends(c, r, needed) > now {
@@ -240,7 +245,7 @@ func (o *picking[L, R]) Due(call *Call[L, R], s *Lines[L, R]) window.Time {
 			due, first = min(due, o.ends(c, r, needed)), false
 			return timeline.Next
 		}
-		if o.pick != pickEarliest {
+		if o.pick != pickEarliest || o.onlyFirst {
 			due = min(due, o.supersedes(r.At, o.spanOf(c, window.Right, r.At)))
 		}
 		return timeline.Stop
