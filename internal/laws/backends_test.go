@@ -1,11 +1,10 @@
-// The race detector has nothing to find here, and the YTsaurus client is slow to build with it.
+// The race detector has nothing to find here, and Pebble and the YTsaurus client are slow to build with it.
 //go:build !race
 
 package laws
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -19,6 +18,7 @@ import (
 	"github.com/streamjoin/streamjoin/internal/testutil/ytfake"
 	"github.com/streamjoin/streamjoin/state"
 	"github.com/streamjoin/streamjoin/state/boltstate"
+	"github.com/streamjoin/streamjoin/state/pebblestate"
 	"github.com/streamjoin/streamjoin/state/ytstate"
 )
 
@@ -28,14 +28,8 @@ type flaky struct {
 	fault memback.Fault
 }
 
-func (b *flaky) Commit(ctx context.Context, records []state.Record) (err error) {
-	if b.fault != memback.Before {
-		err = b.Backend.Commit(ctx, records)
-	}
-	if b.fault != memback.None {
-		err = errors.Join(err, memback.ErrInjected)
-	}
-	return err
+func (b *flaky) Commit(ctx context.Context, records []state.Record) error {
+	return failing(b.fault, func() error { return b.Backend.Commit(ctx, records) })
 }
 
 func boltPlace(t *rapid.T, path string) place {
@@ -46,22 +40,62 @@ func boltPlace(t *rapid.T, path string) place {
 		}
 	}
 	t.Cleanup(func() { closeFile(); must(t, os.Remove(path)) })
-	return place{func() state.Backend {
+	return place{open: func() state.Backend {
 		closeFile()
 		var err error
 		b.Backend, err = boltstate.Open(path)
 		must(t, err)
 		return &b
-	}, func(f memback.Fault) { b.fault = f }}
+	}, fail: func(f memback.Fault) { b.fault = f }}
+}
+
+// A flakyDisk is a Pebble database with a cache of a few keys, whose commits fail on demand.
+type flakyDisk struct {
+	*pebblestate.DB
+	cache int
+	fault memback.Fault
+}
+
+func (d *flakyDisk) CacheBytes() int { return d.cache }
+
+func (d *flakyDisk) Freeze(ctx context.Context) (state.Frozen, error) {
+	frozen, err := d.DB.Freeze(ctx)
+	return flakyFrozen{frozen, d.fault}, err
+}
+
+type flakyFrozen struct {
+	state.Frozen
+	fault memback.Fault
+}
+
+func (f flakyFrozen) Commit(ctx context.Context) error {
+	return failing(f.fault, func() error { return f.Frozen.Commit(ctx) })
+}
+
+func pebblePlace(t *rapid.T, dir string) place {
+	d := flakyDisk{cache: drawCache(t)}
+	closeDB := func() {
+		if d.DB != nil {
+			must(t, d.Close()) // it commits nothing, so this is a crash
+		}
+	}
+	t.Cleanup(func() { closeDB(); must(t, os.RemoveAll(dir)) })
+	return place{disk: true, open: func() state.Backend {
+		closeDB()
+		var err error
+		d.DB, err = pebblestate.Open(dir, nil)
+		must(t, err)
+		return &d
+	}, fail: func(f memback.Fault) { d.fault = f }}
 }
 
 func ytPlace(t *rapid.T, server *ytfake.Server, path ypath.Path) place {
-	return place{func() state.Backend {
+	return place{open: func() state.Backend {
 		server.Inject(nil)
 		b, err := ytstate.Open(ctx, server.Client, path)
 		must(t, err)
 		return b
-	}, func(f memback.Fault) {
+	}, fail: func(f memback.Fault) {
 		fault := map[memback.Fault]ytfake.Fault{memback.Before: ytfake.Refuse, memback.After: ytfake.LoseReply}[f]
 		server.FailNext("commit_transaction", fault)
 	}}
@@ -73,6 +107,16 @@ func TestRestartsOnRealBackends(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "state")
 		eachWindow(t, func(t *rapid.T, kind oracle.Kind) {
 			checkRestarts(t, underEachRule(t, small, kind), boltPlace(t, path))
+		})
+	})
+	t.Run("pebblestate", func(t *testing.T) {
+		dir, databases := t.TempDir(), 0
+		rapid.Check(t, func(t *rapid.T) {
+			for _, scenarios := range []generator{small, oracle.HotKeys} {
+				kind := rapid.SampledFrom(kinds).Draw(t, "window")
+				checkRestarts(t, affordable(t, underEachRule(t, scenarios, kind)), pebblePlace(t, filepath.Join(dir, fmt.Sprint(databases))))
+				databases++
+			}
 		})
 	})
 	t.Run("ytstate", func(t *testing.T) {

@@ -11,15 +11,17 @@ import (
 	"github.com/streamjoin/streamjoin/window"
 )
 
-// checkLaws checks laws 1 to 5 and 7 on a Runner's whole trace. It takes the verdict overflow on trust.
+// checkLaws checks laws 1 to 5 and 7 on a Runner's whole trace. The oracle knows no limits, so it believes
+// each verdict Overflow; TestLimitsTurnAwayOnlyWhatPassesThem checks those.
 func checkLaws(t failer, sc oracle.Scenario, got trace) oracle.Solution {
 	t.Helper()
 	want := oracle.Solve(sc.Refusing(got.verdicts))
 	sameVerdicts(t, want.Verdicts, got.verdicts[:len(sc.Steps)])
 	checkPrompt(t, got.results, match(t, want.Results, got.results))
-	checkOutput(t, want, got)
+	checkOutput(t, sc, want, got)
 	checkCounts(t, sc, got)
 	for i, step := range withDrain(sc) {
+		checkTimers(t, i, got.stats[i])
 		if step.Watermark {
 			checkHeld(t, sc, want, i, got.stats[i])
 		}
@@ -51,6 +53,7 @@ func match(t failer, want, got []oracle.Result) []oracle.Result {
 	return matched
 }
 
+// checkPrompt checks law 3: each result came at its step, and in order of closing time. match has put want in the order of got.
 func checkPrompt(t failer, got, want []oracle.Result) {
 	for i, r := range want {
 		if got[i].Step != r.Step {
@@ -71,14 +74,15 @@ func sameRun(t failer, how string, want, got trace) {
 	}
 }
 
-func checkOutput(t failer, want oracle.Solution, got trace) {
+// checkOutput checks law 4.
+func checkOutput(t failer, sc oracle.Scenario, want oracle.Solution, got trace) {
 	for i, s := range got.stats {
 		if int64(s.Watermark) != want.Watermarks[i] || int64(s.OutputWatermark) != want.Output[i] {
 			t.Fatalf("law 4: after step %d the watermark is %d and the output's %d, want %d and %d", i, s.Watermark, s.OutputWatermark, want.Watermarks[i], want.Output[i])
 		}
 	}
 	for _, r := range got.results {
-		if r.Step > 0 && r.Time < want.Output[r.Step-1] {
+		if r.Step > 0 && r.Time < want.Output[r.Step-1] && !beyondLag(sc, r.Time) {
 			t.Fatalf("law 4: %+v is behind the output watermark %d", r, want.Output[r.Step-1])
 		}
 	}
@@ -111,31 +115,31 @@ func checkCounts(t failer, sc oracle.Scenario, got trace) {
 	}
 }
 
-// reach returns how far from an event its spans may end, and 0 for an AsOf without a limit.
+// reach returns how far from an event its spans may end.
 func reach(sc oracle.Scenario) time.Duration {
-	switch {
-	case sc.OwnWindow != nil:
+	if sc.OwnWindow != nil {
 		return block
-	case unbounded(sc.Settings):
-		return 0
 	}
-	return time.Duration(max(sc.Size, sc.Upper, -sc.Lower))
+	return time.Duration(sc.Reach())
 }
 
-func unbounded(s oracle.Settings) bool { return s.Kind == oracle.AsOf && s.Size == oracle.Max }
+// beyondLag reports whether a result may be behind the output watermark. A window that looks ahead without limit has
+// the lag Forever, which is 292 years, and a left row before 1970 can wait for longer than that.
+func beyondLag(sc oracle.Scenario, t int64) bool { return sc.KeepsLefts() && t < 0 }
 
-// held returns by key how many rows a join must hold after a step, and how many it may if it cleans up so much later.
+// held returns, for each key, how many rows a join must hold after a step, and how many it may hold if it cleans up
+// later than it could by the given delay.
 func held(sc oracle.Scenario, want oracle.Solution, step int, delay time.Duration) (least, most map[oracle.Key]int) {
 	least, most = map[oracle.Key]int{}, map[oracle.Key]int{}
 	mark := window.Time(want.Watermarks[step])
 	for _, h := range want.Held {
-		e, until := &sc.Steps[h.Step], window.Time(h.Until)
-		if h.Step > step || until.Add(delay) <= mark {
+		e := &sc.Steps[h.Step]
+		if h.Step > step || h.From <= step && window.Time(h.Until).Add(delay) <= mark {
 			continue
 		}
 		most[e.Key]++
-		mayBeDone := e.Side == oracle.Left && (sc.Rule == oracle.Semi || sc.Rule == oracle.Anti)
-		if until > mark && !mayBeDone {
+		mayBeDone := e.Side == oracle.Left && (sc.Rule == oracle.Semi || sc.Rule == oracle.Anti) // at its first match
+		if window.Time(h.Needed) > mark && !mayBeDone {
 			least[e.Key]++
 		}
 	}
@@ -149,10 +153,17 @@ func total(rows map[oracle.Key]int) (n int) {
 	return n
 }
 
+// checkTimers checks the part of law 5 that bounds a Runner's timers.
+func checkTimers(t failer, step int, got join.Stats) {
+	if got.Timers > 2*got.Keys {
+		t.Fatalf("law 5: after step %d there are %d timers for %d keys", step, got.Timers, got.Keys)
+	}
+}
+
 // checkHeld checks law 5 after a step. A row that closes without a result may stay for the window's reach.
 func checkHeld(t failer, sc oracle.Scenario, want oracle.Solution, step int, got join.Stats) {
 	var delay time.Duration
-	if sc.Kind == oracle.Interval || sc.Kind == oracle.AsOf {
+	if sc.Kind == oracle.Interval || sc.Kind.Picks() {
 		delay = reach(sc)
 	}
 	least, most := held(sc, want, step, delay)
@@ -160,7 +171,7 @@ func checkHeld(t failer, sc oracle.Scenario, want oracle.Solution, step int, got
 	if sc.Rule == oracle.Fold {
 		fewestRows, mostRows = 0, 0
 	}
-	if got.Keys < len(least) || got.Keys > len(most) || got.Rows < fewestRows || got.Rows > mostRows || len(most) == 0 && got.Timers != 0 {
+	if got.Keys < len(least) || got.Keys > len(most) || got.Rows < fewestRows || got.Rows > mostRows {
 		t.Fatalf("law 5: after step %d there are %d keys, %d rows and %d timers; want %d to %d keys and %d to %d rows",
 			step, got.Keys, got.Rows, got.Timers, len(least), len(most), fewestRows, mostRows)
 	}

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -31,6 +32,9 @@ func (m *meter) Assign(dst []window.Span, e window.Event) []window.Span {
 	m.assigns++
 	return m.Window.Assign(dst, e)
 }
+
+// Retention lets a meter stand for a Table, which in a load has no history.
+func (*meter) Retention() time.Duration { return window.Forever }
 
 func (m *meter) Schedule(ctx context.Context, key oracle.Key, t watermark.Timer) error {
 	m.schedules++
@@ -60,7 +64,8 @@ func (l load) settings() oracle.Settings {
 	if l.Dense || l.Kind == oracle.Deadline {
 		s.Size = 2 * int64(l.Rows)
 	}
-	if s.Lower, s.Upper = -s.Size, s.Size; l.Kind == oracle.Hopping {
+	s.Lower, s.Upper = -s.Size, s.Size
+	if l.Kind == oracle.Hopping {
 		s.Hop = s.Size / 2
 	}
 	return s
@@ -68,7 +73,7 @@ func (l load) settings() oracle.Settings {
 
 // side is that of the row at time i. Where each pair is a result and all rows meet, the right side has only two.
 func (l load) side(i int) window.Side {
-	pairs := l.Kind != oracle.AsOf && l.Rule != oracle.Semi && l.Rule != oracle.Anti && !l.Rule.Groups()
+	pairs := !l.Kind.Picks() && l.Rule != oracle.Semi && l.Rule != oracle.Anti && !l.Rule.Groups()
 	if pairs && (l.Dense || l.Kind == oracle.Deadline) && i != 1 && i != l.Rows/2|1 {
 		return window.Left
 	}
@@ -105,7 +110,8 @@ func checkCost(t failer, l load, seed uint64) {
 		if verdict, err := on[l.side(i)](ctx, h, oracle.Key{}, l.time(i), oracle.Row{ID: i}); verdict != join.Accepted {
 			t.Fatalf("row %d is %v: %v", i, verdict, err)
 		}
-		if m.spans++; l.Kind == oracle.Hopping {
+		m.spans++
+		if l.Kind == oracle.Hopping {
 			m.spans++
 		}
 		m.check(n + 1)
@@ -140,10 +146,12 @@ func TestCostOfAHugeKey(t *testing.T) {
 	for _, l := range []load{
 		{Combination: oracle.Combination{Kind: oracle.Interval, Rule: oracle.FullOuter}},
 		{Combination: oracle.Combination{Kind: oracle.AsOf, Rule: oracle.LeftOuter}, Dense: true},
+		{Combination: oracle.Combination{Kind: oracle.Nearest, Rule: oracle.Inner}, Dense: true},
 		{Combination: oracle.Combination{Kind: oracle.Session, Rule: oracle.Semi}},
 	} {
 		for _, l.Order = range orders {
-			if l.Rows = 100_000; testing.Short() {
+			l.Rows = 100_000
+			if testing.Short() {
 				l.Rows = 5000
 			}
 			t.Run(fmt.Sprint(l.Combination, "/", l.Order), func(t *testing.T) { checkCost(t, l, 1) })
@@ -155,9 +163,9 @@ func TestAWatermarkVisitsOnlyTheKeysItCloses(t *testing.T) {
 	const keys = 200
 	for _, c := range oracle.Combinations() {
 		sc := oracle.Scenario{Settings: load{Combination: c}.settings()}
-		sc.Size = 4
+		sc.Size, sc.History, sc.Deletes = 4, 4, c.Kind == oracle.Table
 		for i := range int64(2 * keys) {
-			sc.Steps = append(sc.Steps, oracle.Step{Side: oracle.Side(i % 2), Time: i / 2 * 100, Key: oracle.Key{Anchor: i / 2 * 100}})
+			sc.Steps = append(sc.Steps, oracle.Step{Side: oracle.Side(i % 2), Time: i / 2 * 100, Key: oracle.Key{Anchor: i / 2 * 100}, Tag: oracle.Delete})
 		}
 		for i := range int64(keys) {
 			sc.Steps = append(sc.Steps, oracle.Step{Watermark: true, Side: oracle.Both, Time: i*100 + 50})
@@ -166,7 +174,8 @@ func TestAWatermarkVisitsOnlyTheKeysItCloses(t *testing.T) {
 		p := newPlayer(t, sc, build(t, sc, limits{}), store).playTo(2 * keys)
 		for left := keys - 1; left >= 0; left-- {
 			store.calls = 0
-			if p.playTo(p.next() + 1); store.calls > 6 || len(store.values) != left {
+			p.playTo(p.next() + 1)
+			if store.calls > 6 || len(store.values) != left {
 				t.Fatalf("law 8: under %v a watermark that closes one key made %d calls of the store, and left %d keys, want %d", c, store.calls, len(store.values), left)
 			}
 		}

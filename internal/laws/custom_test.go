@@ -11,34 +11,37 @@ import (
 	"github.com/streamjoin/streamjoin/window"
 )
 
-// An ownWindow is a user's window of any shape. Each does something that no built-in one does.
-type ownWindow window.Shape
+// An ownWindow is a user's window with the shape of the built-in one that it names. Each does something that no built-in one does.
+type ownWindow oracle.Kind
 
 // block is the longest that an ownWindow reaches.
 const block = 8 * time.Second
 
-func (w ownWindow) Shape() window.Shape { return window.Shape(w) }
-func (ownWindow) Lag() time.Duration    { return block }
-func (ownWindow) Validate() error       { return nil }
+func (w ownWindow) Shape() window.Shape {
+	return oracle.Settings{Combination: oracle.Combination{Kind: oracle.Kind(w)}}.Window().Shape()
+}
+
+func (ownWindow) Lag() time.Duration { return block }
+func (ownWindow) Validate() error    { return nil }
 
 func (w ownWindow) Assign(dst []window.Span, e window.Event) []window.Span {
 	const second, whole = window.Time(time.Second), window.Time(block)
 	t := e.Time
 	part := func(size window.Time) window.Span { return window.Span{Start: t - t%size, End: t - t%size + size} }
-	switch w.Shape() {
-	case window.Buckets: // nested, so that some share an End, in no order, and with gaps
+	switch oracle.Kind(w) {
+	case oracle.Tumbling, oracle.Hopping: // nested, so that some share an End, in no order, and with gaps
 		if t/whole%4 == 3 {
 			return dst
 		}
 		return append(dst, part(whole/2), part(whole), part(whole/4))
-	case window.PerKey: // with a lower bound, of a length that depends on the anchor, and not for every key
+	case oracle.Deadline: // with a lower bound, of a length that depends on the anchor, and not for every key
 		if n := e.Anchor / second % 5; n > 0 {
 			return append(dst, window.Span{Start: e.Anchor - second, End: e.Anchor + n*second})
 		}
 		return dst
-	case window.Merging: // a later event's span may end earlier, or cover several sessions
+	case oracle.Session: // a later event's span may end earlier, or cover several sessions
 		return append(dst, window.Span{Start: t, End: t + second + t/second%3*3*second*window.Time(e.Side)})
-	case window.Relative: // the right row is in the left row's half block, or in the next
+	case oracle.Interval, oracle.Last, oracle.First, oracle.Nearest: // the right row is in the left row's half block, or in the next
 		span := part(whole / 2)
 		if e.Side == window.Left {
 			return append(dst, window.Span{Start: span.Start, End: span.End + whole/2})
@@ -54,7 +57,10 @@ func (w ownWindow) Assign(dst []window.Span, e window.Event) []window.Span {
 // withOwnWindow draws scenarios whose window is an ownWindow of the same shape.
 func withOwnWindow(c oracle.Combination) *rapid.Generator[oracle.Scenario] {
 	return rapid.Map(oracle.InSeconds(c).Filter(func(sc oracle.Scenario) bool { return !crowded(sc) }), func(sc oracle.Scenario) oracle.Scenario {
-		sc.OwnWindow = ownWindow(sc.Window().Shape())
+		sc.OwnWindow = ownWindow(sc.Kind)
+		if sc.Kind == oracle.Table { // the shape fixes the spans, so only the type can differ
+			sc.OwnWindow = struct{ window.Table }{sc.Window().(window.Table)}
+		}
 		return sc
 	})
 }

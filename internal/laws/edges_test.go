@@ -12,17 +12,24 @@ func everySmallJoin() (all []oracle.Settings) {
 	for a := int64(1); a <= 4; a++ {
 		for _, kind := range kinds {
 			s := oracle.Settings{Combination: oracle.Combination{Kind: kind, Rule: oracle.FullOuter}, Size: a, Offset: 1}
+			if kind.Picks() {
+				s.Rule = oracle.LeftOuter
+			}
 			switch kind {
-			case oracle.Interval:
-				for _, bounds := range [][2]int64{{-a - 1, -a}, {-a, a}, {a, a + 1}} {
+			case oracle.Interval, oracle.Last, oracle.First, oracle.Nearest:
+				bounds := [][2]int64{{-a - 1, -a}, {-a, a}, {a, a + 1}}
+				if kind.Picks() && a%2 == 0 { // these are slow to test, so they take turns with the bounds that are no limit
+					bounds = [][2]int64{{-oracle.Max, a - 3}, {a - 3, oracle.Max}}
+				}
+				for _, bounds := range bounds {
 					s.Lower, s.Upper, s.Size = bounds[0], bounds[1], 0
 					all = append(all, s)
 				}
 				continue
 			case oracle.Hopping:
 				s.Hop = (a + 1) / 2
-			case oracle.AsOf:
-				s.Rule = oracle.LeftOuter
+			case oracle.Table:
+				s.Size, s.History = 0, a-1
 			}
 			all = append(all, s)
 		}

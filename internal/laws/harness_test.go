@@ -42,7 +42,7 @@ func must(t failer, err error) {
 
 var (
 	ctx   = context.Background()
-	kinds = []oracle.Kind{oracle.Tumbling, oracle.Hopping, oracle.Session, oracle.Deadline, oracle.Interval, oracle.AsOf}
+	kinds = oracle.Kinds()
 )
 
 type generator = func(oracle.Combination) *rapid.Generator[oracle.Scenario]
@@ -52,7 +52,8 @@ func underEachRule(t *rapid.T, scenarios generator, kind oracle.Kind) []oracle.S
 	drawn := scenarios(oracle.Combination{Kind: kind, Rule: oracle.Inner}).Draw(t, "scenario")
 	var all []oracle.Scenario
 	for _, c := range oracle.Combinations() {
-		if sc := drawn; c.Kind == kind {
+		if c.Kind == kind {
+			sc := drawn
 			sc.Rule, sc.Where = c.Rule, sc.Where && !c.Rule.Groups()
 			all = append(all, sc)
 		}
@@ -60,7 +61,8 @@ func underEachRule(t *rapid.T, scenarios generator, kind oracle.Kind) []oracle.S
 	return all
 }
 
-// fewerChecks divides the number of checks until a slow test ends. It leaves 5, which -short makes 1.
+// fewerChecks divides the number of scenarios that rapid draws, for the rest of a slow test.
+// It leaves at least 5, which -short reduces to 1.
 func fewerChecks(t *testing.T, by int) {
 	checks := flag.Lookup("rapid.checks").Value
 	was := checks.String()
@@ -76,7 +78,7 @@ func eachWindow(t *testing.T, property func(*rapid.T, oracle.Kind)) {
 	}
 }
 
-// eachJoin checks a property for each window with each of its rules. A crowded scenario, which is slow, gets one rule.
+// eachJoin checks a property for each window with each of its rules. A crowded scenario is slow, so it gets only one rule.
 func eachJoin(t *testing.T, scenarios generator, property func(*rapid.T, oracle.Scenario)) {
 	eachWindow(t, func(t *rapid.T, kind oracle.Kind) {
 		for _, sc := range affordable(t, underEachRule(t, scenarios, kind)) {
@@ -104,6 +106,7 @@ func affordable(t *rapid.T, all []oracle.Scenario) []oracle.Scenario {
 	return all
 }
 
+// crowded reports whether sc is one of the scenarios with hundreds of events.
 func crowded(sc oracle.Scenario) bool { return len(sc.Steps) >= 100 }
 
 // small is oracle.Scenarios without the crowded ones.
@@ -121,10 +124,18 @@ func drawLimits(t *rapid.T, sc oracle.Scenario) limits {
 	return l
 }
 
+// seldomLimits is drawLimits about one time in six, and no limits otherwise.
+func seldomLimits(t *rapid.T, sc oracle.Scenario) limits {
+	if rapid.IntRange(0, 5).Draw(t, "limited") != 3 {
+		return limits{}
+	}
+	return drawLimits(t, sc)
+}
+
 func windowOf(sc oracle.Scenario) window.Window { return cmp.Or(sc.OwnWindow, sc.Window()) }
 
 func build(t failer, sc oracle.Scenario, l limits) *oracle.Join {
-	j, err := join.New(windowOf(sc), sc.JoinRule(), &join.Options{Filter: cmp.Or(sc.OwnFilter, sc.Filter()), MaxRows: l.MaxRows, MaxKeys: l.MaxKeys})
+	j, err := join.New(windowOf(sc), sc.JoinRule(), &join.Options{Filter: cmp.Or(sc.OwnFilter, sc.Filter()), MaxRows: l.MaxRows, MaxKeys: l.MaxKeys, FollowStream: sc.FollowStream})
 	must(t, err)
 	return j
 }
@@ -154,10 +165,11 @@ type trace struct {
 // A player plays steps through a Runner, and keeps the trace.
 type player struct {
 	trace
-	t      failer
-	steps  []oracle.Step
-	runner *runner
-	output window.Time // before the call in progress
+	t         failer
+	steps     []oracle.Step
+	runner    *runner
+	output    window.Time // the output watermark before the call in progress
+	ownTimers bool        // start gives the Runner a listQueue
 }
 
 // newPlayer uses the memory store if store is nil.
@@ -167,10 +179,14 @@ func newPlayer(t failer, sc oracle.Scenario, j *oracle.Join, store join.StateSto
 	return p
 }
 
+// start gives the player a fresh Runner, and keeps the trace so far.
 func (p *player) start(j *oracle.Join, store join.StateStore[oracle.Key]) {
-	if store == nil {
+	switch {
+	case p.ownTimers:
+		p.runner = join.NewRunnerWith(j, join.RunnerOptions[oracle.Key]{Store: store, Timers: new(listQueue)}, p.emit)
+	case store == nil:
 		p.runner = join.NewRunner(j, p.emit)
-	} else {
+	default:
 		p.runner = join.NewRunnerOn(j, store, p.emit)
 	}
 }
@@ -220,7 +236,8 @@ func play[Out any](r *join.Runner[oracle.Row, oracle.Row, oracle.Key, Out], i in
 	}
 }
 
-// push is finish, with each run of events in one call of Push. Its results have the run's first step, and it keeps no stats.
+// push is like finish, but gives all the events between two watermarks to one call of Push.
+// The results of that call carry the step of its first event, and the trace has no Stats for events.
 func (p *player) push() trace {
 	for p.next() < len(p.steps) {
 		var events []event

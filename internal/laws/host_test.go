@@ -19,8 +19,8 @@ import (
 
 // habits are the liberties that a host takes with timers.
 type habits struct {
-	Grain    time.Duration // they are rounded up to a multiple
-	Merge    bool          // one call serves all of a key's that are due
+	Grain    time.Duration // they are rounded up to a multiple of this
+	Merge    bool          // one call serves all of a key's timers that are due
 	Repeat   bool          // old ones come again
 	Late     bool          // they wait for some steps, and come in any order
 	Overshot bool          // OnTimer is given the watermark, not the timer's time
@@ -64,7 +64,8 @@ func newOwnHost(t failer, j *oracle.Join, store join.StateStore[oracle.Key], hs 
 	}
 	h := &ownHost{t: t, habits: hs, rng: rand.New(rand.NewPCG(hs.Seed, 0)), join: j, inputs: [2]window.Time{window.Min, window.Min}}
 	h.host = join.NewHost(store, h, func(_ context.Context, a at, r oracle.Result) error {
-		if r.Step = len(h.verdicts); h.firing && a.Time < h.hold && !h.resized[a.Key] {
+		r.Step = len(h.verdicts)
+		if h.firing && a.Time < h.hold && !h.resized[a.Key] {
 			t.Fatalf("law 4: %+v is behind the Hold %d", r, h.hold)
 		}
 		h.results = append(h.results, r)
@@ -80,7 +81,7 @@ func (h *ownHost) Schedule(_ context.Context, key oracle.Key, t watermark.Timer)
 		h.t.Fatalf("law 6: OnTimer scheduled %+v", t)
 	case t.At <= h.host.Watermark:
 		h.t.Fatalf("law 3: %+v is already due", t)
-	case t.Hold < t.At.Sub(1).Sub(info.Options.Filter.Grace()).Sub(info.Window.Lag()):
+	case info.Window.Lag() != window.Forever && t.Hold < t.At.Sub(1).Sub(info.Options.Filter.Grace()).Sub(info.Window.Lag()):
 		h.t.Fatalf("law 4: %+v holds the output back by more than the grace and the lag", t)
 	}
 	h.pending = append(h.pending, timer{t, key, t.At.Add((h.Grain - time.Duration(t.At)%h.Grain) % h.Grain)})
@@ -99,6 +100,9 @@ func (h *ownHost) play(s oracle.Step) {
 			}
 		}
 		h.host.Watermark = min(h.inputs[0], h.inputs[1])
+		if h.join.Info().Options.FollowStream {
+			h.host.Watermark = h.inputs[window.Left]
+		}
 	case s.Side == oracle.Left:
 		verdict, err = h.join.OnLeft(ctx, h.host, e.Key, e.Time, e.Left)
 		name = verdict.String()
@@ -171,7 +175,8 @@ func checkHost(t *rapid.T, sc oracle.Scenario) {
 	h := newOwnHost(t, build(t, sc, limits{}), drawStore(t, sc).open(), anyHabits.Draw(t, "habits"))
 	want := oracle.Solve(sc)
 	for i, s := range withDrain(sc) {
-		if h.play(s); len(h.pending) == 0 && keysIn(h.host.State) > 0 {
+		h.play(s)
+		if len(h.pending) == 0 && keysIn(h.host.State) > 0 {
 			t.Fatalf("law 5: after step %d there is state, and no timer to remove it", i)
 		}
 	}

@@ -93,7 +93,11 @@ func TestResizeOnARestoredRunner(t *testing.T) {
 		r := drawResize(t, sc)
 		run := r.restored(t)
 		past, end := run.stats[len(sc.Steps)], run.stats[len(sc.Steps)+1]
-		if unbounded(r.after.Settings) && past.Rows > past.Keys || !unbounded(r.after.Settings) && past.Keys+past.Rows+past.Timers > 0 || end.Keys+end.Rows+end.Timers > 0 {
+		tooMuch := past.Keys+past.Rows+past.Timers > 0
+		if r.after.KeepsRights() {
+			tooMuch = past.Rows > past.Keys
+		}
+		if tooMuch && !r.after.KeepsLefts() || end.Keys+end.Rows+end.Timers > 0 {
 			t.Fatalf("law 5: past everything Stats is %+v, and at the end %+v", past, end)
 		}
 		since := r.after
@@ -102,7 +106,7 @@ func TestResizeOnARestoredRunner(t *testing.T) {
 		got, want := r.checkFreshKeys(t, run)
 		checkPrompt(t, got, want)
 		for _, res := range got {
-			if res.Step > r.step && window.Time(res.Time) < run.stats[res.Step-1].OutputWatermark {
+			if res.Step > r.step && window.Time(res.Time) < run.stats[res.Step-1].OutputWatermark && !beyondLag(r.after, res.Time) {
 				t.Fatalf("law 4: %+v is behind the output watermark", res)
 			}
 		}
@@ -110,22 +114,71 @@ func TestResizeOnARestoredRunner(t *testing.T) {
 	})
 }
 
+// drawLongerGrace draws a change of nothing but the grace, which grows.
+func drawLongerGrace(t *rapid.T, sc oracle.Scenario) *resize {
+	r := drawResize(t, sc)
+	r.after.Settings = sc.Settings
+	r.after.Grace = int64(window.Time(sc.Grace).Add(time.Duration(rapid.IntRange(1, 50).Draw(t, "more grace"))))
+	return r
+}
+
+// checkNothingReopened checks the results of the keys that are not in r.stateful, after the grace has grown. They must
+// be those of a join with no grace, whose watermark is the furthest that the real watermark less the grace has been.
+func (r *resize) checkNothingReopened(t *rapid.T, run trace) {
+	model, marks := r.after, oracle.Solve(r.after).Watermarks
+	model.Grace, model.Ahead, model.WhileOpen = 0, 0, true
+	model.Steps = slices.Clone(model.Steps)
+	for i, s := range model.Steps {
+		grace := r.before.Grace
+		if i >= r.step {
+			grace = r.after.Grace
+		}
+		if s.Watermark {
+			model.Steps[i].Side, model.Steps[i].Time = oracle.Both, int64(window.Time(marks[i]).Sub(time.Duration(grace)))
+		}
+		model.Steps[i].Refused = run.verdicts[i] != oracle.Accepted
+	}
+	want := oracle.Solve(model)
+	for i, verdict := range want.Verdicts {
+		if run.verdicts[i] == oracle.Accepted && verdict != oracle.Accepted {
+			t.Fatalf("step %d was accepted, though the shorter grace had already made it %s", i, verdict)
+		}
+	}
+	stateful := func(res oracle.Result) bool { return r.stateful[res.Key] }
+	match(t, slices.DeleteFunc(want.Results, stateful), slices.DeleteFunc(run.results, stateful))
+}
+
 // With the same window and a longer grace, a span that has closed must not open again.
 func TestALongerGraceReopensNothing(t *testing.T) {
 	anyJoin(t, small, func(t *rapid.T, sc oracle.Scenario) {
-		r := drawResize(t, sc)
-		r.after.Settings = sc.Settings
-		r.after.Grace = int64(window.Time(sc.Grace).Add(time.Duration(rapid.IntRange(1, 50).Draw(t, "more grace"))))
+		r := drawLongerGrace(t, sc)
 		run := r.restored(t)
-		// The results are still those of the accepted events, so judge them with no watermark.
-		batch := r.after
-		batch.Steps = slices.Clone(batch.Steps)
-		for i := range batch.Steps {
-			batch.Steps[i].Watermark, batch.Steps[i].Refused = false, run.verdicts[i] != oracle.Accepted
-		}
-		match(t, oracle.Solve(batch).Results, run.results)
+		clear(r.stateful) // a restored Runner sets its timers anew, so this holds for all keys
+		r.checkNothingReopened(t, run)
 	})
 }
+
+func TestAHostCanKeepSpansClosed(t *testing.T) {
+	fewerChecks(t, 2)
+	anyJoin(t, small, func(t *rapid.T, sc oracle.Scenario) {
+		r, store := drawLongerGrace(t, sc), newLiveStore()
+		h := newOwnHost(t, build(t, r.before, limits{}), store, habits{Grain: 1})
+		for i, s := range withDrain(r.after) {
+			if i == r.step {
+				r.noteState(store)
+				restarted := join.NewHost(h.host.State, h.host.Timers, h.host.Emit)
+				restarted.Watermark = h.host.Watermark
+				restarted.KeepClosed(h.join.Closed(h.host))
+				h.host, h.join, h.resized = restarted, build(t, r.after, limits{}), r.stateful
+			}
+			h.play(s)
+		}
+		r.checkNothingReopened(t, h.trace)
+	})
+}
+
+// unbounded reports whether a join may hold rows until the inputs end.
+func unbounded(s oracle.Settings) bool { return s.KeepsRights() || s.KeepsLefts() }
 
 func TestResizeWithTimersPending(t *testing.T) {
 	anyJoin(t, small, func(t *rapid.T, sc oracle.Scenario) {

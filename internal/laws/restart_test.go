@@ -2,6 +2,7 @@ package laws
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"testing"
 
@@ -15,35 +16,48 @@ import (
 
 // A place keeps checkpoints from run to run.
 type place struct {
-	open func() state.Backend // for a new run, after a crash of the one before
+	open func() state.Backend // returns the backend for a new run, as after a crash of the one before
 	fail func(memback.Fault)  // says how the next commit ends
+	// with, if set, is given to Snapshot.WriteWith, and stores the records in place of the backend.
+	with func(iter.Seq2[state.Record, error]) error
+	disk bool // the backend may be a state.Disk, which holds the state in place of a store
 }
 
 func memoryPlace(failer) place {
 	b := new(memback.Backend)
-	return place{func() state.Backend { return b }, func(f memback.Fault) { b.Fail = f }}
+	return place{open: func() state.Backend { return b }, fail: func(f memback.Fault) { b.Fail = f }}
 }
 
 // A leg is some steps, and what happens after them.
 type leg struct {
 	Steps  int
-	Commit bool
+	Commit string // one of the ways below, or empty for none
+	During int    // how many more steps are played after Prepare
 	Fault  memback.Fault
 	Crash  bool
 }
+
+// The ways to commit.
+const (
+	atOnce    = "at once"   // Checkpointer.Commit
+	later     = "later"     // Prepare, more steps, and then Write
+	meanwhile = "meanwhile" // Prepare, and then Write on another goroutine during more steps
+	abandoned = "abandoned" // Prepare, and no Write
+)
 
 func drawLegs(t *rapid.T, steps int) []leg {
 	return rapid.SliceOfN(rapid.Custom(func(t *rapid.T) leg {
 		return leg{
 			Steps:  rapid.IntRange(0, 4).Draw(t, "steps")*steps/12 + rapid.IntRange(0, 2).Draw(t, "more"),
-			Commit: rapid.SampledFrom([]bool{true, true, true, false}).Draw(t, "commit"),
+			Commit: rapid.SampledFrom([]string{atOnce, later, atOnce, meanwhile, abandoned, ""}).Draw(t, "commit"),
+			During: rapid.IntRange(0, 2).Draw(t, "during")*steps/12 + 1,
 			Fault:  rapid.SampledFrom([]memback.Fault{memback.None, memback.None, memback.After, memback.Before}).Draw(t, "fault"),
 			Crash:  rapid.Bool().Draw(t, "crash"),
 		}
 	}), 3, 8).Draw(t, "legs")
 }
 
-// A job is Runners that share a checkpoint, whose position is their next step.
+// A job is several Runners that play the same steps and share a checkpoint. Its position is their next step.
 type job struct {
 	t            failer
 	place        place
@@ -59,11 +73,13 @@ func newJob(t failer, p place, store storeKind) *job {
 	return &job{t: t, place: p, store: store, possible: []int{0}}
 }
 
-func (b *job) add(sc oracle.Scenario, l limits) {
+// add gives the job one more Runner, and returns its player.
+func (b *job) add(sc oracle.Scenario, l limits) *player {
 	j := build(b.t, sc, l)
 	unbroken := newPlayer(b.t, sc, j, nil).finish()
 	checkLaws(b.t, sc, unbroken)
 	b.joins, b.players, b.unbroken = append(b.joins, j), append(b.players, newPlayer(b.t, sc, j, nil)), append(b.unbroken, unbroken)
+	return b.players[len(b.players)-1]
 }
 
 // restart replaces the Runners, and forgets what they gave after the restored position, as a sink would.
@@ -76,7 +92,8 @@ func (b *job) restart() {
 	position := 0
 	var err error
 	b.checkpointer, err = join.Restore(ctx, b.place.open(), &position, parts...)
-	if must(b.t, err); !slices.Contains(b.possible, position) {
+	must(b.t, err)
+	if !slices.Contains(b.possible, position) {
 		b.t.Fatalf("restored the position %d, want one of %v", position, b.possible)
 	}
 	b.possible = []int{position}
@@ -89,6 +106,7 @@ func (b *job) restart() {
 	b.compare()
 }
 
+// before returns the part of the trace that came before a step.
 func (tr trace) before(step int) trace {
 	n := 0
 	for n < len(tr.results) && tr.results[n].Step < step {
@@ -109,34 +127,81 @@ func (b *job) compare() {
 			}
 		}
 		for step, got := range p.stats {
+			checkTimers(b.t, step, got)
 			if w := want.stats[step]; got.Keys != w.Keys || got.Rows != w.Rows || got.OutputWatermark != w.OutputWatermark ||
-				got.Left.Watermark != w.Left.Watermark || got.Right.Watermark != w.Right.Watermark || got.Timers > 0 && w.Timers == 0 {
+				got.Left.Watermark != w.Left.Watermark || got.Right.Watermark != w.Right.Watermark {
 				b.t.Fatalf("laws 4 and 5: %s, Stats after step %d is %+v, want %+v", how, step, got, w)
 			}
 		}
 	}
 }
 
-// run plays the legs, then the rest, and restarts once more at the end.
+// run plays the legs and then the rest of the steps, and restarts once more at the end.
 func (b *job) run(legs []leg) {
 	b.restart()
-	for _, l := range append(legs, leg{Steps: len(b.players[0].steps), Commit: true, Crash: true}) {
-		for _, p := range b.players {
-			p.playTo(p.next() + l.Steps)
-		}
-		if b.compare(); l.Commit {
-			b.commit(l.Fault)
+	for _, l := range append(legs, leg{Steps: len(b.players[0].steps), Commit: atOnce, Crash: true}) {
+		b.play(l.Steps)
+		if l.Commit != "" {
+			b.commit(l)
 		}
 		if l.Crash {
 			b.restart()
 		}
 	}
+	checkOnlyTheManifest(b.t, b.place.open())
 }
 
-func (b *job) commit(fault memback.Fault) {
+// checkOnlyTheManifest checks law 5 on a backend, after a drain has been committed.
+func checkOnlyTheManifest(t failer, backend state.Backend) {
+	var keys []string
+	must(t, backend.Load(ctx, func(r state.Record) error {
+		keys = append(keys, string(r.Key))
+		return nil
+	}))
+	if len(keys) != 1 {
+		t.Fatalf("law 5: after the drain the backend has the records %q, want only the manifest", keys)
+	}
+}
+
+func (b *job) play(steps int) {
+	for _, p := range b.players {
+		p.playTo(p.next() + steps)
+	}
+	b.compare()
+}
+
+func (b *job) commit(l leg) {
 	position := b.players[0].next()
-	b.place.fail(fault)
-	switch err := b.checkpointer.Commit(ctx, position); {
+	b.place.fail(l.Fault)
+	if l.Commit == atOnce && b.place.with == nil {
+		b.committed(position, l.Fault, b.checkpointer.Commit(ctx, position))
+		return
+	}
+	snapshot, err := b.checkpointer.Prepare(ctx, position)
+	must(b.t, err)
+	write := func() error {
+		if b.place.with != nil {
+			return snapshot.WriteWith(ctx, b.place.with)
+		}
+		return snapshot.Write(ctx)
+	}
+	switch l.Commit {
+	case atOnce:
+		b.committed(position, l.Fault, write())
+	case later:
+		b.play(l.During)
+		b.committed(position, l.Fault, write())
+	case meanwhile:
+		done := make(chan error, 1)
+		go func() { done <- write() }()
+		b.play(l.During)
+		b.committed(position, l.Fault, <-done)
+	}
+}
+
+// committed notes which positions a restart may find, now that a commit has returned err.
+func (b *job) committed(position int, fault memback.Fault, err error) {
+	switch {
 	case err == nil:
 		b.possible = []int{position}
 	case fault == memback.None:
@@ -148,14 +213,12 @@ func (b *job) commit(fault memback.Fault) {
 
 // checkRestarts checks laws 1 to 5 on scenarios with the same steps, whose Runners share a checkpoint.
 func checkRestarts(t *rapid.T, all []oracle.Scenario, p place) {
-	b := newJob(t, p, drawStore(t, all[0]))
-	limited := rapid.IntRange(0, 5).Draw(t, "limited") == 3
+	b, ownTimers := newJob(t, p, "memory"), false
+	if !p.disk {
+		b.store, ownTimers = drawStore(t, all[0]), rapid.IntRange(0, 3).Draw(t, "own timers") == 2
+	}
 	for _, sc := range all {
-		var l limits
-		if limited {
-			l = drawLimits(t, sc)
-		}
-		b.add(sc, l)
+		b.add(sc, seldomLimits(t, sc)).ownTimers = ownTimers
 	}
 	b.run(drawLegs(t, len(all[0].Steps)))
 }
@@ -187,6 +250,6 @@ func TestRestartAfterABurstOfKeys(t *testing.T) {
 		sc.Steps = append(sc.Steps, oracle.Step{Watermark: true, Side: oracle.Both, Time: 50})
 		b := newJob(t, memoryPlace(t), "memory")
 		b.add(sc, limits{})
-		b.run([]leg{{Steps: burst, Commit: true}, {Steps: stay/2 + 1, Commit: true, Crash: true}})
+		b.run([]leg{{Steps: burst, Commit: atOnce}, {Steps: stay/2 + 1, Commit: atOnce, Crash: true}})
 	}
 }

@@ -15,18 +15,19 @@ import (
 	"github.com/streamjoin/streamjoin/window"
 )
 
-// checkRunner checks the laws with one call for each step, and that neither Push nor another store changes anything.
+// checkRunner checks the laws with one call for each step, and that nothing changes with Push, another store or another timer queue.
 func checkRunner(t *rapid.T, sc oracle.Scenario, l limits) (trace, oracle.Solution) {
 	j := build(t, sc, l)
 	got := newPlayer(t, sc, j, nil).finish()
 	want := checkLaws(t, sc, got)
 
 	store := drawStore(t, sc)
-	p := newPlayer(t, sc, j, store.open())
-	if store == "memory" || rapid.Bool().Draw(t, "push") {
+	p := &player{t: t, steps: withDrain(sc), ownTimers: rapid.IntRange(0, 2).Draw(t, "own timers") == 1}
+	p.start(j, store.open())
+	if store == "memory" && !p.ownTimers || rapid.Bool().Draw(t, "push") {
 		sameRun(t, "with Push", got, p.push())
 	} else {
-		sameRun(t, "with the store", got, p.finish())
+		sameRun(t, "with the store or the timer queue", got, p.finish())
 	}
 	if want, got := got.stats[len(sc.Steps)], p.runner.Stats(); got != want {
 		t.Fatalf("law 7: Stats ends as %+v, want %+v", got, want)
@@ -43,6 +44,7 @@ func checkUnlimited(t *rapid.T, sc oracle.Scenario) {
 
 func TestRunnerIsTheBatchJoin(t *testing.T) { eachJoin(t, oracle.Scenarios, checkUnlimited) }
 
+// An event overflows only if the rows or keys that still matter leave no room. Those that wait for a lazy clean-up do not count.
 func TestLimitsTurnAwayOnlyWhatPassesThem(t *testing.T) {
 	anyJoin(t, small, func(t *rapid.T, sc oracle.Scenario) {
 		l := drawLimits(t, sc)
@@ -63,9 +65,9 @@ func TestLimitsTurnAwayOnlyWhatPassesThem(t *testing.T) {
 			if verdict == oracle.Accepted && l.MaxRows > 0 && least[e.Key] > room {
 				t.Fatalf("step %d was accepted, though its key held %d rows", i, least[e.Key])
 			}
-			noRoom := l.MaxRows > 0 && most[e.Key] > room || l.MaxKeys > 0 && least[e.Key] == 0 && got.stats[i].Keys == l.MaxKeys
+			noRoom := l.MaxRows > 0 && most[e.Key] > room || l.MaxKeys > 0 && least[e.Key] == 0 && len(most) >= l.MaxKeys
 			if verdict == oracle.Overflow && !noRoom {
-				t.Fatalf("step %d overflowed, with %d keys and at most %d rows of its own", i, got.stats[i].Keys, most[e.Key])
+				t.Fatalf("step %d overflowed, though only %d keys matter, and at most %d rows of its own", i, len(most), most[e.Key])
 			}
 		}
 	})
@@ -85,11 +87,23 @@ func TestAFullStoreChangesNothing(t *testing.T) {
 			if refused := store.fullAt != planned; refused != (p.verdicts[i] == oracle.Overflow) {
 				t.Fatalf("step %d is %s, and the store was full: %t", i, p.verdicts[i], refused)
 			}
-			if store.fullAt = ""; len(store.bytes) != p.stats[i].Keys {
+			store.fullAt = ""
+			if len(store.bytes) != p.stats[i].Keys {
 				t.Fatalf("law 5: after step %d the store has %d keys, and the Runner %d", i, len(store.bytes), p.stats[i].Keys)
 			}
 		}
 		checkLaws(t, sc, p.finish())
+	})
+}
+
+// A store that has room for a few keys turns away the same events as MaxKeys does, so lazy clean-up does not show there either.
+func TestASmallStoreIsLikeMaxKeys(t *testing.T) {
+	fewerChecks(t, 2)
+	anyJoin(t, small, func(t *rapid.T, sc oracle.Scenario) {
+		store := newLiveStore()
+		store.capacity = rapid.IntRange(1, 2).Draw(t, "capacity")
+		want := newPlayer(t, sc, build(t, sc, limits{MaxKeys: store.capacity}), nil).finish()
+		sameRun(t, "with a small store", want, newPlayer(t, sc, build(t, sc, limits{}), store).finish())
 	})
 }
 
@@ -101,7 +115,7 @@ func TestChainedJoinRejectsNothing(t *testing.T) {
 		passed, counted := 0, 0
 		second := join.NewRunner(counting, func(_ context.Context, _ at, n int) error { counted += n; return nil })
 		first := join.NewRunner(build(t, sc, limits{}), func(ctx context.Context, a at, r oracle.Result) error {
-			if a.Time == window.Min || a.Time == window.Max { // an anchor may be a time that no event can have
+			if a.Time == window.Min || a.Time == window.Max || beyondLag(sc, r.Time) { // an anchor may be a time that no event can have
 				return nil
 			}
 			passed++
@@ -122,7 +136,7 @@ func TestChainedJoinRejectsNothing(t *testing.T) {
 	})
 }
 
-// firstFailure lets another goroutine fail.
+// A firstFailure is a failer for a goroutine other than the test's own. It keeps the message, and ends the goroutine.
 type firstFailure struct{ message string }
 
 func (*firstFailure) Helper() {}
@@ -146,13 +160,14 @@ func TestOneJoinServesTwoHostsAtOnce(t *testing.T) {
 				checkLaws(&failures[i], sc, newPlayer(&failures[i], sc, j, nil).finish())
 			}()
 		}
-		if wg.Wait(); failures != [2]firstFailure{} {
+		wg.Wait()
+		if failures != [2]firstFailure{} {
 			t.Fatalf("%s\n%s", failures[0].message, failures[1].message)
 		}
 	})
 }
 
-// keeping returns a rule whose results read what it was given only when they are called.
+// keeping returns a rule that keeps the pointers and slices that it is given. Its results are functions that read them later.
 func keeping(sc oracle.Scenario) join.Rule[oracle.Row, oracle.Row, oracle.Key, func() oracle.IDs] {
 	type row = oracle.Row
 	group := func(_ at, left, right []row) (func() oracle.IDs, bool) {
@@ -206,9 +221,12 @@ func TestRulesMayKeepWhatTheyAreGiven(t *testing.T) {
 		if kind == oracle.Deadline {
 			rule = rule.Anchor(func(k oracle.Key) window.Time { return window.Time(k.Anchor) })
 		}
+		if sc.Deletes {
+			rule = rule.Deletes(func(r oracle.Row) bool { return r.Tag == oracle.Delete })
+		}
 		var got []oracle.Result
 		var reads []func() oracle.IDs
-		r := join.NewRunner(join.Must(join.New(sc.Window(), rule, &join.Options{Filter: sc.Filter()})), func(_ context.Context, a at, read func() oracle.IDs) error {
+		r := join.NewRunner(join.Must(join.New(sc.Window(), rule, sc.Options())), func(_ context.Context, a at, read func() oracle.IDs) error {
 			got = append(got, oracle.Result{Key: a.Key, Time: int64(a.Time), Start: int64(a.Span.Start), End: int64(a.Span.End)})
 			reads = append(reads, read)
 			return nil

@@ -39,7 +39,10 @@ func TestStatementsGrowLikeNLogN(t *testing.T) {
 		}
 		return total / rows
 	}
-	for _, load := range []string{"interval", "wide semi", "asof", "hopping", "one bucket", "sessions", "long session", "a key for two"} {
+	for _, load := range []string{
+		"interval", "wide semi", "asof", "last", "first", "first touch", "nearest", "long wait", "table", "late versions",
+		"hopping", "one bucket", "sessions", "long session", "a key for two",
+	} {
 		t.Run(load, func(t *testing.T) {
 			for _, order := range orders {
 				few, many := perEvent(t, load, order, 500), perEvent(t, load, order, 8000)

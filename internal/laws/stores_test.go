@@ -3,19 +3,23 @@ package laws
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"pgregory.net/rapid"
 
 	"github.com/streamjoin/streamjoin/internal/testutil/oracle"
 	"github.com/streamjoin/streamjoin/join"
 	"github.com/streamjoin/streamjoin/state"
+	"github.com/streamjoin/streamjoin/watermark"
+	"github.com/streamjoin/streamjoin/window"
 )
 
 // A liveStore is a user's store that keeps values as they are, and gives those of deleted keys to new ones.
 type liveStore struct {
-	values map[oracle.Key]state.Value
-	spare  []state.Value
-	calls  int
+	values   map[oracle.Key]state.Value
+	spare    []state.Value
+	calls    int
+	capacity int // if not 0, how many keys it has room for
 }
 
 func newLiveStore() *liveStore { return &liveStore{values: map[oracle.Key]state.Value{}} }
@@ -25,6 +29,8 @@ func (s *liveStore) Load(_ context.Context, key oracle.Key, create bool, fresh f
 	v := s.values[key]
 	switch n := len(s.spare); {
 	case v != nil || !create:
+	case s.capacity > 0 && len(s.values) >= s.capacity:
+		return nil, state.ErrFull
 	case n > 0:
 		v, s.spare = s.spare[n-1], s.spare[:n-1]
 	default:
@@ -85,9 +91,10 @@ func (s *byteStore) Load(_ context.Context, key oracle.Key, create bool, fresh f
 }
 
 func (s *byteStore) Save(_ context.Context, key oracle.Key, v state.Value) (err error) {
-	if err = s.full("Save"); err == nil {
-		s.bytes[key], err = v.AppendBinary(s.bytes[key][:0])
+	if err := s.full("Save"); err != nil {
+		return err
 	}
+	s.bytes[key], err = v.AppendBinary(s.bytes[key][:0])
 	return err
 }
 
@@ -96,7 +103,33 @@ func (s *byteStore) Delete(_ context.Context, key oracle.Key) error {
 	return nil
 }
 
-// A storeKind makes empty stores. That of the memory store gives nil.
+// A listQueue is a user's timer queue, as plain as can be. It pops the timers of one time in reverse order of
+// scheduling, which is the opposite of watermark.Queue.
+type listQueue []watermark.Due[oracle.Key]
+
+func (q *listQueue) Schedule(_ context.Context, key oracle.Key, t watermark.Timer) error {
+	*q = append(*q, watermark.Due[oracle.Key]{Key: key, At: t.At})
+	return nil
+}
+
+func (q *listQueue) Pop(dst []watermark.Due[oracle.Key], mark window.Time) []watermark.Due[oracle.Key] {
+	for _, d := range *q {
+		mark = min(mark, d.At)
+	}
+	for _, d := range slices.Backward(*q) {
+		if d.At == mark {
+			dst = append(dst, d)
+		}
+	}
+	q.DeleteFunc(func(d watermark.Due[oracle.Key]) bool { return d.At == mark })
+	return dst
+}
+
+func (q *listQueue) DeleteFunc(del func(watermark.Due[oracle.Key]) bool) {
+	*q = slices.DeleteFunc(*q, del)
+}
+
+// A storeKind names a kind of store. Its open returns an empty one, or nil for the Runner's own memory.
 type storeKind string
 
 func drawStore(t *rapid.T, sc oracle.Scenario) storeKind {

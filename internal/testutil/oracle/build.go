@@ -19,19 +19,29 @@ type Join = join.Join[Row, Row, Key, Result]
 
 // Build returns the real join that the settings describe.
 func Build(s Settings) (*Join, error) {
-	return join.New(s.Window(), s.JoinRule(), &join.Options{Filter: s.Filter()})
+	return join.New(s.Window(), s.JoinRule(), s.Options())
+}
+
+// Options returns the real options.
+func (s Settings) Options() *join.Options {
+	return &join.Options{Filter: s.Filter(), FollowStream: s.FollowStream}
 }
 
 // Window returns the real window.
 func (s Settings) Window() window.Window {
 	size, offset := time.Duration(s.Size), time.Duration(s.Offset)
+	lower, upper := time.Duration(s.Lower), time.Duration(s.Upper)
 	return map[Kind]window.Window{
 		Tumbling: window.Tumbling{Size: size, Offset: offset},
 		Hopping:  window.Hopping{Size: size, Step: time.Duration(s.Hop), Offset: offset},
 		Session:  window.Session{Gap: size},
 		Deadline: window.Deadline{Wait: size},
-		Interval: window.Interval{Lower: time.Duration(s.Lower), Upper: time.Duration(s.Upper)},
+		Interval: window.Interval{Lower: lower, Upper: upper},
 		AsOf:     window.AsOf{Tolerance: size},
+		Last:     window.Last{Lower: lower, Upper: upper},
+		First:    window.First{Lower: lower, Upper: upper},
+		Nearest:  window.Nearest{Lower: lower, Upper: upper},
+		Table:    window.Table{History: time.Duration(s.History)},
 	}[s.Kind]
 }
 
@@ -47,7 +57,7 @@ func (s Settings) Filter() watermark.Filter {
 	return f
 }
 
-// JoinRule returns the real rule, with its Where and Anchor.
+// JoinRule returns the real rule, with its Where, Anchor and Deletes.
 func (s Settings) JoinRule() join.Rule[Row, Row, Key, Result] {
 	rule := s.bareRule()
 	if s.Where {
@@ -55,6 +65,9 @@ func (s Settings) JoinRule() join.Rule[Row, Row, Key, Result] {
 	}
 	if s.Kind == Deadline {
 		rule = rule.Anchor(func(k Key) window.Time { return window.Time(k.Anchor) })
+	}
+	if s.Deletes {
+		rule = rule.Deletes(func(r Row) bool { return r.Tag == Delete })
 	}
 	return rule
 }

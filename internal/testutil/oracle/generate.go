@@ -21,12 +21,29 @@ func Scenarios(c Combination) *rapid.Generator[Scenario] {
 			// A few of these units, give or take a nanosecond, cross all of time.
 			d.unit, d.jitter = pick[int64](t, "unit", 1<<59, 1<<60, 1<<61), 1
 		}
-		return d.scenario(c, pick(t, "origin", 0, Min, Max))
+		sc := d.scenario(c, pick(t, "origin", 0, Min, Max))
+		sc.FollowStream = c.Kind == Table && chance(t, "follow stream", 3)
+		return sc
 	})
 }
 
-// InSeconds is like [Scenarios], but every duration is whole seconds, or an AsOf's Max, and every time, anchor and
+// HotKeys draws scenarios in which two keys hold hundreds of rows or spans each, among some keys with a few.
+func HotKeys(c Combination) *rapid.Generator[Scenario] {
+	return rapid.Custom(func(t *rapid.T) Scenario {
+		sc := drawer{t: t, unit: 1, least: Min, most: Max}.crowded(c, 0)
+		rng := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "keys"), 0))
+		for i := range sc.Steps {
+			if n := rng.IntN(40); n < 16 && !sc.Steps[i].Watermark {
+				sc.Steps[i].Key.Name = string("bbbbbbbbbbcdefgh"[n])
+			}
+		}
+		return sc
+	})
+}
+
+// InSeconds is like [Scenarios], but every duration is whole seconds, or no limit, and every time, anchor and
 // watermark is a whole second from 1 to [LastSecond]. Times lie near either end or between, and a span may pass them.
+// It never sets FollowStream.
 func InSeconds(c Combination) *rapid.Generator[Scenario] {
 	return rapid.Custom(func(t *rapid.T) Scenario {
 		d := drawer{t: t, unit: Second, least: Second, most: LastSecond * Second}
@@ -38,14 +55,14 @@ func InSeconds(c Combination) *rapid.Generator[Scenario] {
 func Resized(sc Scenario) *rapid.Generator[Settings] {
 	return rapid.Custom(func(t *rapid.T) Settings {
 		d := drawer{t: t, unit: 1}
-		switch longest := max(sc.Size%Max, sc.Upper, -sc.Lower, sc.Grace); {
+		switch longest := max(sc.Reach(), sc.Grace); {
 		case longest > 1<<58:
 			d.unit, d.jitter = 1<<60, 1
 		case longest >= Second:
 			d.unit = Second
 		}
 		s := d.settings(sc.Combination, 1)
-		s.Where = sc.Where
+		s.Where, s.Deletes, s.FollowStream = sc.Where, sc.Deletes, sc.FollowStream
 		return s
 	})
 }
@@ -97,11 +114,23 @@ func (d drawer) settings(c Combination, stretch int64) Settings {
 		s.Size = d.duration("gap", 1, 5)
 	case Deadline:
 		s.Size = d.duration("wait", 1, 8*stretch)
-	case Interval:
+	case Interval, Last, First, Nearest:
 		s.Lower, s.Upper = d.duration("lower", -6*stretch, 6*stretch), d.duration("upper", -6*stretch, 6*stretch)
 		s.Lower, s.Upper = min(s.Lower, s.Upper), max(s.Lower, s.Upper)
+		if c.Kind != Interval && chance(d.t, "no lower limit", 4) {
+			s.Lower = -Max
+		}
+		if c.Kind != Interval && chance(d.t, "no upper limit", 5) {
+			s.Upper = Max
+		}
+	case Table:
+		s.Deletes = !chance(d.t, "no deletes", 5)
+		if !chance(d.t, "no history", 3) {
+			s.History = d.duration("history", 1, 8*stretch)
+		}
 	case AsOf:
-		if s.Size = Max; !chance(d.t, "forever", 3) {
+		s.Size = Max
+		if !chance(d.t, "forever", 3) {
 			s.Size = d.duration("tolerance", 0, 6*stretch)
 		}
 	}
@@ -133,12 +162,17 @@ func (d drawer) scenario(c Combination, origin int64) Scenario {
 	}
 	one := rapid.Custom(func(t *rapid.T) move {
 		m := move{pace: pick(t, "pace", paces...), wild: chance(t, "wild", 60)}
-		if m.Watermark = chance(t, "watermark", 4); m.Watermark {
+		m.Watermark = chance(t, "watermark", 4)
+		if m.Watermark {
 			m.Side, m.Time = pick(t, "side", Both, Both, Left, Right), rapid.Int64Range(-5, 1).Draw(t, "time")
 			return m
 		}
 		m.Side, m.Time = pick(t, "side", Left, Right), rapid.Int64Range(-5, 3).Draw(t, "time")
 		m.Key.Name, m.Tag = pick(t, "key", "a", "a", "b", "c"), pick(t, "tag", 0, 1)
+		if c.Kind == Table && m.Side == Right { // versions come further behind, and some are deletes
+			m.Time -= pick[int64](t, "behind", 0, 0, 5, 12)
+			m.Tag = pick(t, "version", m.Tag, m.Tag, Delete)
+		}
 		m.anchor = rapid.Int64Range(0, 3).Draw(t, "anchor")
 		return m
 	})
@@ -186,7 +220,7 @@ func (d drawer) crowded(c Combination, origin int64) Scenario {
 	}
 	// With one side rare, the other fills a tree and the pairs stay few.
 	share := []float64{0.01, 0.99, 0.5}[rng.IntN(3)]
-	if dense := width == 3 || stretch > 1 || c.Kind == Deadline || c.Kind == Session && width == n; dense && share == 0.5 && n > 150 {
+	if dense := width == 3 || stretch > 1 || c.Kind == Deadline || c.Kind == Session && width == n; dense && !c.Kind.Picks() && share == 0.5 && n > 150 {
 		share = 0.01
 	}
 	for i := range n {
@@ -194,6 +228,9 @@ func (d drawer) crowded(c Combination, origin int64) Scenario {
 		e := Step{Time: d.offset(origin, 1+at), Key: key, Tag: rng.IntN(2)}
 		if rng.Float64() < share {
 			e.Side = Right
+		}
+		if c.Kind == Table && e.Side == Right && rng.IntN(4) == 0 {
+			e.Tag = Delete
 		}
 		sc.Steps = append(sc.Steps, e)
 		if i > n/2 && rng.Int64N(n) < 12 {

@@ -37,6 +37,25 @@ func TestSolve(t *testing.T) {
 			Scenario{Settings: Settings{Combination: Combination{AsOf, Inner}, Size: Max}, Steps: []Step{right(Min + 1), left(Max - 2), right(Min + 1)}},
 			[]Result{{Left: []int{1}, Right: []int{2}, Time: Max - 2, Start: Min, End: Max - 1, Step: 3, Closes: Max - 1}},
 		},
+		"the first is settled by the row that it picks": {
+			Scenario{Settings: Settings{Combination: Combination{First, Inner}, Upper: Max}, Steps: []Step{left(1), right(5), right(5), mark(5), mark(6)}},
+			[]Result{{Left: []int{0}, Right: []int{1}, Time: 1, Start: 1, End: Max, Step: 4, Closes: 6}},
+		},
+		"of two as near the earlier wins, and of its equals the last to arrive": {
+			Scenario{Settings: Settings{Combination: Combination{Nearest, Inner}, Lower: -9, Upper: 9}, Steps: []Step{right(7), right(3), right(3), left(5), mark(8)}},
+			[]Result{{Left: []int{3}, Right: []int{2}, Time: 5, Start: -4, End: 15, Step: 4, Closes: 8}},
+		},
+		"a version behind the watermark counts from then on, and a delete is no partner": {
+			Scenario{
+				Settings: Settings{Combination: Combination{Table, LeftOuter}, Deletes: true},
+				Steps:    []Step{left(10), mark(20), right(5), left(21), {Side: Right, Time: 22, Tag: Delete}, left(22)},
+			},
+			[]Result{
+				{Left: []int{0}, Time: 10, Start: Min, End: 11, Step: 1, Closes: 11},
+				{Left: []int{3}, Right: []int{2}, Time: 21, Start: Min, End: 22, Step: 6, Closes: 22},
+				{Left: []int{5}, Time: 22, Start: Min, End: 23, Step: 6, Closes: 23},
+			},
+		},
 	} {
 		if diff := cmp.Diff(tc.want, Solve(tc.Scenario).Results); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
@@ -47,7 +66,7 @@ func TestSolve(t *testing.T) {
 func TestInSecondsFitsFlow(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		sc := InSeconds(pick(t, "join", Combinations()...)).Draw(t, "scenario")
-		for _, d := range []int64{sc.Size % Max, sc.Hop, sc.Offset, sc.Lower, sc.Upper, sc.Grace, sc.Ahead} {
+		for _, d := range []int64{sc.Size % Max, sc.Hop, sc.Offset, sc.Lower % Max, sc.Upper % Max, sc.History, sc.Grace, sc.Ahead} {
 			if d%Second != 0 {
 				t.Fatalf("duration %d", d)
 			}

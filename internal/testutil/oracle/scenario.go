@@ -1,6 +1,10 @@
-// Package oracle says what a join must do, for tests to compare with. [Solve] is a batch join of nested
-// loops in exact arithmetic, with no state or timers, and shares no code with the operator or the windows.
-// [Scenarios] draws its inputs, and [Build] makes the real join for one.
+// Package oracle says what a join must do, so that tests have something to compare the library with.
+//
+// A [Scenario] is the settings of a join and a list of events and watermarks. [Scenarios] draws random ones, [Build]
+// makes the real join for one, and [Solve] computes the verdicts and results that the real join must give.
+//
+// Solve is meant to be too plain to be wrong. It sees all the events at once, compares them in nested loops, and
+// computes with integers of any size, so nothing can overflow. It shares no code with the library.
 package oracle
 
 import (
@@ -19,7 +23,7 @@ const (
 	Max int64 = math.MaxInt64
 )
 
-// A Kind names one of the six windows.
+// A Kind names a window.
 type Kind string
 
 // The windows.
@@ -30,7 +34,19 @@ const (
 	Deadline Kind = "deadline"
 	Interval Kind = "interval"
 	AsOf     Kind = "asof"
+	Last     Kind = "last"
+	First    Kind = "first"
+	Nearest  Kind = "nearest"
+	Table    Kind = "table"
 )
+
+// Kinds lists all the windows.
+func Kinds() []Kind {
+	return []Kind{Tumbling, Hopping, Session, Deadline, Interval, AsOf, Last, First, Nearest, Table}
+}
+
+// Picks reports whether a left row meets at most one right row under k.
+func (k Kind) Picks() bool { return slices.Contains([]Kind{AsOf, Last, First, Nearest, Table}, k) }
 
 // A Rule names one of the eight rules.
 type Rule string
@@ -58,12 +74,12 @@ type Combination struct {
 
 func (c Combination) String() string { return string(c.Kind) + "/" + string(c.Rule) }
 
-// Combinations lists all 42.
+// Combinations lists every window with every rule that it allows.
 func Combinations() []Combination {
 	var all []Combination
-	for _, k := range []Kind{Tumbling, Hopping, Session, Deadline, Interval, AsOf} {
+	for _, k := range Kinds() {
 		for _, r := range []Rule{Inner, LeftOuter, RightOuter, FullOuter, Semi, Anti, CoGroup, Fold} {
-			if (k == Interval || k == AsOf) && r.Groups() || k == AsOf && (r == RightOuter || r == FullOuter) {
+			if (k == Interval || k.Picks()) && r.Groups() || k.Picks() && (r == RightOuter || r == FullOuter) {
 				continue
 			}
 			all = append(all, Combination{k, r})
@@ -87,13 +103,45 @@ type Settings struct {
 	Combination
 	Size         int64 // also a Session's gap, a Deadline's wait, and an AsOf's tolerance, where Max is no limit
 	Hop, Offset  int64 // Hopping's step; its and Tumbling's offset
-	Lower, Upper int64 // Interval
+	Lower, Upper int64 // an Interval's bounds, and those of Last, First and Nearest, where -Max and Max are no limit
+	History      int64 // a Table's, where 0 is for ever
+
+	Deletes      bool // under Table, a right row with the tag Delete ends its key
+	FollowStream bool // under Table, the join's watermark is that of the left input
 
 	Where     bool  // two rows meet only if their tags are equal
 	WhileOpen bool  // the filter calls nothing late
 	Grace     int64 // how long spans stay open past their end
 	Ahead     int64 // if positive, a time more than this past the watermark is future
 }
+
+// Delete is the tag of a version that ends its key, if Settings.Deletes is set.
+const Delete = 2
+
+// Reach returns how far from an event its spans may end. A bound that is no limit counts as 0, and a Table's
+// history counts as a bound. A join may hold a row that can give no more results for this much longer.
+func (s Settings) Reach() int64 {
+	if !s.Kind.Picks() {
+		return max(s.Size, s.Upper, -s.Lower)
+	}
+	lower, upper := s.bounds()
+	if lower == -Max {
+		lower = 0
+	}
+	if upper == Max {
+		upper = 0
+	}
+	return clamp(sum(max(lower, -lower), max(upper, -upper), s.History%Max))
+}
+
+// KeepsRights reports whether a key may keep one right row until the inputs end, because the window looks back without limit.
+func (s Settings) KeepsRights() bool {
+	lower, _ := s.bounds()
+	return s.Kind.Picks() && lower == -Max
+}
+
+// KeepsLefts reports whether left rows, and their candidates, may wait until the inputs end, because the window looks ahead without limit.
+func (s Settings) KeepsLefts() bool { return s.Kind.Picks() && s.Upper == Max }
 
 // A Side is the input that a step belongs to. Left and Right equal those of package window.
 type Side uint8
@@ -123,7 +171,7 @@ type Step struct {
 	Refused bool
 }
 
-// The verdicts, as the operator's print.
+// The verdicts, spelled as join.Verdict prints them.
 const (
 	Accepted = "accepted"
 	Late     = "late"

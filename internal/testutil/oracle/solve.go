@@ -17,10 +17,12 @@ type Solution struct {
 	Held       []Held
 }
 
-// Held says how long an accepted event can matter in one of its spans.
+// Held says for how long a join holds an accepted event in one of its spans. It must hold the event while the
+// watermark is below Needed. Once the watermark has reached Until, and the step From has been played, it has no reason to.
 type Held struct {
-	Step  int
-	Until int64 // the watermark from which nothing depends on it
+	Step          int
+	Needed, Until int64
+	From          int // 0 except for a Table's version, which only the arrival of another can replace
 }
 
 // A Result is one output of a join.
@@ -30,7 +32,7 @@ type Result struct {
 	// for Fold as an accumulator that appends has them, with sessions merged before the event that joins them.
 	Left, Right []int
 	Time        int64
-	// Start and End are the span: the group's, or under Interval and AsOf that of the left row, or of a lone right one.
+	// Start and End are the span: the group's, or under Interval and the windows that pick, that of the left row, or of a lone right one.
 	Start, End int64
 	Step       int   // the step that makes it certain
 	Closes     int64 // the watermark that releases it, or Min if an event does
@@ -50,6 +52,9 @@ func Solve(sc Scenario) Solution {
 			}
 		}
 		mark := min(inputs[0], inputs[1])
+		if sc.FollowStream {
+			mark = inputs[Left]
+		}
 		if !step.Watermark {
 			e := event{Step: step, id: i, spans: sc.spans(step)}
 			if verdict = sc.verdict(e, mark); verdict == Accepted {
@@ -83,14 +88,18 @@ func Compare(a, b Result) int {
 
 type event struct {
 	Step
-	id    int
-	spans []span
+	id      int
+	spans   []span
+	settles int64 // for a left row under a window that picks, the watermark that releases its result
 }
 
 // A span is half-open, and exact: its bounds may lie beyond Min and Max.
 type span struct{ start, end *big.Int }
 
 func (s span) holds(t int64) bool {
+	if s.start.IsInt64() && s.end.IsInt64() { // the same, without the garbage
+		return s.start.Int64() <= t && t < s.end.Int64()
+	}
 	x := big.NewInt(t)
 	return s.start.Cmp(x) <= 0 && x.Cmp(s.end) < 0
 }
@@ -157,14 +166,7 @@ func (s Settings) spans(e Step) []span {
 		}
 		return []span{{sum(t, -s.Upper), sum(t, -s.Lower, 1)}}
 	}
-	reach := []int64{s.Size}
-	if s.Size == Max {
-		reach = []int64{Max, Max, 1}
-	}
-	if e.Side == Left {
-		return []span{{new(big.Int).Sub(sum(t), sum(reach...)), sum(t, 1)}}
-	}
-	return []span{{sum(t), sum(append(reach, t, 1)...)}}
+	return []span{s.candidates(e)}
 }
 
 // closes returns the least watermark at which sp is closed.
@@ -183,12 +185,17 @@ func (s Settings) behind(t, mark int64) bool { return sum(t, s.Grace).Cmp(sum(ma
 
 func (sc Scenario) verdict(e event, mark int64) string {
 	fixed := sc.Kind == Tumbling || sc.Kind == Hopping || sc.Kind == Deadline
-	switch late, future := sc.filter(e.Time, mark); {
+	late, future := sc.filter(e.Time, mark)
+	late = late || !fixed && sc.behind(e.Time, mark)
+	if sc.Kind == Table && e.Side == Right {
+		late = sc.tooOld(e.Time, mark)
+	}
+	switch {
 	case e.Time == Min || e.Time == Max:
 		return Outside
 	case future:
 		return Future
-	case late, mark == Max, !fixed && sc.behind(e.Time, mark):
+	case late, mark == Max:
 		return Late
 	case fixed && slices.ContainsFunc(e.spans, func(sp span) bool { return mark >= sc.closes(sp) }):
 		return Late
@@ -207,6 +214,8 @@ func (s Settings) Lag() int64 {
 		return s.Size
 	case Interval:
 		return max(s.Upper, -s.Lower, 0)
+	case Last, First, Nearest:
+		return max(s.Upper, 0)
 	}
 	return 0
 }
@@ -232,28 +241,11 @@ func (s *solver) join(events []event) {
 	switch s.Kind {
 	case Interval:
 		for _, e := range events {
-			s.Held = append(s.Held, Held{e.id, s.closes(e.spans[0])})
+			s.hold(e, e.spans[0])
 		}
 		s.pairs(events, nil)
-	case AsOf:
-		rights := byTime(of(Right, events))
-		for i, r := range rights {
-			until := s.closes(r.spans[0])
-			if i+1 < len(rights) { // no left row can pick it once those before its successor have closed
-				until = min(until, clamp(sum(rights[i+1].Time, 1, s.Grace)))
-			}
-			s.Held = append(s.Held, Held{r.id, until})
-		}
-		for _, l := range of(Left, events) {
-			s.Held = append(s.Held, Held{l.id, s.closes(l.spans[0])})
-			picked := []event{l}
-			for _, r := range rights {
-				if l.spans[0].holds(r.Time) {
-					picked = []event{l, r}
-				}
-			}
-			s.pairs(picked, nil)
-		}
+	case AsOf, Last, First, Nearest, Table:
+		s.picks(events)
 	case Session:
 		for _, g := range sessions(events) {
 			s.group(g)
@@ -314,7 +306,7 @@ func folded(session []event) []event {
 func (s *solver) group(g group) {
 	events, sp := g.events, g.span
 	for _, e := range events {
-		s.Held = append(s.Held, Held{e.id, s.closes(sp)})
+		s.hold(e, sp)
 	}
 	switch {
 	case !s.Rule.Groups():
@@ -338,7 +330,7 @@ func (s *solver) pairs(events []event, shared *span) {
 				continue
 			}
 			met := max(l.id, r.id)
-			if s.Kind == Session || s.Kind == AsOf {
+			if s.Kind == Session || s.Kind.Picks() {
 				met = -1
 			}
 			if s.Rule == Semi && !matched[l.id] {
@@ -382,15 +374,27 @@ func (s *solver) add(events []event, shared *span, met int) {
 	}
 	if met < 0 {
 		closes := s.closes(sp)
-		r.Step = first.id
-		for s.Watermarks[r.Step] < closes {
-			r.Step++
+		if s.Kind.Picks() {
+			closes = first.settles
 		}
+		r.Step = s.stepAt(first.id, closes)
 		if r.Step > first.id {
 			r.Closes = closes
 		}
 	}
 	s.Results = append(s.Results, r)
+}
+
+// hold records that e is held until its span sp closes.
+func (s *solver) hold(e event, sp span) {
+	closes := s.closes(sp)
+	s.Held = append(s.Held, Held{Step: e.id, Needed: closes, Until: closes})
+}
+
+// stepAt returns the first step, from the given one on, after which the watermark has reached mark.
+func (s *solver) stepAt(from int, mark int64) int {
+	n, _ := slices.BinarySearch(s.Watermarks[from:], mark)
+	return from + n
 }
 
 func of(side Side, events []event) []event {

@@ -39,6 +39,13 @@ func TestLoad(t *testing.T) {
 		"interval":      {window.Interval{Lower: -2, Upper: 2}, full, 1},
 		"wide semi":     {window.Interval{Lower: -all, Upper: all}, join.Semi[int](row), 1},
 		"asof":          {window.AsOf{Tolerance: window.Forever}, left, 1},
+		"last":          {window.Last{Lower: -all, Upper: all / 2}, left, 1},
+		"first":         {window.First{Lower: 1, Upper: window.Forever}, left, 1},
+		"first touch":   {window.First{Lower: -all}, left, 1},
+		"nearest":       {window.Nearest{Lower: -all, Upper: all}, left, 1},
+		"long wait":     {window.Nearest{Lower: -all, Upper: window.Forever}, left, 1},
+		"table":         {window.Table{History: all}, left.Deletes(func(r int) bool { return r%4 == 1 }), 1},
+		"late versions": {window.Table{}, left, 1},
 		"hopping":       {window.Hopping{Size: 4, Step: 2}, full, 1},
 		"one bucket":    {window.Tumbling{Size: all}, join.Anti[int](row), 1},
 		"sessions":      {window.Session{Gap: 2}, fold, 1},
@@ -60,8 +67,20 @@ func TestLoad(t *testing.T) {
 		slices.Reverse(events)
 	}
 	take := [...]func(context.Context, int, window.Time, int) (join.Verdict, error){r.Left, r.Right}
+	if *name == "late versions" {
+		if err := r.Advance(t.Context(), 0); err != nil {
+			t.Fatal(err)
+		}
+	}
 	for _, i := range events {
-		if verdict, err := take[i%2](t.Context(), i/2%load.keys, window.Time(i+i/4*4), i); verdict != join.Accepted {
+		side, at := window.Side(i%2), window.Time(i+i/4*4)
+		switch {
+		case side == window.Right && *name == "late versions": // all are behind the watermark, while the left rows wait
+			at = at.Sub(all)
+		case side == window.Right && *name == "long wait": // the watermark passes all left rows before the first right row
+			at = at.Add(all)
+		}
+		if verdict, err := take[side](t.Context(), i/2%load.keys, at, i); verdict != join.Accepted {
 			t.Fatal(verdict, err)
 		}
 	}
