@@ -140,6 +140,12 @@ func TestMalformed(t *testing.T) {
 		{with("asof", "session"), `2: window: field "gap" is missing`},
 		{with(`"asof"`, `"asof", "size": 1`), `2: window: field "size" is not one of kind, tolerance`},
 		{with("[]", `[], "filter": {"grace": "1s"}`), `2: filter: field "grace": want a whole number`},
+		{with(`"asof"`, `"first", "history": 1`), `2: window: field "history" is not one of kind, lower, upper`},
+		{step(`{"side": "right", "key": "a", "time": 1, "id": "x", "delete": true}`), `3: step 1: field "delete" is not one of`},
+		{
+			strings.Replace(step(`{"side": "left", "key": "a", "time": 1, "id": "x", "delete": true}`), "asof", "table", 1),
+			`3: step 1: field "delete" is true on the left`,
+		},
 		{step(`{"watermark": 1.5}`), `3: step 1: field "watermark": want a whole number`},
 		{step(`{"watermark": 1, "id": "x"}`), `3: step 1: field "id" is not one of watermark, side`},
 		{step(`{"watermark": 1, "side": "both"}`), `3: step 1: side "both" is not one of left, right`},

@@ -13,11 +13,12 @@ type key struct {
 }
 
 type row struct {
-	id  string
-	tag float64
+	id      string
+	tag     float64
+	deletes bool // under a table, this version ends its key
 }
 
-// ids is a result of every rule, and the accumulator of fold.
+// ids names the rows of each side that are in a result. It is also the accumulator of the rule fold.
 type ids struct {
 	Left  []string `json:"left"`
 	Right []string `json:"right"`
@@ -64,7 +65,7 @@ func pair(_ at, l, r *row) (s ids) {
 
 func alone(a at, l row) ids { return pair(a, &l, nil) }
 
-// An outcome has either an error or the other four lists.
+// An outcome is the line printed for a scenario. It has the name, and either an error or the four lists.
 type outcome struct {
 	Name       string        `json:"name"`
 	Error      string        `json:"error,omitzero"`
@@ -86,15 +87,19 @@ type rejection struct {
 	Verdict string `json:"verdict"`
 }
 
+// play runs a scenario to its end. Settings that join.New refuses are part of the outcome, and no error.
 func play(ctx context.Context, sc scenario) (outcome, error) {
 	rule := sc.rule
 	if sc.where {
 		rule = rule.Where(func(l, r row) bool { return l.tag == r.tag })
 	}
-	if sc.anchored() {
+	if sc.window.Shape() == window.PerKey {
 		rule = rule.Anchor(func(k key) window.Time { return k.anchor })
 	}
-	j, err := join.New(sc.window, rule, &join.Options{Filter: sc.filter})
+	if sc.window.Shape() == window.Versions {
+		rule = rule.Deletes(func(r row) bool { return r.deletes })
+	}
+	j, err := join.New(sc.window, rule, &join.Options{Filter: sc.filter, FollowStream: sc.followStream})
 	if err != nil {
 		return outcome{Name: sc.name, Error: err.Error()}, nil
 	}
@@ -113,9 +118,9 @@ func play(ctx context.Context, sc scenario) (outcome, error) {
 		case s.Watermark != nil:
 			err = r.AdvanceSide(ctx, sides[s.Side], *s.Watermark)
 		case sides[s.Side] == window.Left:
-			verdict, err = r.Left(ctx, key{s.Key, s.Anchor}, s.Time, row{s.ID, s.Tag})
+			verdict, err = r.Left(ctx, key{s.Key, s.Anchor}, s.Time, row{s.ID, s.Tag, s.Delete})
 		default:
-			verdict, err = r.Right(ctx, key{s.Key, s.Anchor}, s.Time, row{s.ID, s.Tag})
+			verdict, err = r.Right(ctx, key{s.Key, s.Anchor}, s.Time, row{s.ID, s.Tag, s.Delete})
 		}
 		if err != nil {
 			return out, err

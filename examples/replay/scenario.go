@@ -18,25 +18,21 @@ import (
 )
 
 type scenario struct {
-	name   string
-	window window.Window
-	rule   rule
-	filter watermark.Filter
-	where  bool
-	steps  []step
+	name                string
+	window              window.Window
+	rule                rule
+	filter              watermark.Filter
+	where, followStream bool
+	steps               []step
 }
 
-func (sc scenario) anchored() bool {
-	_, ok := sc.window.(window.Deadline)
-	return ok
-}
-
-// A step is a watermark if it has one, and else an event.
+// A step is a watermark if its Watermark is set, and an event otherwise.
 type step struct {
 	Watermark     *window.Time
 	Side, Key, ID string
 	Time, Anchor  window.Time
 	Tag           float64
+	Delete        bool
 }
 
 var sides = map[string]window.Side{"left": window.Left, "right": window.Right}
@@ -46,7 +42,8 @@ func scenarios(file string, data []byte) iter.Seq2[scenario, error] {
 	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
 	return func(yield func(scenario, error) bool) {
 		for rest := data; ; {
-			if rest = bytes.TrimLeft(rest, " \t\r\n"); len(rest) == 0 {
+			rest = bytes.TrimLeft(rest, " \t\r\n")
+			if len(rest) == 0 {
 				return
 			}
 			sc, n, err := parse(rest)
@@ -75,7 +72,7 @@ func parse(data []byte) (sc scenario, offset int, err error) {
 	case err != nil:
 		return sc, 0, errors.New("the input ends inside this scenario")
 	}
-	// If a part's text comes twice, the first is as good a place to show.
+	// fail finds the part's offset by searching for its text. If that text comes twice, the first has the same fault.
 	fail := func(what string, part []byte, err error) (scenario, int, error) {
 		return sc, bytes.Index(text, part), fmt.Errorf("%s: %w", what, err)
 	}
@@ -84,12 +81,13 @@ func parse(data []byte) (sc scenario, offset int, err error) {
 		Name, Rule     string
 		Window, Filter json.RawMessage
 		Where          bool
+		FollowStream   bool `json:"follow_stream"`
 		Steps          []json.RawMessage
 	}
 	if err := object(text, &top, "window rule steps", "*"); err != nil {
 		return fail("scenario", nil, err)
 	}
-	sc.name, sc.where = top.Name, top.Where
+	sc.name, sc.where, sc.followStream = top.Name, top.Where, top.FollowStream
 	if sc.window, err = parseWindow(top.Window); err != nil {
 		return fail("window", top.Window, err)
 	}
@@ -101,7 +99,7 @@ func parse(data []byte) (sc scenario, offset int, err error) {
 	}
 	sc.steps = make([]step, len(top.Steps))
 	for i, text := range top.Steps {
-		if sc.steps[i], err = parseStep(text, sc.anchored()); err != nil {
+		if sc.steps[i], err = parseStep(text, sc.window.Shape()); err != nil {
 			return fail(fmt.Sprint("step ", i), text, err)
 		}
 	}
@@ -110,10 +108,10 @@ func parse(data []byte) (sc scenario, offset int, err error) {
 
 func parseWindow(text []byte) (window.Window, error) {
 	var w struct {
-		Kind                                                   string
-		Size, Step, Offset, Gap, Wait, Lower, Upper, Tolerance time.Duration
+		Kind                                                            string
+		Size, Step, Offset, Gap, Wait, Lower, Upper, Tolerance, History time.Duration
 	}
-	w.Tolerance = window.Forever
+	w.Tolerance, w.Lower, w.Upper = window.Forever, -window.Forever, window.Forever // what is left out is no limit
 	if err := object(text, &w, "kind", "*"); err != nil {
 		return nil, err
 	}
@@ -127,6 +125,10 @@ func parseWindow(text []byte) (window.Window, error) {
 		"deadline": {window.Deadline{Wait: w.Wait}, "wait", ""},
 		"interval": {window.Interval{Lower: w.Lower, Upper: w.Upper}, "lower upper", ""},
 		"asof":     {window.AsOf{Tolerance: w.Tolerance}, "", "tolerance"},
+		"last":     {window.Last{Lower: w.Lower, Upper: w.Upper}, "", "lower upper"},
+		"first":    {window.First{Lower: w.Lower, Upper: w.Upper}, "", "lower upper"},
+		"nearest":  {window.Nearest{Lower: w.Lower, Upper: w.Upper}, "", "lower upper"},
+		"table":    {window.Table{History: w.History}, "", "history"},
 	}, w.Kind)
 	if err != nil {
 		return nil, fmt.Errorf("kind %w", err)
@@ -149,15 +151,18 @@ func parseFilter(text []byte) (watermark.Filter, error) {
 	return watermark.Strict(f.Grace), err
 }
 
-func parseStep(text []byte, anchored bool) (s step, err error) {
+func parseStep(text []byte, shape window.Shape) (s step, err error) {
 	if err := object(text, &s, "", "*"); err != nil {
 		return s, err
 	}
 	required, optional := "side key time id", "tag"
-	if s.Watermark != nil {
+	switch {
+	case s.Watermark != nil:
 		required, optional = "watermark", "side"
-	} else if anchored {
+	case shape == window.PerKey:
 		required += " anchor"
+	case shape == window.Versions:
+		optional += " delete"
 	}
 	if err := object(text, &s, required, optional); err != nil {
 		return s, err
@@ -165,11 +170,14 @@ func parseStep(text []byte, anchored bool) (s step, err error) {
 	if _, err := lookUp(sides, s.Side); err != nil && (s.Watermark == nil || s.Side != "") {
 		return s, fmt.Errorf("side %w", err)
 	}
+	if s.Delete && sides[s.Side] == window.Left {
+		return s, errors.New(`field "delete" is true on the left, but only a right event is a version of the table`)
+	}
 	return s, nil
 }
 
-// object reads a JSON object into v. It must have the required fields, and no others but the
-// optional ones, which "*" makes all. Null counts as absent.
+// object reads a JSON object into v. The object must have all the required fields, and may have the optional ones.
+// Both are lists of names with spaces between; an optional of "*" allows any field. A null field counts as absent.
 func object(text []byte, v any, required, optional string) error {
 	var fields map[string]json.RawMessage
 	if json.Unmarshal(text, &fields) != nil {
