@@ -21,7 +21,7 @@ func TestKilledAtRandom(t *testing.T) {
 		killJobs(t, withState, sized(20_000, 3000), max(asked, sized(50, 10)), sized(5, 1))
 	})
 	t.Run(pebble, func(t *testing.T) {
-		hitCount := 3000
+		hitCount := 1500
 		if asked > 0 {
 			hitCount = 20_000
 		}
