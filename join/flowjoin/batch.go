@@ -98,6 +98,7 @@ func (h *host[L, R, K, Out]) newBatch(w worker, inputs []input, opts options) (*
 	b.store = keyStore[K]{worker: w, keeper: h.keeper(p)}
 	b.joinHost = join.NewHost(&b.store, b, b.emit)
 	b.joinHost.Watermark = h.watermark(w, p.followStream)
+	b.joinHost.KeepClosed(min(b.joinHost.Watermark, opts.noGraceUntil))
 	accessor, err := w.open(&inputs[0])
 	if err != nil {
 		return nil, err

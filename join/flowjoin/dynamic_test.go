@@ -2,6 +2,7 @@ package flowjoin_test
 
 import (
 	"fmt"
+	"log"
 	"testing"
 	"time"
 
@@ -88,4 +89,26 @@ func TestNewWaitInARunningJob(t *testing.T) {
 	same(t, built, 41)
 	drain(t, w, rows)
 	same(t, len(texts(w)), 40)
+}
+
+// A release lengthens the grace from nothing to a minute. The old timer closes the key at 110 all the same.
+func ExampleFunction_noGraceUntil() {
+	w := startWaiting(flowjoin.Params(waiting), `{wait="10s"}`, `{}`)
+	w.Send("left", 100, note{"k", "first"})
+	if err := w.Run(); err != nil {
+		log.Fatal(err)
+	}
+
+	fn := must(newFunction(rows, flowjoin.Params(waiting)))
+	fn.NoGraceUntil = time.Unix(120, 0)
+	w.Computation, w.Spec.Parameters = flow.NewBatchComputation("join", fn), parameters(`{wait="10s"; grace="1m"}`)
+	w.Advance(115)
+	w.Send("left", 105, note{"k", "second"}) // within the new grace, but its key has closed
+	w.Advance(1000)
+	if err := w.Run(); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(texts(w), fn.Stats().Left.Late, "late")
+	// Output:
+	// [first] 1 late
 }

@@ -51,6 +51,13 @@ func refused(t fataler, err error, want string) {
 	}
 }
 
+func contains(t fataler, got, want string) {
+	t.Helper()
+	if !strings.Contains(got, want) {
+		t.Fatalf("got %q, want a text with %q", got, want)
+	}
+}
+
 // A place is one of the ways to keep state, under the name that config declares for it.
 type place struct {
 	name  string

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+	"time"
 
 	"go.ytsaurus.tech/yt/go/yson"
 	"pgregory.net/rapid"
@@ -16,7 +17,7 @@ import (
 	"github.com/streamjoin/streamjoin/join/flowjoin"
 )
 
-// forEachCombination checks a property for all 42 windows and rules, which share what -rapid.checks allows a few properties.
+// forEachCombination checks a property for all windows and rules, which share what -rapid.checks allows a few properties.
 func forEachCombination(t *testing.T, share int, property func(*rapid.T, oracle.Scenario, place)) {
 	checks := flag.Lookup("rapid.checks").Value
 	all := checks.String()
@@ -58,9 +59,11 @@ func newPlay(t *rapid.T, p place, settings ...oracle.Settings) play {
 	return play{must(flowsim.New(computation, c)), map[string]int{}}
 }
 
-func (p play) send(steps []oracle.Step) {
+// send sends the steps from one index up to another.
+func (p play) send(steps []oracle.Step, from, to int) {
 	inputs := map[oracle.Side][]string{oracle.Left: {"left"}, oracle.Right: {"right"}}
-	for i, s := range steps {
+	for i := from; i < to; i++ {
+		s := steps[i]
 		if seconds := uint64(s.Time / oracle.Second); s.Watermark {
 			p.Advance(seconds, inputs[s.Side]...)
 		} else {
@@ -114,10 +117,10 @@ func (p play) leavesNothing(t *rapid.T, at place, steps []oracle.Step, settings 
 	for _, s := range steps {
 		latest = max(latest, s.Time, s.Key.Anchor)
 	}
-	endless := false
+	keepsRights, keepsLefts := false, false
 	for _, s := range settings {
-		endless = endless || s.Size == oracle.Max
-		reach = max(reach, 2*max(s.Size%oracle.Max, s.Upper, -s.Lower)+s.Grace) // a clean-up may be late by the window's reach
+		keepsRights, keepsLefts = keepsRights || s.KeepsRights(), keepsLefts || s.KeepsLefts()
+		reach = max(reach, 2*s.Reach()+s.Grace) // a clean-up may be late by the window's reach
 	}
 	for _, watermark := range []uint64{wholeSeconds(latest + reach + 2*oracle.Second), flowsim.LastSecond} {
 		p.Advance(watermark)
@@ -126,7 +129,8 @@ func (p play) leavesNothing(t *rapid.T, at place, steps []oracle.Step, settings 
 		same(t, p.OutputWatermark(), watermark)
 		for _, s := range p.State(at.name) {
 			const oneRow = 70 // bytes, with the blob's header
-			if size, _ := flow.Size(s.Row); !endless || len(settings) == 1 && max(size-32, len(s.Data)) > oneRow {
+			size, _ := flow.Size(s.Row)
+			if !keepsLefts && (!keepsRights || len(settings) == 1 && max(size-32, len(s.Data)) > oneRow) {
 				t.Fatalf("at %d a key is left with %q %q", watermark, s.Data, flow.Cells(s.Row))
 			}
 		}
@@ -139,7 +143,7 @@ func (p play) leavesNothing(t *rapid.T, at place, steps []oracle.Step, settings 
 func TestLaws(t *testing.T) {
 	forEachCombination(t, 20, func(t *rapid.T, sc oracle.Scenario, at place) {
 		p := newPlay(t, at, sc.Settings)
-		p.send(sc.Steps)
+		p.send(sc.Steps, 0, len(sc.Steps))
 		p.leavesNothing(t, at, sc.Steps, sc.Settings)
 		want, rejected := p.solve(sc)
 		same(t, verdicts(p.Worker), rejected)
@@ -167,7 +171,7 @@ func TestLaws(t *testing.T) {
 						t.Fatalf("%+v has the time %d", r, m.EventTimestamp)
 					case nanoseconds(c.Watermark) < want[i].Closes:
 						t.Fatalf("%+v came at the watermark %d", want[i], c.Watermark)
-					case m.EventTimestamp+uint64((sc.Grace+sc.Lag())/oracle.Second) < c.Hold:
+					case m.EventTimestamp+uint64(sc.Grace/oracle.Second+sc.Lag()/oracle.Second) < c.Hold:
 						t.Fatalf("%+v is too far behind the output watermark %d", r, c.Hold)
 					case parent >= 0 && m.EventTimestamp < holds[slot{flow.Identity(c.Timers[parent].Key), c.Timers[parent].TriggerTimestamp}]:
 						t.Fatalf("%+v is behind the hold of its timer %+v", r, c.Timers[parent])
@@ -182,10 +186,7 @@ func TestLaws(t *testing.T) {
 				}
 			}
 		}
-		slices.SortFunc(got, oracle.Compare)
-		if !slices.EqualFunc(got, want, func(a, b oracle.Result) bool { return oracle.Compare(a, b) == 0 }) {
-			t.Fatalf("got %d results\n%+v\nwant %d\n%+v", len(got), got, len(want), want)
-		}
+		sameResults(t, got, dueInFlow(want))
 	})
 }
 
@@ -193,10 +194,57 @@ func TestNothingIsLeftAfterANewSize(t *testing.T) {
 	forEachCombination(t, 100, func(t *rapid.T, sc oracle.Scenario, at place) {
 		resized, cut := oracle.Resized(sc).Draw(t, "resized"), rapid.IntRange(0, len(sc.Steps)).Draw(t, "cut")
 		p := newPlay(t, at, sc.Settings, resized)
-		p.send(sc.Steps[:cut])
+		p.send(sc.Steps, 0, cut)
 		run(t, p.Worker)
 		p.Spec.Parameters = flow.Parameters{"settings": yson.RawValue("1")}
-		p.send(sc.Steps[cut:])
+		p.send(sc.Steps, cut, len(sc.Steps))
 		p.leavesNothing(t, at, sc.Steps, sc.Settings, resized)
 	})
+}
+
+// After a release that lengthens the grace and sets NoGraceUntil, the results are still the batch join of the accepted events.
+func TestLongerGrace(t *testing.T) {
+	forEachCombination(t, 100, func(t *rapid.T, sc oracle.Scenario, at place) {
+		if sc.Kind == oracle.Table {
+			return // its results depend on when versions arrive, which a batch join does not know
+		}
+		longer, cut := sc.Settings, rapid.IntRange(0, len(sc.Steps)).Draw(t, "cut")
+		longer.Grace += rapid.Int64Range(1, 10).Draw(t, "more grace") * oracle.Second
+		p := newPlay(t, at, sc.Settings)
+		p.send(sc.Steps, 0, cut)
+		run(t, p.Worker)
+
+		fn := must(newFunction(at, flowjoin.Fixed(must(oracle.Build(longer)))))
+		var latest int64
+		for _, s := range sc.Steps[:cut] {
+			latest = max(latest, s.Time, s.Key.Anchor)
+		}
+		fn.NoGraceUntil = time.Unix(0, latest+2*sc.Reach()+sc.Grace+oracle.Second)
+		p.Computation = flow.NewBatchComputation("join", fn)
+		p.send(sc.Steps, cut, len(sc.Steps))
+		p.Advance(flowsim.LastSecond)
+		run(t, p.Worker)
+
+		accepted := oracle.Scenario{Settings: longer, Steps: slices.Repeat([]oracle.Step{{Watermark: true, Time: oracle.Min}}, 2*len(sc.Steps))}
+		rejected := verdicts(p.Worker)
+		for id, i := range p.steps {
+			if rejected[id] == "" {
+				accepted.Steps[2*i+1] = sc.Steps[i]
+			}
+		}
+		sameResults(t, outputs[oracle.Result](p.Worker, "out"), dueInFlow(oracle.Solve(accepted).Results))
+	})
+}
+
+// dueInFlow leaves out the results that wait for the end of the inputs, which never comes in Flow.
+func dueInFlow(results []oracle.Result) []oracle.Result {
+	return slices.DeleteFunc(results, func(r oracle.Result) bool { return r.Closes == oracle.Max })
+}
+
+func sameResults(t *rapid.T, got, want []oracle.Result) {
+	slices.SortFunc(got, oracle.Compare)
+	slices.SortFunc(want, oracle.Compare)
+	if !slices.EqualFunc(got, want, func(a, b oracle.Result) bool { return oracle.Compare(a, b) == 0 }) {
+		t.Fatalf("got %d results\n%+v\nwant %d\n%+v", len(got), got, len(want), want)
+	}
 }

@@ -140,9 +140,7 @@ func TestEventThatDoesNotDecode(t *testing.T) {
 	same(t, len(got), len(bad))
 	for _, r := range got {
 		b := bad[slices.Index(ids, r.ID)]
-		if cause := r.Cause(); !strings.Contains(cause, b.cause) {
-			t.Errorf("the cause is %q, want one with %q", cause, b.cause)
-		}
+		contains(t, r.Cause(), b.cause)
 		delete(r.Row, "$cause")
 		same(t, r.Key["id"], b.row["id"])
 		r.Key = nil
