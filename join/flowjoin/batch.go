@@ -36,7 +36,7 @@ type options struct {
 // A batch is one call from the SDK, with either messages or timers. Nothing in it outlives the call.
 //
 // It works through the inputs key by key, in attempts. An attempt gives some of a key's inputs to the join, and then
-// either hands all their effects to the SDK or, if the state or a result has become too large, drops them all.
+// either hands all their effects to the SDK or, if Flow could not take the state or a result, drops them all.
 type batch[L, R any, K comparable, Out any] struct {
 	*host[L, R, K, Out]
 	options
@@ -145,15 +145,21 @@ func (b *batch[L, R, K, Out]) group(ctx context.Context, inputs []input) ([]grou
 func (b *batch[L, R, K, Out]) runKey(ctx context.Context, key K, inputs []*input) error {
 	b.store.turnTo(inputs[0])
 	err := b.attempt(ctx, key, inputs, false)
-	if !errors.Is(err, errTooLarge) {
+	if !isUnfit(err) || inputs[0].row == nil {
 		return err
 	}
-	unfit := len(inputs) // if not 0, this many of the next events are known not to fit together
+	unfit, cause := len(inputs), err // if not 0, this many of the next events are known not to fit together, for this cause
 	for step, refusals := 1, 0; len(inputs) > 0; {
 		n, refuse := min(step, len(inputs)), false
 		switch {
 		case refusals >= maxRefusals && b.store.size > b.limits.state/16:
 			n, refuse = len(inputs), true
+		case unfit == 1 && errors.Is(cause, errUnstorable):
+			if err := b.rejectUnstorable(ctx, inputs[0], cause); err != nil {
+				return err
+			}
+			inputs, unfit, step, refusals = inputs[1:], 0, 1, refusals+1
+			continue
 		case unfit == 1:
 			n, refuse, refusals = 1, true, refusals+1
 		case unfit > 1:
@@ -161,8 +167,8 @@ func (b *batch[L, R, K, Out]) runKey(ctx context.Context, key K, inputs []*input
 		}
 		err := b.attempt(ctx, key, inputs[:n], refuse)
 		switch {
-		case errors.Is(err, errTooLarge):
-			unfit = n
+		case isUnfit(err):
+			unfit, cause = n, err
 		case err != nil:
 			return err
 		case refuse:
@@ -174,11 +180,26 @@ func (b *batch[L, R, K, Out]) runKey(ctx context.Context, key K, inputs []*input
 	return nil
 }
 
+func isUnfit(err error) bool { return errors.Is(err, errTooLarge) || errors.Is(err, errUnstorable) }
+
+// rejectUnstorable takes the place of an attempt for an event whose row cannot be stored.
+func (b *batch[L, R, K, Out]) rejectUnstorable(ctx context.Context, in *input, cause error) error {
+	b.clearEffects()
+	if err := b.rejectMalformed(in, cause); err != nil {
+		return err
+	}
+	return b.handOver(ctx)
+}
+
+func (b *batch[L, R, K, Out]) clearEffects() {
+	b.done, b.timers, b.rejected = tally{}, b.timers[:0], b.rejected[:0]
+}
+
 // attempt gives inputs to the join, and hands over all of their effects or, after an error, none. To refuse the events
 // it shows the join a full store, so that the join still calls an event late or outside if it is that too.
 func (b *batch[L, R, K, Out]) attempt(ctx context.Context, key K, inputs []*input, refuse bool) error {
-	b.store.full, b.done, b.timers, b.rejected = refuse, tally{}, b.timers[:0], b.rejected[:0]
-	*b.keys.key = key
+	b.clearEffects()
+	b.store.full, *b.keys.key = refuse, key
 	limit, err := b.limits.state, ctx.Err()
 	for i := 0; i < len(inputs) && err == nil; i++ {
 		b.current = inputs[i]

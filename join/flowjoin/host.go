@@ -7,7 +7,6 @@ import (
 	"reflect"
 	"sync"
 
-	"github.com/streamjoin/streamjoin/internal/codec"
 	"github.com/streamjoin/streamjoin/internal/wire"
 	"github.com/streamjoin/streamjoin/window"
 )
@@ -43,7 +42,7 @@ func newHost[L, R any, K comparable, Out any](streams Streams, s storage, maker 
 	h.output, errs[2] = writtenTableOf(reflect.TypeFor[Out]())
 	h.rejection, errs[3] = tableOf(reflect.TypeFor[Rejection]())
 	h.key, errs[4] = keyTableOf(reflect.TypeFor[K]())
-	if err := cmp.Or(cmp.Or(errs[:]...), codec.CheckKey[K](), maker.err); err != nil {
+	if err := cmp.Or(cmp.Or(errs[:]...), maker.err); err != nil {
 		return nil, err
 	}
 	h.normalizeKey = wire.KeyNormalizer[K]()

@@ -71,7 +71,7 @@ func (k *blobKeeper) load(accessor any, v state.Value) (int, error) {
 func (k *blobKeeper) save(accessor any, v state.Value, limit int) (int, error) {
 	blob, err := k.encode(k.buf[:0], v)
 	if err != nil {
-		return 0, err
+		return 0, fmt.Errorf("%w: %w", errUnstorable, err)
 	}
 	k.buf = blob // the SDK takes a copy, so the next key can use the buffer
 	if len(blob) > limit {

@@ -186,7 +186,7 @@ func TestLaws(t *testing.T) {
 				}
 			}
 		}
-		sameResults(t, got, dueInFlow(want))
+		sameResults(t, got, want)
 	})
 }
 
@@ -232,18 +232,18 @@ func TestLongerGrace(t *testing.T) {
 				accepted.Steps[2*i+1] = sc.Steps[i]
 			}
 		}
-		sameResults(t, outputs[oracle.Result](p.Worker, "out"), dueInFlow(oracle.Solve(accepted).Results))
+		sameResults(t, outputs[oracle.Result](p.Worker, "out"), oracle.Solve(accepted).Results)
 	})
 }
 
-// dueInFlow leaves out the results that wait for the end of the inputs, which never comes in Flow.
-func dueInFlow(results []oracle.Result) []oracle.Result {
-	return slices.DeleteFunc(results, func(r oracle.Result) bool { return r.Closes == oracle.Max })
-}
-
+// sameResults lets a result be missing if it waits for the end of the inputs, because no timer is set for that.
 func sameResults(t *rapid.T, got, want []oracle.Result) {
 	slices.SortFunc(got, oracle.Compare)
 	slices.SortFunc(want, oracle.Compare)
+	want = slices.DeleteFunc(want, func(r oracle.Result) bool {
+		_, found := slices.BinarySearchFunc(got, r, oracle.Compare)
+		return r.Closes == oracle.Max && !found
+	})
 	if !slices.EqualFunc(got, want, func(a, b oracle.Result) bool { return oracle.Compare(a, b) == 0 }) {
 		t.Fatalf("got %d results\n%+v\nwant %d\n%+v", len(got), got, len(want), want)
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/streamjoin/streamjoin/internal/wire"
 	"github.com/streamjoin/streamjoin/join"
 	"github.com/streamjoin/streamjoin/state"
 	"github.com/streamjoin/streamjoin/window"
@@ -124,7 +125,9 @@ func newPlan[L, R any, K comparable, Out any](j *join.Join[L, R, K, Out], kind s
 	case info.Options.MaxKeys != 0:
 		return nil, errors.New("the join sets Options.MaxKeys, which limits only a store in memory: Flow does not say how many keys it holds")
 	}
-	if err := j.CheckTypes(); err != nil {
+	// Flow stores the key itself, but the join still needs a key that == can compare, which a pointer is not.
+	_, keyErr := wire.ForKey[K](info.Options.Codecs)
+	if err := cmp.Or(keyErr, j.CheckTypes()); err != nil {
 		return nil, err
 	}
 	p := &plan[L, R, K, Out]{join: j, followStream: info.Options.FollowStream}

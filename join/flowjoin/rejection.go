@@ -19,7 +19,8 @@ type Rejection struct {
 	// ID is the id of the event's message, or of the timer that gave the result.
 	ID string `yson:"id"`
 	// Verdict is the name of a [join.Verdict]: "late", "future", "outside" or "overflow". It is "malformed"
-	// for a message that does not decode into the join's types, and then [Rejection.Cause] says why.
+	// for a message that does not decode into the join's types, or has a value that cannot be stored.
+	// Then [Rejection.Cause] says why.
 	Verdict string `yson:"verdict"`
 	// EventTime is in Unix seconds. It is also the time of the rejection's own message.
 	EventTime uint64 `yson:"event_time"`
@@ -30,7 +31,7 @@ type Rejection struct {
 	Row map[string]any `yson:"row"`
 }
 
-// Cause returns the reason why a malformed message does not decode. It is empty for any other verdict.
+// Cause returns the reason why a message is malformed. It is empty for any other verdict.
 func (r Rejection) Cause() string {
 	cause, _ := r.Row[causeName].(string)
 	return cause

@@ -12,7 +12,7 @@ type Stats struct {
 	Results     int64 // sent to Streams.Output
 	Oversized   int64 // results of timers that were too large for a message, and became a [Rejection]
 	Timers      int64 // set
-	Malformed   int64 // messages that did not decode, and became a [Rejection]
+	Malformed   int64 // messages that could not be decoded or stored, and became a [Rejection]
 }
 
 // A tally holds the counts of Stats in arrays, which a verdict can index.

@@ -7,7 +7,12 @@ import (
 	"github.com/streamjoin/streamjoin/state"
 )
 
-var errTooLarge = errors.New("too large for Flow")
+// These errors say that an attempt has an event whose effects Flow cannot take.
+var (
+	errTooLarge = errors.New("too large for Flow")
+	// A value can be of a type that is stored, and still not come back whole, as when an interface holds a type without a codec.
+	errUnstorable = errors.New("it cannot be stored")
+)
 
 // A keyStore is the state.Store that the join sees in Flow. It serves one key at a time. It decodes the key's state at
 // the first Load and encodes it only at flush. Until then the SDK still has the earlier state, so changes can be undone.

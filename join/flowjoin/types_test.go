@@ -9,11 +9,13 @@ import (
 	"time"
 
 	"go.ytsaurus.tech/yt/go/schema"
+	"go.ytsaurus.tech/yt/go/yson"
 
 	"github.com/streamjoin/streamjoin/internal/testutil/flowsim"
 	"github.com/streamjoin/streamjoin/internal/testutil/flowsim/flow"
 	"github.com/streamjoin/streamjoin/join"
 	"github.com/streamjoin/streamjoin/join/flowjoin"
+	"github.com/streamjoin/streamjoin/state/codec"
 	"github.com/streamjoin/streamjoin/window"
 )
 
@@ -156,4 +158,38 @@ func TestEventThatDoesNotDecode(t *testing.T) {
 		refused(t, w.Run(), b.cause)
 		refused(t, w.Run(), "Streams.Rejected")
 	}
+}
+
+type loose struct {
+	ID    string `yson:"id"`
+	Value any    `yson:"value"`
+}
+
+// startLoose starts a join that stores its left rows, and gives each one's value as text when it closes.
+func startLoose(codecs *codec.Set) *flowsim.Worker {
+	rule := join.Anti[note](func(_ join.At[key], l loose) text { return text{fmt.Sprint(yson.ValueOf(l.Value))} })
+	j := join.Must(join.New(tenSeconds, rule, &join.Options{Codecs: codecs}))
+	return start(must(newFunction(internal, flowjoin.Fixed(j))), config(key{}, loose{}, note{}, text{}, text{}))
+}
+
+func TestValueThatNeedsACodec(t *testing.T) {
+	send := func(w *flowsim.Worker) (odd []string) {
+		for i, value := range []string{"a", "<x=1>b", "c", "d", "<x=1>e"} {
+			id := w.Send("left", uint64(1+i), map[string]any{"id": "k", "value": []byte(value)})
+			if value[0] == '<' {
+				odd = append(odd, id)
+			}
+		}
+		drain(t, w, internal)
+		return odd
+	}
+	w := startLoose(nil)
+	odd := send(w)
+	same(t, texts(w), []string{"a", "c", "d"})
+	same(t, verdicts(w), map[string]string{odd[0]: "malformed", odd[1]: "malformed"})
+	contains(t, outputs[flowjoin.Rejection](w, "rejected")[0].Cause(), "ValueWithAttrs")
+
+	w = startLoose(codec.NewSet(codec.Dynamic[*yson.ValueWithAttrs]("attributed")))
+	send(w)
+	same(t, texts(w), []string{"a", "b", "c", "d", "e"})
 }
