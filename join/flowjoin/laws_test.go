@@ -173,6 +173,8 @@ func TestLaws(t *testing.T) {
 						t.Fatalf("%+v came at the watermark %d", want[i], c.Watermark)
 					case m.EventTimestamp+uint64(sc.Grace/oracle.Second+sc.Lag()/oracle.Second) < c.Hold:
 						t.Fatalf("%+v is too far behind the output watermark %d", r, c.Hold)
+					case want[i].Closes == oracle.Max:
+						// A row that waits for ever has no timer. It closes only if another one fires at the end of Flow's time.
 					case parent >= 0 && m.EventTimestamp < holds[slot{flow.Identity(c.Timers[parent].Key), c.Timers[parent].TriggerTimestamp}]:
 						t.Fatalf("%+v is behind the hold of its timer %+v", r, c.Timers[parent])
 					}
