@@ -8,8 +8,9 @@
 //	d.Advance(noon.Add(time.Hour))
 //	d.Want(Receipt{ID: "o1", Paid: false})
 //
-// [CheckLaws] and [CheckRestarts] need no expected results. They compare runs that must agree, and so find an impure
-// function, a wrong Lag or a type that does not survive a checkpoint. Give them recorded steps, or draw some with [Steps]:
+// [CheckLaws] and [CheckRestarts] need no expected results. They play the same steps in several ways that must agree.
+// That finds a rule whose function depends on more than its arguments, a window whose Lag is too short, or a type that
+// does not survive a checkpoint. Give them steps that you have recorded, or draw random ones with [Steps]:
 //
 //	rapid.Check(t, func(t *rapid.T) {
 //		steps := jointest.Steps(keys, order, payment, noon, time.Minute).Draw(t, "steps")
@@ -18,7 +19,7 @@
 //		}
 //	})
 //
-// [CheckWindow] tests a window against the contract of its shape.
+// [CheckWindow] tests that a window of your own gives the spans that its [window.Shape] requires.
 //
 // Results are compared with go-cmp, unexported fields included, under any options that you add.
 package jointest

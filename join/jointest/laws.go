@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/google/go-cmp/cmp"
@@ -14,18 +15,21 @@ import (
 	"github.com/streamjoin/streamjoin/window"
 )
 
-// CheckLaws plays the steps through j in several ways, each to the end of the input, and returns an error that names the first law broken:
+// CheckLaws plays the steps through j in several ways, each time to the end of the input. It returns an error that
+// names the first of these laws that is broken:
 //
 //   - Repeatable: the same steps give the same verdicts and results, in the same order.
 //   - Prompt: a watermark gives the results of the spans that it closes, earliest first.
 //   - Chainable: no result is behind the output watermark.
 //   - Accounted: the Runner's Stats count every verdict and result.
 //   - Nothing left: no key, row or timer outlives the input.
-//   - Batch equivalence: the accepted events give the same results with no watermark and, except to a fold, in another order.
-//     So no result was repeated or contradicted.
-//   - Any timer is safe: they give the same results when every timer comes twice, and only at the end.
+//   - Batch equivalence: the accepted events give the same results when there is no watermark at all, and when they
+//     arrive in another order. (A fold may depend on the order, so it keeps it.) No result was repeated or contradicted, then.
+//   - Any timer is safe: the accepted events give the same results when every timer fires twice, and only at the end.
 //
-// The last two leave out a key whose events are not all taken with no watermark, because of MaxRows or a filter of your own.
+// The last two laws play each key again with no watermark. They leave out a key if MaxRows, or a filter of your own,
+// then refuses one of its events. Under [window.Table] they allow for versions that come behind the watermark:
+// such a version does not count for the left rows that were settled before it came.
 func CheckLaws[L, R any, K comparable, Out any](j *join.Join[L, R, K, Out], steps []Step[L, R, K], opts ...cmp.Option) error {
 	first, err := record(j, steps, opts)
 	if err != nil {
@@ -50,16 +54,17 @@ func CheckLaws[L, R any, K comparable, Out any](j *join.Join[L, R, K, Out], step
 	return nil
 }
 
-// CheckRestarts plays the steps through j with a checkpoint and a restart after each, or after about a hundred
-// of a long stream's. It returns an error if the key, a row or an accumulator cannot be stored, or if any verdict or result
-// differs from a run that never stopped, as when a type's own marshalling loses something.
+// CheckRestarts plays the steps through j, with a checkpoint and a restart after each step. In a long stream it restarts
+// about a hundred times in all. It returns an error if the key, a row or an accumulator cannot be stored. It also does if a
+// verdict or a result differs from those of a run that never stopped, as happens when a type's own marshalling loses something.
 func CheckRestarts[L, R any, K comparable, Out any](j *join.Join[L, R, K, Out], steps []Step[L, R, K], opts ...cmp.Option) error {
 	first, err := record(j, steps, opts)
 	if err != nil {
 		return err
 	}
 	again := newRun(j)
-	if err = again.restore(); err == nil {
+	err = again.restore()
+	if err == nil {
 		err = first.repeat(again, func(step int) error {
 			if step%(len(steps)/100+1) != 0 {
 				return nil
@@ -73,13 +78,14 @@ func CheckRestarts[L, R any, K comparable, Out any](j *join.Join[L, R, K, Out], 
 	return nil
 }
 
-// A recording is a plain run to the end of the input, for others to be compared with.
+// A recording is one plain run to the end of the input. The other runs are compared with it.
 type recording[L, R any, K comparable, Out any] struct {
 	*run[L, R, K, Out]
 	opts  cmp.Options
 	steps []played[L, R, K, Out]
 }
 
+// A played is a step, with the Stats before it and what it gave.
 type played[L, R any, K comparable, Out any] struct {
 	Step[L, R, K]
 	before  join.Stats
@@ -119,7 +125,8 @@ func (r *recording[L, R, K, Out]) eachStep(check func(int, played[L, R, K, Out])
 func (r *recording[L, R, K, Out]) repeat(again *run[L, R, K, Out], after func(step int) error) error {
 	return r.eachStep(func(i int, s played[L, R, K, Out]) error {
 		again.results = nil
-		switch verdict, err := again.play(s.Step); {
+		verdict, err := again.play(s.Step)
+		switch {
 		case err != nil:
 			return err
 		case verdict != s.verdict:
@@ -132,7 +139,10 @@ func (r *recording[L, R, K, Out]) repeat(again *run[L, R, K, Out], after func(st
 }
 
 func (r *recording[L, R, K, Out]) prompt() error {
-	grace := r.join.Info().Options.Filter.Grace()
+	info := r.join.Info()
+	grace, shape := info.Options.Filter.Grace(), info.Window.Shape()
+	// Under these shapes a right row can settle a left row before its span closes, and a result does not say which did.
+	early := shape == window.Earliest || shape == window.Closest
 	return r.eachStep(func(i int, s played[L, R, K, Out]) error {
 		earliest, latest := s.before.Watermark.Add(1), window.Max
 		if i+1 < len(r.steps) {
@@ -143,10 +153,12 @@ func (r *recording[L, R, K, Out]) prompt() error {
 			if !s.Watermark || res.At.Span.End == window.Min { // a clamped End does not say when its span closes
 				continue
 			}
-			if closes < earliest || closes > latest {
+			if closes < earliest || closes > latest && !early {
 				return fmt.Errorf("a result whose span closes at %v came among those from %v to %v", closes, earliest, latest)
 			}
-			earliest = closes
+			if !early {
+				earliest = closes
+			}
 		}
 		return nil
 	})
@@ -189,32 +201,63 @@ func (r *recording[L, R, K, Out]) nothingLeft() error {
 
 var errRefused = errors.New("a limit or the filter refuses one of the key's events")
 
-// eachKey has replay compute each key's results from its accepted events, and compares them with the recorded ones.
-// Keys go one at a time so that MaxKeys is not in the way.
+// eachKey has replay compute each key's results from its accepted events, and compares them with the recorded results.
+// It replays one key at a time, so that MaxKeys cannot refuse an event.
 func (r *recording[L, R, K, Out]) eachKey(replay func([]Step[L, R, K]) ([]result[K, Out], error)) error {
 	var keys []K
-	events, results := map[K][]Step[L, R, K]{}, map[K][]result[K, Out]{}
+	events, results := map[K][]played[L, R, K, Out]{}, map[K][]result[K, Out]{}
 	for _, s := range r.steps {
 		if s.verdict == join.Accepted {
 			if events[s.Key] == nil {
 				keys = append(keys, s.Key)
 			}
-			events[s.Key] = append(events[s.Key], s.Step)
+			events[s.Key] = append(events[s.Key], s)
 		}
 	}
 	for _, res := range r.results {
 		results[res.At.Key] = append(results[res.At.Key], res)
 	}
-	for _, key := range keys {
-		got, err := replay(events[key])
-		if err == nil {
-			err = sameInAnyOrder(results[key], got, r.opts)
+	check := func(key K) error {
+		var got []result[K, Out]
+		for batch := range r.batches(events[key]) {
+			more, err := replay(batch)
+			if err != nil {
+				return err
+			}
+			got = append(got, more...)
 		}
-		if err != nil && !errors.Is(err, errRefused) {
+		return sameInAnyOrder(results[key], got, r.opts)
+	}
+	for _, key := range keys {
+		if err := check(key); err != nil && !errors.Is(err, errRefused) {
 			return err
 		}
 	}
 	return nil
+}
+
+// batches yields lists of events whose joins, taken together, must give the results of one key's accepted events.
+// Usually there is one list, of all the events. Under a table, each version that comes behind the watermark
+// splits off another: the left rows that were settled by then, with only the versions that had arrived.
+func (r *recording[L, R, K, Out]) batches(events []played[L, R, K, Out]) iter.Seq[[]Step[L, R, K]] {
+	info := r.join.Info()
+	table, grace := info.Window.Shape() == window.Versions, info.Options.Filter.Grace()
+	return func(yield func([]Step[L, R, K]) bool) {
+		var open []Step[L, R, K] // the events so far, less the left rows that have been yielded
+		for _, e := range events {
+			frontier := e.before.Watermark.Sub(grace)
+			settled := func(s Step[L, R, K]) bool { return s.Side == window.Left && s.Time < frontier }
+			waiting := func(s Step[L, R, K]) bool { return s.Side == window.Left && s.Time >= frontier }
+			if table && e.Time < frontier && slices.ContainsFunc(open, settled) {
+				if !yield(slices.DeleteFunc(slices.Clone(open), waiting)) {
+					return
+				}
+				open = slices.DeleteFunc(open, settled)
+			}
+			open = append(open, e.Step)
+		}
+		yield(open)
+	}
 }
 
 // taken returns an error unless an event that was accepted before is accepted now, at the watermark Min.
@@ -228,8 +271,9 @@ func taken[L, R any, K comparable](s Step[L, R, K], verdict join.Verdict, err er
 	return errRefused
 }
 
+// asBatch joins the events, latest first, with no watermark before the end.
 func (r *recording[L, R, K, Out]) asBatch(events []Step[L, R, K]) ([]result[K, Out], error) {
-	if r.join.Info().Rule != "fold" { // only the order of equal times may show
+	if r.join.Info().Rule != "fold" { // of events with equal times the order may matter, so the sort is stable
 		slices.SortStableFunc(events, func(a, b Step[L, R, K]) int { return stdcmp.Compare(b.Time, a.Time) })
 	}
 	batch := newRun(r.join)
@@ -243,7 +287,7 @@ func (r *recording[L, R, K, Out]) asBatch(events []Step[L, R, K]) ([]result[K, O
 	return batch.results, err
 }
 
-// A timerList is the scheduler of one key.
+// A timerList is a scheduler for a single key. It only notes the times.
 type timerList[K comparable] []window.Time
 
 func (l *timerList[K]) Schedule(_ context.Context, _ K, t watermark.Timer) error {
@@ -251,6 +295,7 @@ func (l *timerList[K]) Schedule(_ context.Context, _ K, t watermark.Timer) error
 	return nil
 }
 
+// withLateTimers joins one key's events on a Host that fires no timer before the end, and then fires each twice.
 func (r *recording[L, R, K, Out]) withLateTimers(events []Step[L, R, K]) ([]result[K, Out], error) {
 	ctx, j := context.Background(), r.join
 	var timers timerList[K]

@@ -1,6 +1,7 @@
 package jointest_test
 
 import (
+	stdcmp "cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/streamjoin/streamjoin/join"
 	"github.com/streamjoin/streamjoin/join/jointest"
+	"github.com/streamjoin/streamjoin/state/codec"
 	"github.com/streamjoin/streamjoin/window"
 )
 
@@ -39,6 +41,25 @@ func TestSoundJoinsPass(t *testing.T) {
 			t.Fatal(err)
 		}
 	})
+}
+
+// A payment of an even number of cents is a delete. The streams bring versions behind the watermark.
+func TestJoinsThatPickPass(t *testing.T) {
+	const reach = 3 * time.Minute
+	owed := join.LeftOuter(func(_ at, o Order, p *Payment) int { return o.Cents - stdcmp.Or(p, new(Payment)).Cents })
+	deleting := owed.Deletes(func(p Payment) bool { return p.Cents%2 == 0 })
+	for _, j := range []*join.Join[Order, Payment, string, int]{
+		join.Must(join.New(window.Last{Lower: -reach, Upper: reach}, owed, nil)),
+		join.Must(join.New(window.First{Upper: window.Forever}, owed, nil)),
+		join.Must(join.New(window.First{Lower: -reach}, owed, nil)),
+		join.Must(join.New(window.Nearest{Lower: -reach, Upper: reach}, owed, nil)),
+		join.Must(join.New(window.Table{}, owed, nil)),
+		join.Must(join.New(window.Table{History: reach}, deleting, &join.Options{FollowStream: true})),
+	} {
+		if err := errors.Join(firstError(jointest.CheckLaws, j), jointest.CheckRestarts(j, streams.Example(1))); err != nil {
+			t.Errorf("%#v: %v", j.Info().Window, err)
+		}
+	}
 }
 
 // firstError returns what a check says of the first of some streams that it fails on.
@@ -77,6 +98,7 @@ func TestBrokenJoinsFail(t *testing.T) {
 		{"batch equivalence", moved(fiveMinutes, func(e window.Event, s *window.Span) { s.End -= window.Time(e.Side) }), join.LeftOuter(owed)},
 		{"batch equivalence", moved(window.Session{Gap: 2 * time.Minute}, func(_ window.Event, s *window.Span) { s.Start = s.Start.Sub(3 * time.Minute) }),
 			join.MergingFold(func(*int, Order) {}, add, func(a, b int) int { return a + b }, func(_ at, sum int) (int, bool) { return sum, true })},
+		{"chainable", lagging{window.Last{Upper: 5 * time.Minute}, 0}, join.LeftOuter(owed)},
 		{"does not contain", moved(window.Tumbling{Size: time.Hour}, func(_ window.Event, s *window.Span) { s.Start++ }), join.LeftOuter(owed)},
 	} {
 		wantError(t, firstError(jointest.CheckLaws, join.Must(join.New(tc.w, tc.rule, nil))), tc.want)
@@ -106,11 +128,11 @@ func (r *rounded) UnmarshalText(text []byte) error {
 	return err
 }
 
-func summing[A any](cents func(*A) *int) *join.Join[Order, Payment, string, int] {
+func summing[A any](cents func(*A) *int, codecs ...codec.Option) *join.Join[Order, Payment, string, int] {
 	return join.Must(join.New(window.Tumbling{Size: time.Hour}, join.Fold(
 		func(a *A, o Order) { *cents(a) += o.Cents },
 		func(a *A, p Payment) { *cents(a) -= p.Cents },
-		func(_ at, a A) (int, bool) { return *cents(&a), true }), nil))
+		func(_ at, a A) (int, bool) { return *cents(&a), true }), &join.Options{Codecs: codec.NewSet(codecs...)}))
 }
 
 // recorder is a TB that keeps its failure.
@@ -121,8 +143,10 @@ func (r *recorder) Fatalf(format string, args ...any) { r.err = fmt.Errorf(forma
 
 func TestTypesThatDoNotSurviveShow(t *testing.T) {
 	for want, j := range map[string]*join.Join[Order, Payment, string, int]{
-		"cents":   summing(func(a *hidden) *int { return &a.cents }),
-		"results": summing(func(a *rounded) *int { return &a.cents }),
+		"cents":             summing(func(a *hidden) *int { return &a.cents }),
+		"come back changed": summing(func(a *rounded) *int { return &a.cents }),
+		// The commit cannot see this loss, as the join is told that it does not matter.
+		"results": summing(func(a *rounded) *int { return &a.cents }, codec.Equal(func(_, _ rounded) bool { return true })),
 	} {
 		if err := firstError(jointest.CheckLaws, j); err != nil {
 			t.Errorf("without restarts: %v", err)
@@ -132,7 +156,8 @@ func TestTypesThatDoNotSurviveShow(t *testing.T) {
 		var r recorder
 		d := jointest.Drive(&r, j)
 		d.Left("a", noon, Order{199})
-		if d.Restart(); r.err == nil {
+		d.Restart()
+		if r.err == nil {
 			d.Advance(window.Max)
 			d.Want(199)
 		}
@@ -161,9 +186,13 @@ func TestWantComparesInAnyOrder(t *testing.T) {
 		}
 		d.Advance(window.Max)
 		d.Right("a", noon, Payment{100})
-		if d.Want(tc.want...); !tc.ok {
+		d.Want(tc.want...)
+		if !tc.ok {
 			wantError(t, r.err, "missing", "was not accepted: late")
-		} else if d.Want(); r.err != nil {
+			continue
+		}
+		d.Want()
+		if r.err != nil {
 			t.Errorf("Want(%v): %v", tc.want, r.err)
 		}
 	}

@@ -31,10 +31,12 @@ func (s Step[L, R, K]) GoString() string {
 	return fmt.Sprintf("right %+v of key %v at %v", s.Right, s.Key, s.Time)
 }
 
-// Steps draws disordered streams: events of both sides, some of them late, between watermarks that move unevenly.
-// left and right draw the row for a key and a time. Times are whole ticks from start, seldom more than 50, and
-// neighbours are a few ticks apart. So that rows meet and bounds are hit, give it few keys and a
-// tick that goes into the window's size a few times.
+// Steps returns a generator of streams that are out of order. A stream has events of both sides, some of them late, and
+// watermarks that move unevenly. The functions left and right draw the row of an event, given its key and its time.
+//
+// Every time is start plus a whole number of ticks, seldom more than 50, and one event is a few ticks from the next.
+// Give it only a few keys, and a tick that goes into the window's size a few times. Then rows often meet, and often lie
+// exactly on a bound of the window, which is where faults are.
 func Steps[L, R any, K comparable](keys *rapid.Generator[K], left func(*rapid.T, K, window.Time) L, right func(*rapid.T, K, window.Time) R,
 	start window.Time, tick time.Duration,
 ) *rapid.Generator[[]Step[L, R, K]] {
@@ -49,13 +51,18 @@ func Steps[L, R any, K comparable](keys *rapid.Generator[K], left func(*rapid.T,
 		move := rapid.Custom(func(t *rapid.T) []Step[L, R, K] {
 			now += rapid.SampledFrom([]int{0, 1, 0, 1, 2, 0, 1, 1, 0, longestPause, 0, 1}).Draw(t, "pause")
 			s := Step[L, R, K]{Side: rapid.SampledFrom(sides[:]).Draw(t, "side")}
-			if kind := rapid.SampledFrom([]string{"event", "event", "watermarks", "event", "event", "watermark"}).Draw(t, "kind"); kind != "event" {
+			kind := rapid.SampledFrom([]string{"event", "event", "watermarks", "event", "event", "watermark"}).Draw(t, "kind")
+			if kind != "event" {
 				s.Watermark, s.Time = true, near(t, now, 0)
-				if other := s; kind == "watermarks" {
-					other.Side = window.Right - s.Side
-					return []Step[L, R, K]{s, other}
+				if kind == "watermark" {
+					return []Step[L, R, K]{s}
 				}
-			} else if s.Key, s.Time = keys.Draw(t, "key"), near(t, now, 3); s.Side == window.Left {
+				other := s
+				other.Side = window.Right - s.Side
+				return []Step[L, R, K]{s, other}
+			}
+			s.Key, s.Time = keys.Draw(t, "key"), near(t, now, 3)
+			if s.Side == window.Left {
 				s.Left = left(t, s.Key, s.Time)
 			} else {
 				s.Right = right(t, s.Key, s.Time)

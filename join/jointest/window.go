@@ -31,7 +31,7 @@ func CheckWindow(w window.Window, from, to time.Time) error {
 	return nil
 }
 
-// How many times are spread over the range, and how many spans the whole check may gather.
+// spreadTimes is how many times are spread over the range, and spanBudget is how many spans the whole check may gather.
 const (
 	spreadTimes = 1 << 13
 	spanBudget  = 1 << 16
@@ -53,13 +53,17 @@ func (c *windowCheck) run() error {
 	}
 	check := map[window.Shape]func(window.Event, window.Span) error{
 		window.Buckets: c.bucket, window.PerKey: c.perKey, window.Merging: c.merging,
-		window.Relative: c.relative, window.Latest: c.latest,
+		window.Relative: c.relative, window.Latest: c.picking, window.Earliest: c.picking, window.Closest: c.picking,
+		window.Versions: c.versions,
 	}[c.shape]
 	if check == nil {
 		return errors.New("there is no such shape")
 	}
 	if c.w.Lag() < 0 {
 		return fmt.Errorf("its Lag %v is negative", c.w.Lag())
+	}
+	if err := c.retention(); err != nil {
+		return err
 	}
 	if err := c.gather(); err != nil {
 		return err
@@ -81,11 +85,30 @@ func (c *windowCheck) run() error {
 	if got := c.w.Shape(); got != c.shape {
 		return fmt.Errorf("its Shape changed to %v", got)
 	}
-	switch c.shape {
-	case window.Buckets:
+	switch {
+	case c.shape == window.Buckets:
 		return c.bucketsAreWhole(times)
-	case window.Relative, window.Latest:
+	case c.spansArePartners():
 		return c.boundsNeverFall(times)
+	}
+	return nil
+}
+
+// spansArePartners reports whether, under the window's shape, an event's span is the times that its partners may have.
+func (c *windowCheck) spansArePartners() bool {
+	return slices.Contains([]window.Shape{window.Relative, window.Latest, window.Earliest, window.Closest, window.Versions}, c.shape)
+}
+
+// retention checks the method that a window of the shape Versions must have.
+func (c *windowCheck) retention() error {
+	w, ok := c.w.(interface{ Retention() time.Duration })
+	switch {
+	case c.shape != window.Versions:
+		return nil
+	case !ok:
+		return errors.New("it has no method Retention() time.Duration")
+	case w.Retention() <= 0:
+		return fmt.Errorf("its Retention %v is not positive", w.Retention())
 	}
 	return nil
 }
@@ -98,8 +121,9 @@ func (c *windowCheck) event(side window.Side, t window.Time) window.Event {
 	return window.Event{Side: side, Time: t}
 }
 
-// gather fills c.spans. The spread times come coarse to fine, and each is followed at once by its spans' edges,
-// so a window with very many spans, which uses up the budget early, is still tried all over the range.
+// gather chooses the times to try, and puts their spans in c.spans. It steps through the range by the golden ratio, so
+// that the times are evenly spread wherever it stops: a window with very many spans uses up the budget early. After each
+// such time it tries the times on both sides of the bounds of one of its spans.
 func (c *windowCheck) gather() error {
 	width := uint64(c.last - c.first) // wraps to the right value
 	budget := spanBudget
@@ -121,7 +145,9 @@ func (c *windowCheck) gather() error {
 				if err != nil {
 					return fmt.Errorf("for a %v event at %v, %w", side, t, err)
 				}
-				if both[side], budget = spans, budget-len(spans); t == at && len(spans) > 0 {
+				both[side] = spans
+				budget -= len(spans)
+				if t == at && len(spans) > 0 {
 					s := spans[i%uint64(len(spans))]
 					queue = append(queue, s.Start.Sub(1), s.Start, s.End.Sub(1), s.End)
 				}
@@ -138,10 +164,11 @@ func (c *windowCheck) assign(e window.Event) ([]window.Span, error) {
 	if len(got) == 0 || got[0] != mark {
 		return nil, errors.New("its Assign does not append to dst")
 	}
-	switch got = got[1:]; {
+	got = got[1:]
+	switch {
 	case len(got) > 1 && c.shape != window.Buckets:
 		return nil, fmt.Errorf("its Assign gives %d spans, but only buckets may be several", len(got))
-	case len(got) == 0 && (c.shape == window.Relative || c.shape == window.Latest):
+	case len(got) == 0 && c.spansArePartners():
 		return nil, errors.New("its Assign gives no span, but every time must have one")
 	}
 	return got, nil
@@ -197,7 +224,8 @@ func (c *windowCheck) perKey(e window.Event, s window.Span) error {
 	return c.withinLag(e, s)
 }
 
-// withinLag checks the promise that output watermarks rest on, for a result that has e's time and comes when s closes.
+// withinLag checks that a result which has e's time, and comes when s closes, is no later than Lag says.
+// The output watermark relies on that.
 func (c *windowCheck) withinLag(e window.Event, s window.Span) error {
 	if s.End.Sub(1) > e.Time.Add(c.w.Lag()) {
 		return fmt.Errorf("so its result trails End - 1 by more than the Lag of %v", c.w.Lag())
@@ -219,14 +247,24 @@ func (c *windowCheck) relative(e window.Event, s window.Span) error {
 	return c.withinLag(e, s)
 }
 
-func (c *windowCheck) latest(e window.Event, s window.Span) error {
-	if e.Side == window.Left && s.End != e.Time+1 {
-		return errors.New("which does not end just after it")
+// picking checks a span of a window under which a left event picks one right event. Only left events give
+// results, so only their spans must be within the lag. A Lag of Forever goes with spans that have no end.
+func (c *windowCheck) picking(e window.Event, s window.Span) error {
+	if e.Side == window.Right || c.w.Lag() == window.Forever {
+		return c.symmetric(e, s)
+	}
+	return c.relative(e, s)
+}
+
+func (c *windowCheck) versions(e window.Event, s window.Span) error {
+	if e.Side == window.Left && s != (window.Span{Start: window.Min, End: e.Time + 1}) {
+		return errors.New("which is not all times up to its own")
 	}
 	return c.symmetric(e, s)
 }
 
-// symmetric tries the partners at the bounds of s. As bounds never fall, the times between follow.
+// symmetric checks that s contains a partner exactly when the partner's span contains e. It tries only the times at the
+// bounds of s. That is enough, because boundsNeverFall checks that spans only move forward with time.
 func (c *windowCheck) symmetric(e window.Event, s window.Span) error {
 	for _, t := range []window.Time{s.Start.Sub(1), s.Start, s.End.Sub(1), s.End} {
 		partner := c.event(window.Right-e.Side, min(max(t, c.first), c.last))

@@ -35,6 +35,11 @@ func TestBuiltInWindowsPassAtAllTimes(t *testing.T) {
 		window.Interval{Lower: -window.Forever, Upper: window.Forever},
 		window.AsOf{Tolerance: time.Second},
 		window.AsOf{Tolerance: window.Forever},
+		window.Last{Lower: -window.Forever, Upper: 5 * time.Second},
+		window.Last{Lower: -time.Hour, Upper: -1},
+		window.First{Lower: 1, Upper: window.Forever},
+		window.Nearest{Lower: -time.Hour, Upper: time.Minute},
+		window.Table{},
 	} {
 		if err := jointest.CheckWindow(w, time.Time{}, year2024.AddDate(1000, 0, 0)); err != nil {
 			t.Errorf("%+v: %v", w, err)
@@ -92,6 +97,13 @@ type lagging struct {
 
 func (w lagging) Lag() time.Duration { return w.lag }
 
+type retaining struct {
+	window.Window
+	retention time.Duration
+}
+
+func (w retaining) Retention() time.Duration { return w.retention }
+
 type overwriting struct{ window.Tumbling }
 
 func (w overwriting) Assign(dst []window.Span, e window.Event) []window.Span {
@@ -131,7 +143,13 @@ func TestCheckWindowNamesTheBreach(t *testing.T) {
 		{"no span", bent{interval, func(window.Event, spans) spans { return nil }}},
 		{"not symmetric", moved(interval, func(e window.Event, s *window.Span) { s.End -= window.Time(e.Side) })},
 		{"not symmetric", moved(window.AsOf{Tolerance: 9}, func(e window.Event, s *window.Span) { s.End += window.Time(e.Side) })},
-		{"just after", moved(window.AsOf{Tolerance: 9}, func(_ window.Event, s *window.Span) { s.End++ })},
+		{"not symmetric", moved(window.First{Upper: 9}, func(e window.Event, s *window.Span) { s.Start += window.Time(e.Side) })},
+		{"Lag", lagging{window.Last{Upper: 5}, 4}},
+		{"Lag", lagging{window.Nearest{Upper: window.Forever}, time.Hour}},
+		{"no span", bent{window.First{}, func(window.Event, spans) spans { return nil }}},
+		{"no method Retention", lagging{window.Table{}, 0}},
+		{"Retention 0s", retaining{window.Table{}, 0}},
+		{"all times up to its own", retaining{moved(window.Table{}, func(e window.Event, s *window.Span) { s.Start = e.Time }), time.Hour}},
 		{"a bound falls", moved(window.Interval{Lower: -window.Forever, Upper: window.Forever}, func(e window.Event, s *window.Span) {
 			if e.Time > june {
 				s.Start = window.Min
