@@ -127,3 +127,61 @@ func ExampleAsOf() {
 	// desk at 1.09
 	// chair has no fresh rate
 }
+
+// Each trade meets the price that held five minutes after it.
+func ExampleLast() {
+	trades := []Entry{{"ACME", "09:00", "bought at 100"}}
+	prices := []Entry{{"ACME", "08:58", "100"}, {"ACME", "09:03", "102"}, {"ACME", "09:06", "97"}}
+
+	printJoin(window.Last{Lower: -window.Forever, Upper: 5 * time.Minute}, join.Inner(func(_ join.At[string], trade, price Entry) string {
+		return trade.Text + ", soon worth " + price.Text
+	}), trades, prices)
+	// Output: bought at 100, soon worth 102
+}
+
+// Each question meets the first reply in the hour after it.
+func ExampleFirst() {
+	questions := []Entry{{"ticket 1", "09:00", "Where is my lamp?"}, {"ticket 2", "09:05", "Is the desk oak?"}}
+	replies := []Entry{{"ticket 1", "09:10", "On its way."}, {"ticket 1", "09:40", "Delivered."}, {"ticket 2", "11:00", "Pine."}}
+
+	printJoin(window.First{Lower: 0, Upper: time.Hour}, join.LeftOuter(func(_ join.At[string], question Entry, reply *Entry) string {
+		if reply == nil {
+			return question.Text + " No reply in time."
+		}
+		return question.Text + " " + reply.Text
+	}), questions, replies)
+	// Output:
+	// Where is my lamp? On its way.
+	// Is the desk oak? No reply in time.
+}
+
+// Each flight meets the weather report that is nearest to it, before or after. Of two as near, it meets the earlier.
+func ExampleNearest() {
+	flights := []Entry{{"JFK", "09:30", "flight 11"}, {"JFK", "09:31", "flight 27"}}
+	weather := []Entry{{"JFK", "09:00", "fog"}, {"JFK", "10:00", "sun"}}
+
+	printJoin(window.Nearest{Lower: -time.Hour, Upper: time.Hour}, join.Inner(func(_ join.At[string], flight, report Entry) string {
+		return flight.Text + " in " + report.Text
+	}), flights, weather)
+	// Output:
+	// flight 11 in fog
+	// flight 27 in sun
+}
+
+// Each order meets its customer's row as it was at the time. A change with no text deletes the row.
+func ExampleTable() {
+	orders := []Entry{{"ann", "09:10", "lamp"}, {"ann", "09:40", "desk"}, {"ann", "10:30", "chair"}}
+	customers := []Entry{{"ann", "09:00", "Oslo"}, {"ann", "09:30", "Bergen"}, {"ann", "10:00", ""}}
+
+	rule := join.LeftOuter(func(_ join.At[string], order Entry, customer *Entry) string {
+		if customer == nil {
+			return order.Text + " has no address"
+		}
+		return order.Text + " to " + customer.Text
+	}).Deletes(func(change Entry) bool { return change.Text == "" })
+	printJoin(window.Table{History: 24 * time.Hour}, rule, orders, customers)
+	// Output:
+	// lamp to Oslo
+	// desk to Bergen
+	// chair has no address
+}

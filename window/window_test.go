@@ -55,6 +55,31 @@ func atLeast(t *rapid.T, label string, least int64) int64 {
 
 type duration = time.Duration
 
+// picking defines a window that picks one right event. For such a window, a bound of Forever is no bound.
+func picking(shape window.Shape, build func(lower, upper duration) window.Window) func(*rapid.T, window.Event) definition {
+	return func(t *rapid.T, e window.Event) definition {
+		a, b := atLeast(t, "a", -math.MaxInt64), atLeast(t, "b", -math.MaxInt64)
+		lower, upper := min(a, b), max(a, b)
+		spans := partners(e, lower, upper)
+		noStart, noEnd := lower == -math.MaxInt64, upper == math.MaxInt64
+		if e.Side == window.Right {
+			noStart, noEnd = noEnd, noStart
+		}
+		if noStart {
+			spans[0].Start = window.Min
+		}
+		if noEnd {
+			spans[0].End = window.Max
+		}
+		return definition{build(duration(lower), duration(upper)), shape, max(upper, 0), spans}
+	}
+}
+
+// allBefore returns the spans of a window under which a left event may meet any right event up to its own time.
+func allBefore(e window.Event) []window.Span {
+	return [][]window.Span{{{Start: window.Min, End: e.Time + 1}}, {{Start: e.Time, End: window.Max}}}[e.Side]
+}
+
 var definitions = map[string]func(*rapid.T, window.Event) definition{
 	"Tumbling": func(t *rapid.T, e window.Event) definition {
 		size, offset := atLeast(t, "size", 1), numbers.Draw(t, "offset")
@@ -83,8 +108,13 @@ var definitions = map[string]func(*rapid.T, window.Event) definition{
 		return definition{window.AsOf{Tolerance: duration(tolerance)}, window.Latest, 0, partners(e, -tolerance, 0)}
 	},
 	"AsOf forever": func(_ *rapid.T, e window.Event) definition {
-		spans := [][]window.Span{{{Start: window.Min, End: e.Time + 1}}, {{Start: e.Time, End: window.Max}}}
-		return definition{window.AsOf{Tolerance: window.Forever}, window.Latest, 0, spans[e.Side]}
+		return definition{window.AsOf{Tolerance: window.Forever}, window.Latest, 0, allBefore(e)}
+	},
+	"Last":    picking(window.Latest, func(lower, upper duration) window.Window { return window.Last{Lower: lower, Upper: upper} }),
+	"First":   picking(window.Earliest, func(lower, upper duration) window.Window { return window.First{Lower: lower, Upper: upper} }),
+	"Nearest": picking(window.Closest, func(lower, upper duration) window.Window { return window.Nearest{Lower: lower, Upper: upper} }),
+	"Table": func(t *rapid.T, e window.Event) definition {
+		return definition{window.Table{History: duration(atLeast(t, "history", 0))}, window.Versions, 0, allBefore(e)}
 	},
 }
 
@@ -135,9 +165,24 @@ func TestValidateNamesTheField(t *testing.T) {
 		{window.Interval{Lower: math.MinInt64}, "the least is -window.Forever"},
 		{window.AsOf{}, ""},
 		{window.AsOf{Tolerance: -1}, "AsOf.Tolerance is -1ns"},
+		{window.Last{}, ""},
+		{window.Last{Lower: 1}, "Last.Lower 1ns exceeds Upper 0s"},
+		{window.First{Upper: -1}, "First.Lower 0s exceeds Upper -1ns"},
+		{window.First{Lower: -window.Forever, Upper: window.Forever}, ""},
+		{window.Nearest{Lower: math.MinInt64}, "Nearest.Lower -2562047h47m16.854775808s has no opposite"},
+		{window.Table{}, ""},
+		{window.Table{History: -1}, "Table.History is -1ns, and must not be negative"},
 	} {
 		if err := c.window.Validate(); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%#v: got the error %v, want %q", c.window, err, c.want)
+		}
+	}
+}
+
+func TestATableWithNoHistoryRetainsForEver(t *testing.T) {
+	for history, want := range map[duration]duration{0: window.Forever, 1: 1, time.Hour: time.Hour} {
+		if got := (window.Table{History: history}).Retention(); got != want {
+			t.Errorf("a History of %v gives the Retention %v, want %v", history, got, want)
 		}
 	}
 }
