@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
-	"slices"
+	"strings"
 	"time"
 
 	"github.com/streamjoin/streamjoin/join"
@@ -25,13 +25,13 @@ var timeouts = join.Must(join.New(window.Interval{Upper: 10 * time.Second},
 
 // The log of requests may be 5 seconds out of order. That allows for r3, but not for r5.
 func ExampleJoin_Run() {
-	requests := join.Seq(slices.Values([]Line{{"r1", 100}, {"r2", 104}, {"r3", 101}, {"r4", 130}, {"r5", 102}}), Line.stamp).
+	requests := join.Slice([]Line{{"r1", 100}, {"r2", 104}, {"r3", 101}, {"r4", 130}, {"r5", 102}}, Line.stamp).
 		Disorder(5 * time.Second).
 		OnRejected(func(l Line, v join.Verdict) error {
 			fmt.Println(l.Request, "is", v)
 			return nil
 		})
-	replies := join.Seq(slices.Values([]Line{{"r1", 101}, {"r3", 103}, {"r4", 131}}), Line.stamp)
+	replies := join.Slice([]Line{{"r1", 101}, {"r3", 103}, {"r4", 131}}, Line.stamp)
 
 	for request, err := range timeouts.Run(context.Background(), requests, replies) {
 		if err != nil {
@@ -63,4 +63,74 @@ func ExampleJoin_Run_channels() {
 		fmt.Println(request.Request, "timed out")
 	}
 	// Output: r2 timed out
+}
+
+// Both channels first replay yesterday's log, and then go on with the present. The replies' reader stalls in the
+// backlog for longer than IdleAfter, and Run waits for it all the same. Once both have caught up and fall silent,
+// their watermarks follow the clock, and r2 times out with no further event.
+func ExampleInput_OnceCaughtUp() {
+	now := time.Now().Unix()
+	yesterday := now - 24*60*60
+	requests, replies := make(chan Line, 2), make(chan Line)
+	requests <- Line{"r1", yesterday}
+	requests <- Line{"r2", now - 20}
+	go func() {
+		time.Sleep(50 * time.Millisecond) // the stall
+		replies <- Line{"r1", yesterday + 1}
+		replies <- Line{"r0", now - 20}
+	}()
+
+	live := func(ch chan Line) join.Input[string, Line] {
+		return join.Chan(ch, Line.stamp).Disorder(2 * time.Second).
+			IdleAfter(10 * time.Millisecond).OnceCaughtUp(5 * time.Minute).Live()
+	}
+	for request, err := range timeouts.Run(context.Background(), live(requests), live(replies)) {
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println(request.Request, "timed out")
+		break
+	}
+	// Output: r2 timed out
+}
+
+// A file never keeps its reader waiting for long, so Run may read it a few hundred lines at a time.
+func ExampleInput_ReadAhead() {
+	parse := func(file string) join.Input[string, Line] {
+		return join.Seq2(func(yield func(Line, error) bool) {
+			for text := range strings.Lines(file) {
+				var l Line
+				_, err := fmt.Sscan(text, &l.Request, &l.Unix)
+				if !yield(l, err) {
+					return
+				}
+			}
+		}, Line.stamp).ReadAhead()
+	}
+	for request, err := range timeouts.Run(context.Background(), parse("r1 100\nr2 104\n"), parse("r2 105\n")) {
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println(request.Request, "timed out")
+	}
+	// Output: r1 timed out
+}
+
+// Any goroutine may read the Monitor, such as one that serves metrics.
+func ExampleJoin_Watch() {
+	requests := join.Slice([]Line{{"r1", 100}, {"r2", 104}, {"r3", 130}}, Line.stamp)
+	replies := join.Slice([]Line{{"r1", 101}, {"r3", 131}}, Line.stamp)
+
+	var monitor join.Monitor
+	for request, err := range timeouts.Watch(&monitor).Run(context.Background(), requests, replies) {
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println(request.Request, "timed out at the watermark", monitor.Stats().Watermark)
+	}
+	stats := monitor.Stats()
+	fmt.Println("requests:", stats.Left.Accepted, "replies:", stats.Right.Accepted, "results:", stats.Results)
+	// Output:
+	// r2 timed out at the watermark 1970-01-01T00:02:10Z
+	// requests: 3 replies: 2 results: 1
 }

@@ -86,38 +86,6 @@ func ExampleRunner_Push() {
 	// dead letter: u2 late
 }
 
-// Orders, payments and shipments. The first join's results are the second's left events, and
-// its output watermark is their watermark.
-func ExampleRunner_threeWay() {
-	type Order struct{ Item string }
-	type Payment struct{}
-	type Shipment struct{}
-	paid := join.Must(join.New(window.Interval{Upper: 15 * time.Minute},
-		join.Inner(func(_ join.At[string], o Order, _ Payment) Order { return o }), nil))
-	unshipped := join.Must(join.New(window.Interval{Upper: time.Hour},
-		join.Anti[Shipment](func(_ join.At[string], o Order) string { return o.Item + " is paid for, but not shipped" }), nil))
-
-	second := join.NewRunner(unshipped, printResult)
-	first := join.NewRunner(paid, func(ctx context.Context, at join.At[string], o Order) error {
-		_, err := second.Left(ctx, at.Key, at.Time, o) // never late: no result is behind the output watermark
-		return err
-	})
-
-	ctx := context.Background()
-	noon := window.At(time.Date(2025, time.March, 3, 12, 0, 0, 0, time.UTC))
-	accepted(first.Left(ctx, "o1", noon, Order{"the lamp"}))
-	accepted(first.Left(ctx, "o2", noon, Order{"the desk"}))
-	accepted(first.Right(ctx, "o1", noon.Add(5*time.Minute), Payment{}))
-	accepted(first.Right(ctx, "o2", noon.Add(9*time.Minute), Payment{}))
-	accepted(second.Right(ctx, "o1", noon.Add(40*time.Minute), Shipment{}))
-
-	watermark := noon.Add(2 * time.Hour)
-	check(first.Advance(ctx, watermark))
-	check(second.AdvanceSide(ctx, window.Left, first.OutputWatermark()))
-	check(second.AdvanceSide(ctx, window.Right, watermark))
-	// Output: the desk is paid for, but not shipped
-}
-
 // One card used in two countries within ten minutes. Each event goes to both sides, and a Lower
 // above 0 keeps it from meeting itself, and each pair from coming twice.
 func ExampleRunner_selfJoin() {

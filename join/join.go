@@ -36,6 +36,7 @@ type Join[L, R any, K comparable, Out any] struct {
 	mechanism mechanism[L, R, K, Out] // nil unless the Join is from New
 	types     []storedType            // of the rows, or of a fold's accumulator
 	keys      keyKind[K]
+	monitor   *Monitor // set by Watch
 }
 
 // optionsCopy gives a Join the fields that programs can read. The join itself never does.

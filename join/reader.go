@@ -3,118 +3,120 @@ package join
 import (
 	"context"
 	"fmt"
-	"iter"
 	"time"
 
 	"github.com/streamjoin/streamjoin/window"
 )
 
-// A reader is an Input in use.
+// A reader is an Input in use. It takes the events of a source for one side of one join.
 type reader[K comparable, T any] struct {
-	Input[K, T]
-	side window.Side
+	inputClock
+	keep       func(T) bool
+	keyBy      func(T) K
+	onRejected func(T, Verdict) error
+
+	stage *runStage
+	side  window.Side
+	// plan adds an event to the run's plan. join gives one to the Runner at once.
+	plan func(K, window.Time, *T)
 	join func(context.Context, K, window.Time, T) (Verdict, error)
-	next func() (T, error, bool) // nil for a channel
-	stop func()
-	last time.Time // when it last had an event, if it can be idle
-
-	mark       window.Time
-	idle, done bool
 }
 
-func (r *reader[K, T]) watermark(other window.Time) window.Time {
-	switch {
-	case r.done:
-		return window.Max
-	case r.idle && !r.live:
-		return max(r.mark, other)
+// open checks the input, and attaches a reader of it to its source. A fault is kept in the loop.
+func (in Input[K, T]) open(stage *runStage, side window.Side) *reader[K, T] {
+	r := &reader[K, T]{
+		inputClock: newInputClock(in.kind, in.inputTiming),
+		keep:       in.keep, keyBy: in.keyBy, onRejected: in.onRejected, stage: stage, side: side,
 	}
-	return r.mark
-}
-
-func (in Input[K, T]) open(side window.Side, join func(context.Context, K, window.Time, T) (Verdict, error)) *reader[K, T] {
-	r := &reader[K, T]{Input: in, side: side, join: join, stop: func() {}, mark: window.Min}
-	if in.seq != nil {
-		r.next, r.stop = iter.Pull2(in.seq)
+	stage.inputs[side] = &r.inputClock
+	loop, name := stage.loop, fmt.Sprintf("the %v input%s", side, stage.name)
+	if fault := in.fault(); fault != "" {
+		loop.refuse(fmt.Errorf("join: %s%s", name, fault))
+		return r
 	}
-	r.wake()
+	s := in.source(loop, name)
+	s.readers = append(s.readers, r)
+	r.source, r.upstream = s, s.upstream
+	if in.snapshot != nil {
+		s.addSnapshot(in.snapshot, r)
+	}
+	if r.upstream == nil {
+		loop.clocks = append(loop.clocks, &r.inputClock)
+	} else {
+		r.upstream.outputs = append(r.upstream.outputs, &r.inputClock)
+	}
 	return r
 }
 
-func (r *reader[K, T]) check() error {
-	switch {
-	case r.stamp == nil || r.seq == nil && r.ch == nil:
-		return fmt.Errorf("join: the %v input has a nil iterator, channel or stamp function", r.side)
-	case r.disorder < 0 || r.idleAfter < 0 || r.maxAhead < 0:
-		return fmt.Errorf("join: the %v input's Disorder, IdleAfter or FutureGuard is negative", r.side)
-	case r.idleAfter > 0 && r.ch == nil:
-		return fmt.Errorf("join: the %v input has IdleAfter, but is no channel", r.side)
-	case r.live && r.idleAfter == 0:
-		return fmt.Errorf("join: the %v input is Live, but has no IdleAfter", r.side)
+// take plans an event, and moves the input's clock.
+func (r *reader[K, T]) take(key K, t window.Time, row *T) error {
+	wild := r.guarded && r.isWild(t)
+	// The join's filter is pure, so whether it will call the event future is known before the event is joined.
+	if !wild && t < r.stage.future {
+		r.observe(t)
 	}
-	return nil
+	if r.idleAfter > 0 {
+		r.wake()
+	}
+	return r.offer(key, t, row, wild)
 }
 
-func (r *reader[K, T]) wake() {
-	if r.idle = false; r.idleAfter > 0 {
-		r.last = time.Now()
-	}
+// isWild reports whether a time fails the input's FutureGuard. Max has the verdict Outside instead.
+func (r *reader[K, T]) isWild(t window.Time) bool {
+	return t != window.Max && t > window.At(time.Now()).Add(r.maxAhead)
 }
 
-func (r *reader[K, T]) untilIdle() time.Duration {
-	if r.idleAfter == 0 || r.idle && !r.live || r.done {
-		return window.Forever
-	}
-	return r.idleAfter - time.Since(r.last)
-}
-
-// poll looks at a channel that has been quiet for long. It is idle only if it has nothing to give.
-func (r *reader[K, T]) poll(ctx context.Context) (took bool, err error) {
-	due := r.untilIdle() <= 0
-	if !r.idle && !due {
-		return false, nil
-	}
-	now := time.Now() // before the look, so that nothing sent by then is missed
-	select {
-	case row, ok := <-r.ch:
-		return true, r.take(ctx, row, ok)
-	default:
-	}
-	if r.idle = true; due && r.live {
-		r.last, r.mark = now, max(r.mark, window.At(now).Sub(r.disorder))
-	}
-	return false, nil
-}
-
-func (r *reader[K, T]) pull(ctx context.Context) error {
-	row, err, ok := r.next()
-	if err != nil {
-		return fmt.Errorf("join: read the %v input: %w", r.side, err)
-	}
-	return r.take(ctx, row, ok)
-}
-
-func (r *reader[K, T]) take(ctx context.Context, row T, ok bool) (err error) {
-	defer r.wake()
-	if !ok {
-		r.done, r.ch = true, nil
+// offer plans an event that passes the input's Where, or rejects it if it is wild.
+func (r *reader[K, T]) offer(key K, t window.Time, row *T, wild bool) error {
+	if r.keep != nil && !r.keep(*row) {
 		return nil
 	}
-	key, t := r.stamp(row)
-	verdict := Future
-	if !r.guarded || t == window.Max || t <= window.At(time.Now()).Add(r.maxAhead) {
-		if verdict, err = r.join(ctx, key, t, row); err != nil {
-			return err
-		}
+	if r.keyBy != nil {
+		key = r.keyBy(*row)
 	}
-	if verdict != Future && t != window.Max {
-		r.mark = max(r.mark, t.Sub(r.disorder))
-	}
-	switch {
-	case verdict == Accepted:
+	if !wild {
+		r.plan(key, t, row)
 		return nil
-	case r.onRejected != nil:
+	}
+	if err := r.stage.loop.flush(); err != nil { // the results of earlier events come first
+		return err
+	}
+	r.stage.wild[r.side]++
+	return r.reject(key, t, *row, Future)
+}
+
+// takeResult joins a result of the join upstream, whose own time was made. It is not planned, because results come
+// while the plan is carried out, and so are in their turn already.
+func (r *reader[K, T]) takeResult(key K, t, made window.Time, row T) error {
+	if r.keep != nil && !r.keep(row) {
+		return nil
+	}
+	if r.keyBy != nil {
+		key = r.keyBy(row)
+	}
+	if t < made.Sub(r.earlier) {
+		return tooEarly(fmt.Sprintf("the %v input%s", r.side, r.stage.name), "Input", key, t, made, r.earlier)
+	}
+	verdict, err := r.join(r.stage.loop.ctx, key, t, row)
+	if err != nil || verdict == Accepted {
+		return err
+	}
+	return r.reject(key, t, row, verdict)
+}
+
+// reject gives an event that was not accepted to the input's handler, or else returns the error that ends the run.
+func (r *reader[K, T]) reject(key K, t window.Time, row T, verdict Verdict) error {
+	if r.onRejected != nil {
+		r.stage.loop.publish()
 		return r.onRejected(row, verdict)
 	}
-	return fmt.Errorf("join: the %v event with key %v at %v was rejected as %v; see Input.Disorder and Input.OnRejected", r.side, key, t, verdict)
+	see := "Input.OnRejected"
+	switch {
+	case verdict != Late || r.upstream != nil:
+	case r.stage.table && r.side == window.Right:
+		see = "Table.History, Input.Snapshot and " + see
+	default:
+		see = "Input.Disorder and " + see
+	}
+	return fmt.Errorf("join: the %v event%s with key %v at %v was rejected as %v; see %s", r.side, r.stage.name, key, t, verdict, see)
 }

@@ -1,0 +1,62 @@
+package join
+
+import (
+	"sync"
+
+	"github.com/streamjoin/streamjoin/window"
+)
+
+// A Monitor shows the [Stats] of a join in [Join.Run], while it runs and after. Attach it with [Join.Watch].
+// The zero Monitor is ready for use, and any goroutine may read it. It must not be copied once it is in use.
+type Monitor struct {
+	mu      sync.Mutex
+	stats   Stats
+	started bool
+}
+
+// Watch returns a copy of j that keeps m up to date in [Join.Run], and in [Results] as a part of a chain. A run of j
+// itself pays nothing for that. Each run starts m afresh, so use one Monitor for one join in one run at a time.
+// A [Runner] does not use the Monitor, as it has a Stats method of its own.
+func (j *Join[L, R, K, Out]) Watch(m *Monitor) *Join[L, R, K, Out] {
+	if j == nil {
+		return nil
+	}
+	watched := *j
+	watched.monitor = m
+	return &watched
+}
+
+// Stats returns the join's counts as they were when the run last yielded a result, called a handler, waited
+// for an input or ended, and never more than a few hundred events ago. Before the run, they are those of a new Runner.
+func (m *Monitor) Stats() Stats {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !m.started {
+		none := InputStats{Watermark: window.Min}
+		return Stats{Left: none, Right: none, Watermark: window.Min, OutputWatermark: window.Min}
+	}
+	return m.stats
+}
+
+// publish updates the Monitors of a run.
+func (l *runLoop) publish() {
+	for _, s := range l.watched {
+		s.publish()
+	}
+}
+
+func (s *runStage) publish() {
+	stats := s.player.stats()
+	// The Runner is told only the join's watermark, but an operator needs to see which input holds that back.
+	// After an idle input wakes, its own watermark may be lower than the one that it has allowed.
+	for side, input := range []*InputStats{&stats.Left, &stats.Right} {
+		input.Future += s.wild[side]
+		input.Watermark = s.inputs[side].watermark
+		if !s.followStream || window.Side(side) == window.Left {
+			input.Watermark = max(input.Watermark, stats.Watermark)
+		}
+	}
+	s.monitor.mu.Lock()
+	s.monitor.stats, s.monitor.started = stats, true
+	s.monitor.mu.Unlock()
+}
