@@ -376,7 +376,7 @@ func TestTheSlowestOfSeveralLinksDecidesASidesWatermark(t *testing.T) {
 func ticksAt(name string, times ...window.Time) tickInput {
 	var ticks []tick
 	for i, at := range times {
-		ticks = append(ticks, tick{Key: i, Time: at, Name: fmt.Sprint(name, at)})
+		ticks = append(ticks, tick{Key: i, Time: at, Name: fmt.Sprint(name, int(at))})
 	}
 	return join.Slice(ticks, tick.stamp)
 }
