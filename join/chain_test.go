@@ -146,21 +146,6 @@ func drawTicks(t *rapid.T, name string, disorder int) (ticks []tick) {
 	return ticks
 }
 
-func anyTickInput(t *rapid.T, ticks []tick) tickInput {
-	switch rapid.IntRange(0, 2).Draw(t, "kind") {
-	case 0:
-		return join.Slice(ticks, tick.stamp)
-	case 1:
-		return join.Seq(slices.Values(ticks), tick.stamp)
-	}
-	ch := make(chan tick, len(ticks))
-	for _, k := range ticks {
-		ch <- k
-	}
-	close(ch)
-	return join.Chan(ch, tick.stamp)
-}
-
 // A restamp gives a result another key, and a time from earlier before its own to 1 after.
 type restamp struct{ earlier time.Duration }
 
@@ -220,7 +205,7 @@ func drawStream(t *rapid.T, depth int, shared *[]tickStream) tickStream {
 	if depth == 0 || rapid.IntRange(0, 2).Draw(t, "leaf") == 2 {
 		disorder := rapid.IntRange(0, 3).Draw(t, "disorder")
 		s.events = drawTicks(t, string(rune('a'+len(*shared))), disorder)
-		s.input = anyTickInput(t, s.events).Disorder(time.Duration(disorder))
+		s.input = anyKindBy(t, s.events, tick.stamp).Disorder(time.Duration(disorder))
 	} else {
 		left, right := drawStream(t, depth-1, shared), drawStream(t, depth-1, shared)
 		spec, re := drawSpec(t, !right.joined), drawRestamp(t)
@@ -346,6 +331,9 @@ func TestAChainPassesOnTheTightestWatermark(t *testing.T) {
 		{tickSpec{window.Session{Gap: 30}, "anti", 0}, 100},
 		{tickSpec{window.Deadline{Wait: 30}, "inner", 1}, 69},
 		{tickSpec{window.AsOf{Tolerance: 30}, "inner", 0}, 100},
+		{tickSpec{window.Table{History: 30}, "inner", 0}, 100},
+		{tickSpec{window.First{Lower: -28}, "inner", 0}, 100},
+		{tickSpec{window.Nearest{Lower: -28, Upper: 5}, "inner", 1}, 94},
 	} {
 		t.Run(fmt.Sprint(c.spec), func(t *testing.T) {
 			next := join.NewRunner(anyPair.build(), discard)
@@ -359,6 +347,34 @@ func TestAChainPassesOnTheTightestWatermark(t *testing.T) {
 			sameAs(t, marks(), []window.Time{window.Max, window.Max})
 		})
 	}
+}
+
+// Each of the second join's spans is one instant, so it calls late any result that is behind the watermark.
+func TestNoResultOfAnyWindowIsLateInTheNextJoin(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		lower := time.Duration(rapid.IntRange(-6, 4).Draw(t, "lower"))
+		size := time.Duration(rapid.IntRange(1, 6).Draw(t, "size"))
+		spec := drawSpec(t, true)
+		spec.rule = rapid.SampledFrom([]string{"inner", "left outer", "semi", "anti"}).Draw(t, "rule")
+		spec.window = rapid.SampledFrom([]window.Window{
+			window.Hopping{Size: size + 2, Step: size}, window.Session{Gap: size}, window.Deadline{Wait: size}, window.Table{History: size},
+			window.Last{Lower: lower, Upper: lower + size}, window.First{Lower: lower, Upper: lower + size}, window.Nearest{Lower: lower, Upper: lower + size},
+		}).Draw(t, "window")
+		input := func(name string) tickInput { // some of its events are late, or outside the deadline
+			return join.Slice(drawTicks(t, name, 4), tick.stamp).OnRejected(func(tick, join.Verdict) error { return nil })
+		}
+		var first join.Monitor
+		results, passed := join.Results(spec.build().Watch(&first), input("l"), input("r"), sameStamp), int64(0)
+		for _, err := range (tickSpec{window: window.Interval{}, rule: "anti"}).build().Run(context.Background(), results, ticksAt("none")) {
+			if err != nil {
+				t.Fatal(err)
+			}
+			passed++
+		}
+		if passed != first.Stats().Results {
+			t.Fatalf("%d results of %d have passed", passed, first.Stats().Results)
+		}
+	})
 }
 
 func TestTheSlowestOfSeveralLinksDecidesASidesWatermark(t *testing.T) {
@@ -491,19 +507,28 @@ func TestAnErrorAnywhereEndsTheWholeChain(t *testing.T) {
 }
 
 func TestABreakEndsAWholeChain(t *testing.T) {
-	a, b, c := ticker{step: 1}, ticker{step: 1}, ticker{step: 1}
-	first := join.Results(join.Must(join.New(window.Interval{}, join.Semi[window.Time](func(_ textAt, at window.Time) window.Time { return at }), nil)),
-		a.input(), b.input(), func(at textAt, _ window.Time) (string, window.Time) { return at.Key, at.Time })
-	for out, err := range nearby(nil).Run(t.Context(), first, c.input()) {
+	var read [3]window.Time
+	running := 0
+	endless := func(i int) tickInput {
+		return join.Seq(func(yield func(tick) bool) {
+			running++
+			for yield(tick{Time: read[i]}) {
+				read[i]++
+			}
+			running--
+		}, tick.stamp)
+	}
+	j := tickSpec{window: window.Interval{}, rule: "semi"}.build()
+	for out, err := range j.Run(t.Context(), join.Results(j, endless(0), endless(1), sameStamp), endless(2)) {
 		noError(t, err)
-		if max(a.now, b.now, c.now) > min(a.now, b.now, c.now)+1 {
-			t.Fatalf("the inputs are read to %d, %d and %d", a.now, b.now, c.now)
+		if slices.Max(read[:]) > slices.Min(read[:])+1 {
+			t.Fatalf("the inputs are read to %d", read)
 		}
-		if out == "400:400" {
+		if out.Time == 400 {
 			break
 		}
 	}
-	sameAs(t, []bool{a.running, b.running, c.running, startedByRun() > 0}, make([]bool, 4))
+	sameAs(t, []int{running, startedByRun()}, []int{0, 0})
 }
 
 func TestEachJoinOfAChainCanBeWatched(t *testing.T) {

@@ -21,8 +21,9 @@ type engine[L, R any, K comparable] interface {
 	one(ctx context.Context, side window.Side, t window.Time) (Verdict, error)
 	// push takes events, sets their verdicts and counts them.
 	push(ctx context.Context, events []Event[L, R, K], count *verdictCounts) error
-	// expect is a hint that at most table.Burst keys come next.
-	expect(keys []K)
+	// fetchPlanned and takePlanned are the two halves of push, for Run.
+	fetchPlanned(events []Event[L, R, K], hashes []table.Hash)
+	takePlanned(ctx context.Context, events []Event[L, R, K], hashes []table.Hash, count *verdictCounts) (taken int, err error)
 	// advance fires the timers that are due at the call's watermark.
 	advance(ctx context.Context) error
 	// counts returns the numbers of keys and timers, and a time that no timer is before.
@@ -221,12 +222,6 @@ func sizeOfRow[T any](row *T, heap func(*T) int) int {
 		size += heap(row)
 	}
 	return size
-}
-
-func (e *stateEngine[L, R, K, Out, S]) expect(keys []K) {
-	if e.keyKind.plain {
-		e.fetch(keys)
-	}
 }
 
 func (e *stateEngine[L, R, K, Out, S]) fetch(keys []K) {

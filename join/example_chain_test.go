@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"strings"
 	"time"
 
 	"github.com/streamjoin/streamjoin/join"
@@ -29,14 +30,15 @@ func ExampleResults() {
 	paid := join.Must(join.New(window.Interval{Upper: 15 * time.Minute},
 		join.Inner(func(_ join.At[string], order, _ Step) Step { return order }), nil))
 	unshipped := join.Must(join.New(window.Interval{Upper: time.Hour},
-		join.Anti[Step](func(_ join.At[string], order Step) string { return order.Order }), nil))
+		join.Anti[Step](func(_ join.At[string], order Step) Step { return order }), nil))
 
 	atOrder := func(_ join.At[string], order Step) (string, window.Time) { return order.stamp() }
 	paidOrders := join.Results(paid, orders, payments, atOrder).Earlier(15 * time.Minute)
 	for order, err := range unshipped.Run(context.Background(), paidOrders, shipments) {
-		fmt.Println(order, "is overdue; error:", err)
+		check(err)
+		fmt.Println(order.Order, "is overdue")
 	}
-	// Output: desk is overdue; error: <nil>
+	// Output: desk is overdue
 }
 
 // The same question as in the example of Results, with a Runner for each join. The last Runner is made first.
@@ -44,10 +46,14 @@ func ExampleChain() {
 	paid := join.Must(join.New(window.Interval{Upper: 15 * time.Minute},
 		join.Inner(func(_ join.At[string], order, _ Step) Step { return order }), nil))
 	unshipped := join.Must(join.New(window.Interval{Upper: time.Hour},
-		join.Anti[Step](func(_ join.At[string], order Step) string { return order.Order + " is overdue" }), nil))
+		join.Anti[Step](func(_ join.At[string], order Step) Step { return order }), nil))
+	report := func(_ context.Context, _ join.At[string], order Step) error {
+		_, err := fmt.Println(order.Order, "is overdue")
+		return err
+	}
 
 	atOrder := func(_ join.At[string], order Step) (string, window.Time) { return order.stamp() }
-	second := join.NewRunner(unshipped, printResult)
+	second := join.NewRunner(unshipped, report)
 	first := join.Chain(paid, join.ToLeft(second, atOrder).Earlier(15*time.Minute))
 
 	ctx := context.Background()
@@ -67,33 +73,29 @@ func ExampleChain() {
 	// Output: desk is overdue
 }
 
-// Which sales had a payment that was short? A link leads only those results to the right side of the next join, by
-// another key, and a handler takes any that the next join turns away.
+// Which help requests came from a customer whose payment had just been declined? The first join is by order. A link
+// leads some of its results to the right side of the second, by customer, and a handler takes any that are turned away.
 func ExampleToRight() {
-	type Sale struct {
-		Customer    string
-		Price, Paid int
-	}
-	sales := join.Must(join.New(window.Interval{Upper: time.Minute},
-		join.Inner(func(_ join.At[int], sale Sale, paid int) Sale { return Sale{sale.Customer, sale.Price, paid} }), nil))
-	debts := join.Must(join.New(window.Interval{Lower: -time.Hour},
-		join.Inner(func(at join.At[string], visit string, sale Sale) string {
-			return fmt.Sprint(at.Key, " came to ", visit, " and owes ", sale.Price-sale.Paid)
-		}), nil))
+	payments := join.Must(join.New(window.Interval{Upper: time.Minute},
+		join.Inner(func(_ join.At[string], customer, outcome string) string { return customer + " " + outcome }), nil))
+	requests := join.Must(join.New(window.Interval{Lower: -time.Hour},
+		join.Inner(func(_ join.At[string], question, payment string) string { return payment + ": " + question }), nil))
 
-	second := join.NewRunner(debts, printResult)
-	first := join.Chain(sales,
-		join.ToRight(second, func(at join.At[int], sale Sale) (string, window.Time) { return sale.Customer, at.Time }).
-			Where(func(sale Sale) bool { return sale.Paid < sale.Price }).
-			OnRejected(func(sale Sale, v join.Verdict) error { log.Print(sale, " is ", v); return nil }))
+	byCustomer := func(at join.At[string], payment string) (string, window.Time) {
+		return strings.Fields(payment)[0], at.Time
+	}
+	second := join.NewRunner(requests, printResult)
+	first := join.Chain(payments, join.ToRight(second, byCustomer).
+		Where(func(payment string) bool { return strings.HasSuffix(payment, "declined") }).
+		OnRejected(func(payment string, v join.Verdict) error { log.Print(payment, " is ", v); return nil }))
 
 	ctx := context.Background()
-	accepted(first.Left(ctx, 1, window.Unix(0), Sale{Customer: "c1", Price: 30}))
-	accepted(first.Left(ctx, 2, window.Unix(0), Sale{Customer: "c1", Price: 90}))
-	accepted(first.Right(ctx, 1, window.Unix(5), 30))
-	accepted(first.Right(ctx, 2, window.Unix(5), 70))
-	accepted(second.Left(ctx, "c1", window.Unix(600), "the help desk"))
-	// Output: c1 came to the help desk and owes 20
+	accepted(first.Left(ctx, "order1", window.Unix(0), "customer7"))
+	accepted(first.Left(ctx, "order2", window.Unix(0), "customer7"))
+	accepted(first.Right(ctx, "order1", window.Unix(5), "paid"))
+	accepted(first.Right(ctx, "order2", window.Unix(5), "declined"))
+	accepted(second.Left(ctx, "customer7", window.Unix(600), "where is my desk?"))
+	// Output: customer7 declined: where is my desk?
 }
 
 // Money that leaves an account within a minute of arriving. One channel of transfers feeds both sides: large transfers

@@ -130,7 +130,9 @@ func ExampleJoin_Watch() {
 	}
 	stats := monitor.Stats()
 	fmt.Println("requests:", stats.Left.Accepted, "replies:", stats.Right.Accepted, "results:", stats.Results)
+	fmt.Println("late requests:", monitor.Lateness(window.Left).Count)
 	// Output:
 	// r2 timed out at the watermark 1970-01-01T00:02:10Z
 	// requests: 3 replies: 2 results: 1
+	// late requests: 0
 }

@@ -17,42 +17,65 @@ type inputClock struct {
 	// and otherwise own, which follows from the input's events.
 	watermark, own   window.Time
 	earliest, latest window.Time // of its events
+	ceiling          window.Time // the latest time that FutureGuard allowed when it last looked at the clock; Max with no guard
 
 	// paced says that the input is read when it is the one furthest behind, and is waited for then.
 	// All are, except the slices and channels of a table under FollowStream.
 	paced bool
+	// plain says that the input is not shared, and has no Where or KeyBy.
+	plain bool
 	// ended says that no more events come, or that the join needs none.
 	ended bool
 
 	quiet          time.Duration // how long the run has waited since the input's last event
 	idle, caughtUp bool
+	unjudged       bool // it has given an event since caughtUp was set
 }
 
 func newInputClock(kind inputKind, timing inputTiming) inputClock {
-	return inputClock{
+	c := inputClock{
 		inputTiming: timing, kind: kind, caughtUp: !timing.mustCatchUp,
-		watermark: window.Min, own: window.Min, earliest: window.Max, latest: window.Min,
+		watermark: window.Min, own: window.Min, earliest: window.Max, latest: window.Min, ceiling: window.Max,
 	}
+	if timing.guarded {
+		c.ceiling = window.Min
+	}
+	return c
 }
 
-// observe notes the time of an event that is not in the future.
-func (c *inputClock) observe(t window.Time) {
-	if t > c.latest {
+// note moves the clock for an event at t, and returns false if t fails the input's FutureGuard. future is the time
+// from which the join's own filter will call events future. Neither kind of event raises the watermark.
+func (c *inputClock) note(t, future window.Time) bool {
+	tame := t <= c.ceiling || !c.isWild(t)
+	if t > c.latest && t < future && tame {
 		c.latest = t
 		c.own = max(c.own, t.Sub(c.disorder)) // the clock of a Live input may have taken it further
-		c.watermark = max(c.watermark, c.own)
+		c.watermark = c.own
 	}
 	if t < c.earliest && t != window.Min {
 		c.earliest = t
 	}
+	if c.idleAfter > 0 {
+		c.idle, c.quiet, c.watermark, c.unjudged = false, 0, c.own, c.mustCatchUp
+	}
+	return tame
 }
 
-// wake notes that a channel with IdleAfter has given an event.
-func (c *inputClock) wake() {
-	c.idle, c.quiet, c.watermark = false, 0, c.own
-	if c.mustCatchUp {
-		c.caughtUp = c.latest >= window.At(time.Now()).Sub(c.within)
+// judge decides whether an input that has given events has caught up. The run calls it at each flush, which comes
+// right after the reading and before any wait, and so spares a look at the wall clock for each event.
+func (c *inputClock) judge() {
+	if c.unjudged {
+		c.unjudged, c.caughtUp = false, c.latest >= window.At(time.Now()).Sub(c.within)
 	}
+}
+
+// isWild reports whether a time fails the input's FutureGuard. Max has the verdict Outside instead.
+func (c *inputClock) isWild(t window.Time) bool {
+	if t <= c.ceiling || t == window.Max {
+		return false
+	}
+	c.ceiling = window.At(time.Now()).Add(c.maxAhead)
+	return t > c.ceiling
 }
 
 func (c *inputClock) end() { c.ended, c.idle, c.watermark = true, false, window.Max }

@@ -12,6 +12,7 @@ type Monitor struct {
 	mu      sync.Mutex
 	stats   Stats
 	started bool
+	late    [2]Lateness
 }
 
 // Watch returns a copy of j that keeps m up to date in [Join.Run], and in [Results] as a part of a chain. A run of j
@@ -38,6 +39,17 @@ func (m *Monitor) Stats() Stats {
 	return m.stats
 }
 
+// Lateness says how late the late events of an input have been, as of the same moment as Stats. It tells how much
+// more [Input.Disorder] would have saved them.
+func (m *Monitor) Lateness(side window.Side) Lateness {
+	if side > window.Right {
+		return Lateness{}
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.late[side]
+}
+
 // publish updates the Monitors of a run.
 func (l *runLoop) publish() {
 	for _, s := range l.watched {
@@ -46,7 +58,7 @@ func (l *runLoop) publish() {
 }
 
 func (s *runStage) publish() {
-	stats := s.player.stats()
+	stats, late := s.player.observed()
 	// The Runner is told only the join's watermark, but an operator needs to see which input holds that back.
 	// After an idle input wakes, its own watermark may be lower than the one that it has allowed.
 	for side, input := range []*InputStats{&stats.Left, &stats.Right} {
@@ -56,7 +68,16 @@ func (s *runStage) publish() {
 			input.Watermark = max(input.Watermark, stats.Watermark)
 		}
 	}
-	s.monitor.mu.Lock()
-	s.monitor.stats, s.monitor.started = stats, true
-	s.monitor.mu.Unlock()
+	m := s.monitor
+	m.mu.Lock()
+	m.stats, m.started = stats, true
+	for side := range m.late { // a Lateness is large, so it is copied only if it has changed
+		switch {
+		case late == nil && m.late[side].Count != 0: // it is from an earlier run
+			m.late[side] = Lateness{}
+		case late != nil && late[side].Count != m.late[side].Count:
+			m.late[side] = late[side]
+		}
+	}
+	m.mu.Unlock()
 }

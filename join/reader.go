@@ -3,7 +3,6 @@ package join
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/streamjoin/streamjoin/window"
 )
@@ -15,6 +14,7 @@ type reader[K comparable, T any] struct {
 	keyBy      func(T) K
 	onRejected func(T, Verdict) error
 
+	from  *source[K, T]
 	stage *runStage
 	side  window.Side
 	// plan adds an event to the run's plan. join gives one to the Runner at once.
@@ -28,6 +28,7 @@ func (in Input[K, T]) open(stage *runStage, side window.Side) *reader[K, T] {
 		inputClock: newInputClock(in.kind, in.inputTiming),
 		keep:       in.keep, keyBy: in.keyBy, onRejected: in.onRejected, stage: stage, side: side,
 	}
+	r.plain = in.share == nil && in.keep == nil && in.keyBy == nil
 	stage.inputs[side] = &r.inputClock
 	loop, name := stage.loop, fmt.Sprintf("the %v input%s", side, stage.name)
 	if fault := in.fault(); fault != "" {
@@ -36,7 +37,7 @@ func (in Input[K, T]) open(stage *runStage, side window.Side) *reader[K, T] {
 	}
 	s := in.source(loop, name)
 	s.readers = append(s.readers, r)
-	r.source, r.upstream = s, s.upstream
+	r.from, r.source, r.upstream = s, s, s.upstream
 	if in.snapshot != nil {
 		s.addSnapshot(in.snapshot, r)
 	}
@@ -50,20 +51,7 @@ func (in Input[K, T]) open(stage *runStage, side window.Side) *reader[K, T] {
 
 // take plans an event, and moves the input's clock.
 func (r *reader[K, T]) take(key K, t window.Time, row *T) error {
-	wild := r.guarded && r.isWild(t)
-	// The join's filter is pure, so whether it will call the event future is known before the event is joined.
-	if !wild && t < r.stage.future {
-		r.observe(t)
-	}
-	if r.idleAfter > 0 {
-		r.wake()
-	}
-	return r.offer(key, t, row, wild)
-}
-
-// isWild reports whether a time fails the input's FutureGuard. Max has the verdict Outside instead.
-func (r *reader[K, T]) isWild(t window.Time) bool {
-	return t != window.Max && t > window.At(time.Now()).Add(r.maxAhead)
+	return r.offer(key, t, row, !r.note(t, r.stage.future))
 }
 
 // offer plans an event that passes the input's Where, or rejects it if it is wild.
@@ -74,10 +62,15 @@ func (r *reader[K, T]) offer(key K, t window.Time, row *T, wild bool) error {
 	if r.keyBy != nil {
 		key = r.keyBy(*row)
 	}
-	if !wild {
-		r.plan(key, t, row)
-		return nil
+	if wild {
+		return r.rejectWild(key, t, row)
 	}
+	r.plan(key, t, row)
+	return nil
+}
+
+// rejectWild rejects an event that fails the input's FutureGuard.
+func (r *reader[K, T]) rejectWild(key K, t window.Time, row *T) error {
 	if err := r.stage.loop.flush(); err != nil { // the results of earlier events come first
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"math"
 	"math/rand/v2"
 	"runtime"
 	"slices"
@@ -43,8 +44,24 @@ var kinds = []func(...window.Time) timeInput{
 	func(times ...window.Time) timeInput { return seqOf(times...).ReadAhead() },
 }
 
-func anyKind(t *rapid.T, times []window.Time) timeInput {
-	return kinds[rapid.IntRange(0, len(kinds)-1).Draw(t, "kind")](times...)
+func anyKind(t *rapid.T, times []window.Time) timeInput { return anyKindBy(t, times, ownTime) }
+
+// anyKindBy gives Run some rows in any of those ways.
+func anyKindBy[K comparable, T any](t *rapid.T, rows []T, stamp func(T) (K, window.Time)) join.Input[K, T] {
+	switch rapid.IntRange(0, 3).Draw(t, "kind") {
+	case 0:
+		return join.Slice(rows, stamp)
+	case 1:
+		return join.Seq(slices.Values(rows), stamp)
+	case 2:
+		return join.Seq(slices.Values(rows), stamp).ReadAhead()
+	}
+	ch := make(chan T, len(rows))
+	for _, row := range rows {
+		ch <- row
+	}
+	close(ch)
+	return join.Chan(ch, stamp)
 }
 
 // drawTimes returns times of which none is more than disorder behind an earlier one.
@@ -459,11 +476,10 @@ func TestLookingAheadChangesNoVerdictResultOrOrder(t *testing.T) {
 				odd := []window.Time{0, 0, 0, 60, -60, window.Max - window.Time(i) - 7}[random.IntN(6)*(random.IntN(50)/49)]
 				times[side] = append(times[side], window.Time(i+random.IntN(8))+odd)
 			}
-			inputs[side] = anyKind(t, times[side]).Disorder(disorder)
-			if rapid.Bool().Draw(t, "where") {
+			inputs[side] = anyKindBy(t, times[side], func(at window.Time) (string, window.Time) { return key(at), at }).Disorder(disorder)
+			if rapid.IntRange(0, 3).Draw(t, "filter") == 3 { // an input with a filter takes another way through Run
 				inputs[side] = inputs[side].Where(func(window.Time) bool { return true })
 			}
-			inputs[side] = inputs[side].KeyBy(key)
 		}
 		j := nearby(&join.Options{Filter: watermark.FutureGuard(watermark.Strict(0), 40), MaxRows: rapid.IntRange(0, 6).Draw(t, "rows")})
 		if got, want := logOf(j, inputs[0], inputs[1]), plainRun(j, times, key, disorder); !slices.Equal(got, want) {
@@ -686,18 +702,33 @@ func TestAWildRowThatIsLeftOutMakesNothingLate(t *testing.T) {
 	}
 }
 
+// oddJoin has keys and rows that are interfaces. It reports the left rows that have no partner.
+var oddJoin = join.Must(join.New(window.Interval{}, join.Anti[any](func(_ join.At[any], row any) string { return fmt.Sprint(row) }), nil))
+
+func ownKey(row any) (any, window.Time) { return row, 1 }
+
 func TestRunReadsAChannelOfInterfaces(t *testing.T) {
-	j := join.Must(join.New(window.Interval{}, join.Anti[error](func(_ textAt, row error) string { return fmt.Sprint(row) }), nil))
-	stamp := func(error) (string, window.Time) { return "k", 1 }
-	left := make(chan error)
+	left := make(chan any)
 	time.AfterFunc(5*time.Millisecond, func() { // so that Run is likely to be waiting
 		left <- nil
-		left <- errPlanted
+		left <- 7
 		close(left)
 	})
-	got, err := gather(t, j.Run(patience(t), join.Chan(left, stamp), join.Slice(nil, stamp)), nil)
+	got, err := gather(t, oddJoin.Run(patience(t), join.Chan(left, ownKey), join.Slice(nil, ownKey)), nil)
 	noError(t, err)
-	sameAs(t, got, []string{"<nil>", "planted failure"})
+	sameAs(t, got, []string{"<nil>", "7"})
+}
+
+func TestRunLooksAheadAtKeysThatEqualNothing(t *testing.T) {
+	var rejected []string
+	left := join.Slice([]any{1, math.NaN(), []int{2}, 3, 4}, ownKey).OnRejected(func(row any, v join.Verdict) error {
+		rejected = append(rejected, fmt.Sprint(row, " ", v))
+		return nil
+	})
+	got, err := gather(t, oddJoin.Run(t.Context(), left, join.Slice([]any{3}, ownKey)), nil)
+	noError(t, err)
+	sameAs(t, got, []string{"1", "4"})
+	sameAs(t, rejected, []string{"NaN outside", "[2] outside"})
 }
 
 func TestAMonitorShowsARunDuringAndAfter(t *testing.T) {
@@ -737,4 +768,9 @@ func TestOnlyTheWatchedCopyOfAJoinTouchesItsMonitor(t *testing.T) {
 	errorWith(t, errorOf(gather(t, j.Watch(&monitor).Run(t.Context(), sliceOf(10, 20, 1), sliceOf(30)), nil)), "late")
 	noError(t, errorOf(gather(t, j.Run(t.Context(), sliceOf(1), sliceOf()), nil)))
 	sameAs(t, monitor.Stats().Left.Verdicts, join.Verdicts{Accepted: 2, Late: 1})
+	sameAs(t, []time.Duration{monitor.Lateness(window.Left).Max, monitor.Lateness(window.Right).Max, monitor.Lateness(2).Max}, []time.Duration{19, 0, 0})
+
+	noError(t, errorOf(gather(t, j.Watch(&monitor).Run(t.Context(), sliceOf(1), sliceOf()), nil)))
+	sameAs(t, monitor.Stats().Left.Verdicts, join.Verdicts{Accepted: 1})
+	sameAs(t, monitor.Lateness(window.Left).Count, 0)
 }

@@ -88,8 +88,14 @@ func (l *runLoop) run(last *runStage) error {
 	}
 	defer l.publish()
 	err := l.start()
+	merges := l.canMerge()
 	for err == nil && last.watermark != window.Max {
-		err = l.turn()
+		if merges {
+			err = last.player.merge()
+		}
+		if err == nil {
+			err = l.turn()
+		}
 	}
 	if l.fail(err) == nil {
 		l.fail(l.flush())

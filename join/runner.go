@@ -155,13 +155,6 @@ func (r *Runner[L, R, K, Out]) Push(ctx context.Context, events []Event[L, R, K]
 	return r.err
 }
 
-// expect hints that these keys, at most 64, come next in single calls. It changes no result and cannot fail.
-func (r *Runner[L, R, K, Out]) expect(keys []K) {
-	if r.err == nil && r.engine != nil {
-		r.engine.expect(keys)
-	}
-}
-
 // Advance raises both inputs' watermarks to w, and emits what that closes. A lower watermark than before is ignored.
 func (r *Runner[L, R, K, Out]) Advance(ctx context.Context, w window.Time) error {
 	return r.advance(ctx, [2]window.Time{w, w})

@@ -1,11 +1,16 @@
 package join
 
-import "github.com/streamjoin/streamjoin/window"
+import (
+	"slices"
+
+	"github.com/streamjoin/streamjoin/internal/table"
+	"github.com/streamjoin/streamjoin/window"
+)
 
 // A run does not join each event as it reads it. Which input to read next, and what the watermarks are, follow
 // from the events' times alone. So the run reads on while events are at hand, and writes down the calls that it owes
-// the Runners. That is the plan. A flush makes those calls in the same order, but can tell a Runner which keys
-// come next. The run flushes before anything that may block, so no result is later for it.
+// the Runners. That is the plan. A flush makes those calls in the same order, but can fetch the states of many keys
+// at once. The run flushes before anything that may block, so no result is later for it.
 
 // planSize is the number of events after which a run flushes even though more are at hand.
 const planSize = 256
@@ -40,6 +45,9 @@ func (l *runLoop) count() error {
 func (l *runLoop) flush() error {
 	plan := l.plan
 	l.plan, l.read = l.plan[:0], 0
+	for _, c := range l.sleepy {
+		c.judge()
+	}
 	err := l.cancelled()
 	for i := 0; i < len(plan) && err == nil; i++ {
 		err = plan[i].stage.player.play(plan[i].events, plan[i].raise)
@@ -52,7 +60,10 @@ func (l *runLoop) flush() error {
 type runPlayer interface {
 	// play joins the next n planned events, and then raises the watermark to w unless that is Min.
 	play(n int, w window.Time) error
-	stats() Stats
+	// merge is the short way to read a stage's inputs: see runmerge.go.
+	merge() error
+	// observed returns what a Monitor shows. The lateness is nil until an event has been late.
+	observed() (Stats, *[2]Lateness)
 }
 
 // A runBatch is a stage's Runner, and the events that are planned for it.
@@ -63,13 +74,11 @@ type runBatch[L, R any, K comparable, Out any] struct {
 	right  *reader[K, R]
 
 	events []Event[L, R, K]
-	// The events before played are joined, and the Runner has been told the keys of those before expected.
-	played, expected int
-	keys             []K
+	// The events before played are joined. Those from there up to fetched have had their states fetched,
+	// and hashes has their keys' hashes, each at its event's index modulo the length.
+	played, fetched int
+	hashes          [table.Burst]table.Hash
 }
-
-// maxExpected is the number of keys that Runner.expect takes.
-const maxExpected = 64
 
 func newRunBatch[L, R any, K comparable, Out any](s *runStage, runner *Runner[L, R, K, Out], left *reader[K, L], right *reader[K, R]) *runBatch[L, R, K, Out] {
 	b := &runBatch[L, R, K, Out]{stage: s, runner: runner, left: left, right: right}
@@ -82,54 +91,36 @@ func newRunBatch[L, R any, K comparable, Out any](s *runStage, runner *Runner[L,
 // add plans an event, whose row the caller sets.
 func (b *runBatch[L, R, K, Out]) add(side window.Side, key K, t window.Time) *Event[L, R, K] {
 	b.stage.loop.step(b.stage).events++
-	b.events = append(b.events, Event[L, R, K]{})
+	b.events = slices.Grow(b.events, 1)[:len(b.events)+1] // what is left there of an earlier event does no harm
 	e := &b.events[len(b.events)-1]
 	e.Side, e.Key, e.Time = side, key, t
 	return e
 }
 
 func (b *runBatch[L, R, K, Out]) play(n int, w window.Time) error {
-	for range n {
-		if b.played == b.expected {
-			b.expect()
+	r, ctx := b.runner, b.stage.loop.ctx
+	for end := b.played + n; b.played < end; {
+		if b.played == b.fetched {
+			b.fetched = min(b.played+table.Burst, len(b.events))
+			r.engine.fetchPlanned(b.events[b.played:b.fetched], b.hashes[:])
 		}
-		b.played++
-		if err := b.join(&b.events[b.played-1]); err != nil {
+		// Nobody else can call this Runner, and the run ends at its first error, so it need not be marked as busy.
+		taken, err := r.engine.takePlanned(ctx, b.events[b.played:min(end, b.fetched)], b.hashes[b.played%table.Burst:], &r.verdicts)
+		b.played += taken
+		if last := &b.events[b.played-1]; err == nil && last.Verdict != Accepted {
+			err = b.reject(last)
+		}
+		if err != nil {
 			return err
 		}
 	}
 	if b.played == len(b.events) {
-		b.events, b.played, b.expected = b.events[:0], 0, 0
+		b.events, b.played, b.fetched = b.events[:0], 0, 0
 	}
 	if w == window.Min {
 		return nil
 	}
-	return b.runner.Advance(b.stage.loop.ctx, w)
-}
-
-// expect tells the Runner the next keys. One key alone would be needed before the hint could help.
-func (b *runBatch[L, R, K, Out]) expect() {
-	b.expected = min(b.played+maxExpected, len(b.events))
-	if b.expected-b.played == 1 {
-		return
-	}
-	b.keys = b.keys[:0]
-	for i := b.played; i < b.expected; i++ {
-		b.keys = append(b.keys, b.events[i].Key)
-	}
-	b.runner.expect(b.keys)
-}
-
-func (b *runBatch[L, R, K, Out]) join(e *Event[L, R, K]) (err error) {
-	if e.Side == window.Left {
-		e.Verdict, err = b.runner.Left(b.stage.loop.ctx, e.Key, e.Time, e.Left)
-	} else {
-		e.Verdict, err = b.runner.Right(b.stage.loop.ctx, e.Key, e.Time, e.Right)
-	}
-	if err != nil || e.Verdict == Accepted {
-		return err
-	}
-	return b.reject(e)
+	return r.Advance(ctx, w)
 }
 
 func (b *runBatch[L, R, K, Out]) reject(e *Event[L, R, K]) error {
@@ -139,4 +130,6 @@ func (b *runBatch[L, R, K, Out]) reject(e *Event[L, R, K]) error {
 	return b.right.reject(e.Key, e.Time, e.Right, e.Verdict)
 }
 
-func (b *runBatch[L, R, K, Out]) stats() Stats { return b.runner.Stats() }
+func (b *runBatch[L, R, K, Out]) observed() (Stats, *[2]Lateness) {
+	return b.runner.Stats(), b.runner.verdicts.lateness
+}

@@ -87,17 +87,46 @@ func (s *source[K, T]) next() (bool, error) {
 			return false, nil
 		}
 	}
-	if len(s.rows) == 0 && s.seq != nil {
-		if err := s.fill(); err != nil {
-			return false, err
-		}
-	}
-	if len(s.rows) == 0 {
+	row, err := s.atHand()
+	switch {
+	case err != nil:
+		return false, err
+	case row == nil:
 		return true, s.end()
+	}
+	return true, s.give(row)
+}
+
+// atHand takes the next row, which stays valid until the next call. It returns nil if the source has ended,
+// or is an empty channel.
+func (s *source[K, T]) atHand() (*T, error) {
+	if len(s.rows) == 0 {
+		return s.fetch()
 	}
 	row := &s.rows[0]
 	s.rows = s.rows[1:]
-	return true, s.give(row)
+	return row, nil
+}
+
+// fetch is atHand for a source with no rows at hand.
+func (s *source[K, T]) fetch() (*T, error) {
+	if s.seq != nil {
+		if err := s.fill(); err != nil || len(s.rows) == 0 {
+			return nil, err
+		}
+		row := &s.rows[0]
+		s.rows = s.rows[1:]
+		return row, nil
+	}
+	var ok bool
+	select {
+	case s.received, ok = <-s.ch:
+	default:
+	}
+	if !ok {
+		return nil, nil
+	}
+	return &s.received, nil
 }
 
 // fill takes the next rows of an iterator. It takes none if the iterator has ended.
@@ -225,7 +254,7 @@ func (s *source[K, T]) loadSnapshots() error {
 func (s *source[K, T]) load(row *T, readers []*reader[K, T]) error {
 	key, t := s.stamp(*row)
 	for _, r := range readers {
-		if err := r.offer(key, t, row, r.guarded && r.isWild(t)); err != nil {
+		if err := r.offer(key, t, row, r.isWild(t)); err != nil {
 			return err
 		}
 	}
