@@ -1,0 +1,158 @@
+// Package promkafka exports the [kafkajoin.Stats] of a Worker to Prometheus.
+//
+//	prometheus.MustRegister(promkafka.NewCollector("paid", worker.Stats))
+//	http.Handle("/metrics", promhttp.Handler())
+//
+// Every name starts with streamjoin_kafka_, and every metric has the label join. These count from the Worker's start,
+// and count a record or a result once its transaction has committed:
+//
+//	records_total{side,verdict}   the verdict may also be undecodable or skipped
+//	results_total
+//	commits_total, failed_commits_total, commit_seconds_total, changelog_bytes_total
+//	restores_total, restored_records_total, restore_seconds_total
+//	retries_total                 failures that the Worker outlived
+//
+// The gauge partitions says how many the Worker owns. The other gauges have the label partition, and exist only
+// while the Worker owns it. While its state is being loaded, a partition has only the first of them.
+//
+//	restoring                     1 while the state is being loaded
+//	keys, rows, timers            the state that is held
+//	watermark_seconds, output_watermark_seconds
+//	last_commit_seconds           missing until the first commit
+//
+// These have the label topic too:
+//
+//	input_lag                     offsets that the join has not taken yet
+//	input_offset, input_committed_offset
+//	input_watermark_seconds
+//	input_holds_watermark         1 for the topic that the partition's watermark waits for
+//	input_idle, input_paused
+//
+// Times are Unix seconds. A watermark is -Inf until there is one.
+package promkafka
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/streamjoin/streamjoin/join/kafkajoin"
+	"github.com/streamjoin/streamjoin/join/promjoin/internal/metric"
+	"github.com/streamjoin/streamjoin/window"
+)
+
+// NewCollector returns a collector that calls stats, which is a Worker's Stats method, once for each scrape. name is the
+// value of the label join, and must differ between the Workers in a registry. If it is empty or stats is nil, Register fails.
+func NewCollector(name string, stats func() kafkajoin.Stats) prometheus.Collector {
+	return metric.NewCollector(name, stats, slices.Concat(workerMetrics(), partitionMetrics(), inputMetrics()))
+}
+
+const prefix = "streamjoin_kafka_"
+
+type (
+	stats     = kafkajoin.Stats
+	partition = kafkajoin.PartitionStats
+	input     = kafkajoin.InputStats
+)
+
+func workerMetrics() []metric.Metric[stats] {
+	counter := func(name, help string, read func(*stats) float64) metric.Metric[stats] {
+		return metric.Metric[stats]{
+			Name: prefix + name, Type: prometheus.CounterValue, Help: help,
+			Read: func(s *stats, put metric.Put) { put(read(s)) },
+		}
+	}
+	return []metric.Metric[stats]{
+		{
+			Name: prefix + "records_total", Type: prometheus.CounterValue, Labels: []string{"side", "verdict"},
+			Help: "Input records in committed transactions, by what became of them.",
+			Read: func(s *stats, put metric.Put) {
+				putCounts(put, window.Left, s.Left)
+				putCounts(put, window.Right, s.Right)
+			},
+		},
+		counter("results_total", "Results in committed transactions.", func(s *stats) float64 { return float64(s.Results) }),
+		counter("commits_total", "Transactions committed.", func(s *stats) float64 { return float64(s.Commits) }),
+		counter("failed_commits_total", "Commits that failed, or whose outcome is not known.", func(s *stats) float64 { return float64(s.FailedCommits) }),
+		counter("commit_seconds_total", "The time that the commits took.", func(s *stats) float64 { return s.CommitTime.Seconds() }),
+		counter("changelog_bytes_total", "Bytes of keys and values written to the changelog.", func(s *stats) float64 { return float64(s.ChangelogBytes) }),
+		counter("restores_total", "How often a partition's state was loaded.", func(s *stats) float64 { return float64(s.Restores) }),
+		counter("restored_records_total", "Records read from the changelog.", func(s *stats) float64 { return float64(s.RestoredRecords) }),
+		counter("restore_seconds_total", "The time that the restores took.", func(s *stats) float64 { return s.RestoreTime.Seconds() }),
+		counter("retries_total", "Failures that the worker outlived.", func(s *stats) float64 { return float64(s.Retries) }),
+		{
+			Name: prefix + "partitions", Type: prometheus.GaugeValue, Help: "Partition numbers that the worker owns.",
+			Read: func(s *stats, put metric.Put) { put(float64(len(s.Partitions))) },
+		},
+	}
+}
+
+func putCounts(put metric.Put, side window.Side, c kafkajoin.Counts) {
+	metric.PutVerdicts(put, side, c.Verdicts)
+	put(float64(c.Undecodable), side.String(), "undecodable")
+	put(float64(c.Skipped), side.String(), "skipped")
+}
+
+func partitionMetrics() []metric.Metric[stats] {
+	// optional makes a gauge that a partition has only if read returns true.
+	optional := func(name, help string, read func(*partition) (float64, bool)) metric.Metric[stats] {
+		return metric.Metric[stats]{
+			Name: prefix + name, Type: prometheus.GaugeValue, Labels: []string{"partition"}, Help: help,
+			Read: func(s *stats, put metric.Put) {
+				for _, p := range s.Partitions {
+					if value, ok := read(&p); ok {
+						put(value, strconv.Itoa(int(p.Partition)))
+					}
+				}
+			},
+		}
+	}
+	// The state of a partition that is being restored is not known, and zeros would look like its loss.
+	gauge := func(name, help string, read func(*partition) float64) metric.Metric[stats] {
+		return optional(name, help, func(p *partition) (float64, bool) { return read(p), !p.Restoring })
+	}
+	return []metric.Metric[stats]{
+		optional("restoring", "1 while the partition's state is being loaded.", func(p *partition) (float64, bool) { return oneIf(p.Restoring), true }),
+		gauge("keys", "Keys in the state.", func(p *partition) float64 { return float64(p.Join.Keys) }),
+		gauge("rows", "Rows in the state.", func(p *partition) float64 { return float64(p.Join.Rows) }),
+		gauge("timers", "Timers that are pending.", func(p *partition) float64 { return float64(p.Join.Timers) }),
+		gauge("watermark_seconds", "The join's watermark, in Unix seconds.", func(p *partition) float64 { return metric.Seconds(p.Join.Watermark) }),
+		gauge("output_watermark_seconds", "The watermark of the results, in Unix seconds.", func(p *partition) float64 { return metric.Seconds(p.Join.OutputWatermark) }),
+		optional("last_commit_seconds", "When the partition last committed, in Unix seconds. With no work there is no commit.",
+			func(p *partition) (float64, bool) {
+				return metric.Seconds(window.At(p.LastCommit)), !p.LastCommit.IsZero()
+			}),
+	}
+}
+
+func inputMetrics() []metric.Metric[stats] {
+	gauge := func(name, help string, read func(*partition, input) float64) metric.Metric[stats] {
+		return metric.Metric[stats]{
+			Name: prefix + "input_" + name, Type: prometheus.GaugeValue, Labels: []string{"partition", "topic"}, Help: help,
+			Read: func(s *stats, put metric.Put) {
+				for _, p := range s.Partitions {
+					for _, in := range p.Inputs {
+						put(read(&p, in), strconv.Itoa(int(p.Partition)), in.Topic)
+					}
+				}
+			},
+		}
+	}
+	return []metric.Metric[stats]{
+		gauge("lag", "Offsets that the join has not taken yet.", func(_ *partition, in input) float64 { return float64(in.Lag) }),
+		gauge("offset", "The offset of the next record that the join will take.", func(_ *partition, in input) float64 { return float64(in.Offset) }),
+		gauge("committed_offset", "The offset at the last commit.", func(_ *partition, in input) float64 { return float64(in.Committed) }),
+		gauge("watermark_seconds", "The input's watermark, in Unix seconds.", func(_ *partition, in input) float64 { return metric.Seconds(in.Watermark) }),
+		gauge("holds_watermark", "1 if the partition's watermark waits for this topic.", func(p *partition, in input) float64 { return oneIf(p.HeldBy == in.Topic) }),
+		gauge("idle", "1 if the input is so quiet that the watermark does not wait for it.", func(_ *partition, in input) float64 { return oneIf(in.Idle) }),
+		gauge("paused", "1 if the input has records, but is ahead of another topic.", func(_ *partition, in input) float64 { return oneIf(in.Paused) }),
+	}
+}
+
+func oneIf(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
+}
