@@ -1,0 +1,33 @@
+package main
+
+import (
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/streamjoin/streamjoin/join/kafkajoin"
+	"github.com/streamjoin/streamjoin/join/promjoin/promkafka"
+)
+
+// serveMetrics serves the figures of the worker and of the process until stop is called.
+func serveMetrics(addr, group string, worker *kafkajoin.Worker) (at net.Addr, stop func(), err error) {
+	registry := prometheus.NewRegistry()
+	if err := registry.Register(promkafka.NewCollector(group, worker.Stats)); err != nil {
+		return nil, nil, err
+	}
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	mux := http.NewServeMux()
+	mux.Handle("/metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+
+	listener, err := net.Listen("tcp", addr)
+	if err != nil {
+		return nil, nil, err
+	}
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
+	go func() { _ = server.Serve(listener) }() // If it fails the join should go on, and Prometheus will show it as down.
+	return listener.Addr(), func() { _ = server.Close() }, nil
+}
