@@ -18,10 +18,11 @@ import (
 // replay reads the changelog between two offsets and gives apply the checkpoint's records, which it may keep.
 // It returns the last mark, which is the zero mark if it reads none.
 func (t *task) replay(ctx context.Context, from, to int64, apply func([]state.Record) error) (mark, error) {
-	var lastMark []byte
+	var last mark
 	unmarked := false // there is state after the last mark
 	err := t.log(t.config.Changelog).read(ctx, from, to, func(records []*kgo.Record) error {
 		batch := make([]state.Record, 0, len(records))
+		var marked *kgo.Record
 		for _, r := range records {
 			if len(r.Key) == 0 || len(r.Key) > 255 {
 				return errNotChangelog
@@ -30,25 +31,27 @@ func (t *task) replay(ctx context.Context, from, to int64, apply func([]state.Re
 			if unmarked {
 				batch = append(batch, state.Record{Key: r.Key, Value: r.Value})
 			} else {
-				lastMark, t.markOffset = append([]byte{}, r.Value...), r.Offset
+				marked = r
 			}
+		}
+		// Checking a mark of each fetch refuses another join's changelog without reading all of it.
+		if marked != nil {
+			m, err := parseMark(marked.Value)
+			if err == nil {
+				err = m.checkOwner(t)
+			}
+			if err != nil {
+				return err
+			}
+			last, t.markOffset = m, marked.Offset
 		}
 		t.board.update(func(b *board) { b.totals.RestoredRecords += int64(len(records)) })
 		return apply(batch)
 	})
-	switch {
-	case err != nil:
-		return mark{}, err
-	case unmarked:
-		return mark{}, errNotChangelog
-	case lastMark == nil:
-		return mark{}, nil
+	if err == nil && unmarked {
+		err = errNotChangelog
 	}
-	last, err := parseMark(lastMark)
-	if err != nil {
-		return last, err
-	}
-	return last, last.checkOwner(t)
+	return last, err
 }
 
 // changelogBounds returns the offsets between which the partition's state lies. The task has taken the

@@ -325,6 +325,8 @@ func (c *chaos) add() {
 func TestMain(m *testing.M) {
 	settings := os.Getenv(processVariable)
 	if settings == "" {
+		// These tests mostly wait for a broker, so more of them can run at once than there are cores.
+		_ = flag.Set("test.parallel", "8")
 		os.Exit(m.Run())
 	}
 	if err := runProcess(settings); err != nil {

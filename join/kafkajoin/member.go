@@ -192,8 +192,8 @@ func (m *member) own(o *ownership) {
 	}
 	const shortest, longest = 50 * time.Millisecond, 5 * time.Second
 	for wait := shortest; ; wait = min(2*wait, longest) {
-		began := time.Now()
-		err := runTask(m, o)
+		t := newTask(m, o.partition)
+		err := t.run(o)
 		if err == nil || o.abandoned.Err() != nil {
 			return
 		}
@@ -203,7 +203,7 @@ func (m *member) own(o *ownership) {
 			return
 		}
 		m.board.retried(err)
-		if time.Since(began) > 2*longest {
+		if !t.lastCommit.IsZero() {
 			wait = shortest
 		}
 		if !sleep(o.finishing, wait) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/streamjoin/streamjoin/join"
 	"github.com/streamjoin/streamjoin/join/kafkajoin"
@@ -148,6 +149,14 @@ func TestRunRefuses(t *testing.T) {
 		"a session that the broker does not allow": func(r *rig) []string {
 			r.config.SessionTimeout = time.Hour
 			return []string{"SessionTimeout 1h"}
+		},
+		"brokers that do not answer": func(r *rig) []string {
+			r.config.Client = []kgo.Opt{kgo.RequestRetries(0), network(func(kmsg.Key) fate { return requestLost })}
+			return []string{r.Addrs[0], errInjected.Error()}
+		},
+		"a directory that is a file": func(r *rig) []string {
+			r.config.Dir = onDisk("doc.go")
+			return []string{"doc.go"}
 		},
 		"a client that consumes": func(r *rig) []string {
 			r.config.Client = []kgo.Opt{kgo.ConsumeTopics(r.out)}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/streamjoin/streamjoin/join"
 	"github.com/streamjoin/streamjoin/join/kafkajoin"
+	"github.com/streamjoin/streamjoin/window"
 )
 
 func TestARejectKeepsItsRecordAndGainsItsOriginAndCause(t *testing.T) {
@@ -29,6 +30,15 @@ func TestARejectKeepsItsRecordAndGainsItsOriginAndCause(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, headers(got)); diff != "" || string(got.Key) != "k" {
 		t.Errorf("the key is %q; headers (-want +got):\n%s", got.Key, diff)
+	}
+}
+
+func TestDecodeJSONRefusesWhatIsNoRow(t *testing.T) {
+	decoder := kafkajoin.DecodeJSON(func(o *Order) (string, window.Time) { return o.ID, window.At(o.At) })
+	for _, value := range [][]byte{nil, {}, []byte(" null\n"), []byte("[]"), []byte(`{"id":"A"`), []byte(`{"id":1}`), []byte(`{} {}`)} {
+		if _, _, _, err := decoder(&kgo.Record{Value: value}); err == nil {
+			t.Errorf("%q decodes", value)
+		}
 	}
 }
 

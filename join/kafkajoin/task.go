@@ -39,15 +39,18 @@ type task struct {
 // batchSize is how many records a task takes before it looks up from its work.
 const batchSize = 512
 
-func runTask(m *member, o *ownership) (err error) {
-	t := &task{member: m, partition: o.partition, id: rand.Uint64()}
+func newTask(m *member, partition int32) *task {
+	return &task{member: m, partition: partition, id: rand.Uint64()}
+}
+
+func (t *task) run(o *ownership) (err error) {
 	t.board.update(func(b *board) {
 		none := join.InputStats{Watermark: window.Min}
 		empty := join.Stats{Left: none, Right: none, Watermark: window.Min, OutputWatermark: window.Min}
 		b.partitions[t.partition] = PartitionStats{Partition: t.partition, Restoring: true, Join: empty}
 	})
 	began := time.Now()
-	t.producer, err = newProducer(o.finishing, m, t.partition)
+	t.producer, err = newProducer(o.finishing, t.member, t.partition)
 	if err != nil {
 		return unlessDone(o.finishing, err)
 	}

@@ -38,6 +38,15 @@ func TestEachPartitionHasItsWatermarkAndNothingIsIdleByDefault(t *testing.T) {
 	r.wantRejects("late: b 94 l4")
 }
 
+func TestATopicsWatermarkOutlivesARestart(t *testing.T) {
+	r := newRig(t, 1)
+	r.send(r.left, 0, "a 10 l1", "b 100 l2")
+	r.catchUp()
+	r.send(r.right, 0, "- 200 heartbeat")
+	r.catchUp()
+	r.wantResults("l1 -")
+}
+
 func TestEachSideHasItsDisorder(t *testing.T) {
 	r := newRig(t, 1)
 	r.config.Disorder = time.Second

@@ -1,6 +1,7 @@
 package kafkajoin
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -75,7 +76,7 @@ func DecodeJSON[K comparable, T any](stamp func(T) (K, window.Time)) Decoder[K, 
 	}
 	return func(r *kgo.Record) (key K, t window.Time, row T, err error) {
 		// A null would leave the row zero, or a nil pointer, and pass for an event.
-		if r.Value == nil || string(r.Value) == "null" {
+		if r.Value == nil || string(bytes.TrimSpace(r.Value)) == "null" {
 			return key, t, row, errors.New("the value is null")
 		}
 		if err := json.Unmarshal(r.Value, &row); err != nil {

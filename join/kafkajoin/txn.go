@@ -133,6 +133,8 @@ func (p *producer) send(ctx context.Context, r *kgo.Record) error {
 // commit adds the offsets to the transaction, which holds at least one record, and commits it.
 // After an error it may or may not have committed.
 func (p *producer) commit(ctx context.Context, inputs []inputMark) error {
+	// Flush does not wait for a record that franz-go refused outright. But outcomes are reported in order,
+	// so such a refusal is known by the time that the transaction's last record has been written.
 	if err := p.Flush(ctx); err != nil {
 		return brokerError(err, "send a transaction's records")
 	}
