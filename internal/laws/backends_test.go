@@ -80,7 +80,7 @@ func pebblePlace(t *rapid.T, dir string) place {
 		}
 	}
 	t.Cleanup(func() { closeDB(); must(t, os.RemoveAll(dir)) })
-	return place{disk: true, open: func() state.Backend {
+	return place{open: func() state.Backend {
 		closeDB()
 		var err error
 		d.DB, err = pebblestate.Open(dir, nil)

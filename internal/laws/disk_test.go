@@ -19,9 +19,17 @@ func drawCache(t *rapid.T) int {
 	return rapid.SampledFrom([]int{1, 2 << 10, 16 << 10, 1 << 20}).Draw(t, "cache")
 }
 
+// drawBackend returns the disk, or a plain backend with the same committed records.
+func drawBackend(t *rapid.T, d *memback.Disk) state.Backend {
+	if rapid.Bool().Draw(t, "as a plain backend") {
+		return &d.Backend
+	}
+	return d
+}
+
 func diskPlace(t *rapid.T) place {
 	d := memback.NewDisk(drawCache(t))
-	return place{disk: true, open: func() state.Backend { return d }, fail: func(f memback.Fault) { d.Fail = f }}
+	return place{open: func() state.Backend { return d }, fail: func(f memback.Fault) { d.Fail = f }}
 }
 
 // failing makes a commit end as the fault says.
@@ -53,7 +61,6 @@ func logPlace(t *rapid.T) place {
 		return nil
 	}
 	return place{
-		disk: true,
 		open: func() state.Backend {
 			d := memback.NewDisk(cache)
 			d.Data, onDisk = maps.Clone(log), !onDisk
@@ -83,6 +90,17 @@ func TestADiskChangesNothing(t *testing.T) {
 func TestHotKeysOnADisk(t *testing.T) {
 	fewerChecks(t, 8)
 	anyJoin(t, oracle.HotKeys, func(t *rapid.T, sc oracle.Scenario) { checkRestarts(t, []oracle.Scenario{sc}, drawDiskPlace(t)) })
+}
+
+// With thousands of rows the pages make a tree of three levels, and one watermark reads more of them than the cache holds.
+func TestHugeKeysOnADisk(t *testing.T) {
+	fewerChecks(t, 8)
+	rapid.Check(t, func(t *rapid.T) {
+		sc := oneOf(t, underEachRule(t, oracle.HugeKeys, kinds[rapid.Uint16().Draw(t, "window")%uint16(len(kinds))]))
+		b := newJob(t, drawDiskPlace(t), "memory")
+		b.add(sc, limits{})
+		b.run(drawLegs(t, len(sc.Steps)))
+	})
 }
 
 func TestPushOnADisk(t *testing.T) {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"flag"
+	"log"
+	"os"
 	"runtime/debug"
 	"slices"
 	"strconv"
@@ -23,7 +25,12 @@ type (
 )
 
 func TestMain(m *testing.M) {
-	debug.SetGCPercent(800) // the heap is tiny, and the oracle makes much garbage
+	debug.SetGCPercent(800)              // the heap is tiny, and the oracle makes much garbage
+	if os.Getenv("RAPID_CHECKS") == "" { // each test draws this many scenarios for each of ten windows
+		if err := flag.Set("rapid.checks", "40"); err != nil {
+			log.Fatal(err)
+		}
+	}
 	m.Run()
 }
 

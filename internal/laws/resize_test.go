@@ -73,19 +73,24 @@ func (r *resize) checkNoneLost(t *rapid.T, run trace) {
 	}
 }
 
-// restored plays the steps on a Runner, and from the change on a restored one.
+// restored plays the steps before the change on one Runner, and the rest on a restored one. Each may be on a disk.
 func (r *resize) restored(t *rapid.T) trace {
-	store, backend := newLiveStore(), new(memback.Backend)
-	p := newPlayer(t, r.before, build(t, r.before, limits{}), store)
-	c, err := join.Restore(ctx, backend, new(int), p.runner)
-	must(t, err)
-	must(t, c.Commit(ctx, p.playTo(r.step).next()))
+	store := newLiveStore()
+	newPlayer(t, r.before, build(t, r.before, limits{}), store).playTo(r.step)
 	r.noteState(store)
 
-	p.start(build(t, r.after, limits{}), drawStore(t, r.after).open())
-	_, err = join.Restore(ctx, backend, new(int), p.runner)
-	must(t, err)
-	return p.finish()
+	disk := memback.NewDisk(drawCache(t))
+	p := &player{t: t, steps: withDrain(r.before)}
+	run := func(sc oracle.Scenario, until int) {
+		p.start(build(t, sc, limits{}), drawStore(t, sc).open())
+		c, err := join.Restore(ctx, drawBackend(t, disk), new(int), p.runner)
+		must(t, err)
+		must(t, c.Commit(ctx, p.playTo(until).next()))
+	}
+	run(r.before, r.step)
+	run(r.after, len(p.steps))
+	checkOnlyTheManifest(t, disk)
+	return p.trace
 }
 
 func TestResizeOnARestoredRunner(t *testing.T) {

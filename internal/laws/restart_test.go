@@ -12,6 +12,7 @@ import (
 	"github.com/streamjoin/streamjoin/internal/testutil/oracle"
 	"github.com/streamjoin/streamjoin/join"
 	"github.com/streamjoin/streamjoin/state"
+	"github.com/streamjoin/streamjoin/window"
 )
 
 // A place keeps checkpoints from run to run.
@@ -20,7 +21,6 @@ type place struct {
 	fail func(memback.Fault)  // says how the next commit ends
 	// with, if set, is given to Snapshot.WriteWith, and stores the records in place of the backend.
 	with func(iter.Seq2[state.Record, error]) error
-	disk bool // the backend may be a state.Disk, which holds the state in place of a store
 }
 
 func memoryPlace(failer) place {
@@ -30,11 +30,12 @@ func memoryPlace(failer) place {
 
 // A leg is some steps, and what happens after them.
 type leg struct {
-	Steps  int
-	Commit string // one of the ways below, or empty for none
-	During int    // how many more steps are played after Prepare
-	Fault  memback.Fault
-	Crash  bool
+	Steps   int
+	Commit  string // one of the ways below, or empty for none
+	During  int    // how many more steps are played after Prepare
+	Fault   memback.Fault
+	Crash   bool
+	Inspect bool // before the commit, look into every key
 }
 
 // The ways to commit.
@@ -48,11 +49,12 @@ const (
 func drawLegs(t *rapid.T, steps int) []leg {
 	return rapid.SliceOfN(rapid.Custom(func(t *rapid.T) leg {
 		return leg{
-			Steps:  rapid.IntRange(0, 4).Draw(t, "steps")*steps/12 + rapid.IntRange(0, 2).Draw(t, "more"),
-			Commit: rapid.SampledFrom([]string{atOnce, later, atOnce, meanwhile, abandoned, ""}).Draw(t, "commit"),
-			During: rapid.IntRange(0, 2).Draw(t, "during")*steps/12 + 1,
-			Fault:  rapid.SampledFrom([]memback.Fault{memback.None, memback.None, memback.After, memback.Before}).Draw(t, "fault"),
-			Crash:  rapid.Bool().Draw(t, "crash"),
+			Steps:   rapid.IntRange(0, 4).Draw(t, "steps")*steps/12 + rapid.IntRange(0, 2).Draw(t, "more"),
+			Commit:  rapid.SampledFrom([]string{atOnce, later, atOnce, meanwhile, abandoned, ""}).Draw(t, "commit"),
+			During:  rapid.IntRange(0, 2).Draw(t, "during")*steps/12 + 1,
+			Fault:   rapid.SampledFrom([]memback.Fault{memback.None, memback.None, memback.After, memback.Before}).Draw(t, "fault"),
+			Crash:   rapid.Bool().Draw(t, "crash"),
+			Inspect: rapid.IntRange(0, 3).Draw(t, "inspect") == 2,
 		}
 	}), 3, 8).Draw(t, "legs")
 }
@@ -61,7 +63,8 @@ func drawLegs(t *rapid.T, steps int) []leg {
 type job struct {
 	t            failer
 	place        place
-	store        storeKind
+	stores       []storeKind // each run takes the next, in a circle
+	runs         int
 	joins        []*oracle.Join
 	players      []*player
 	unbroken     []trace // of runs that never stopped
@@ -69,15 +72,17 @@ type job struct {
 	possible     []int // the positions that a restart may find
 }
 
-func newJob(t failer, p place, store storeKind) *job {
-	return &job{t: t, place: p, store: store, possible: []int{0}}
+func newJob(t failer, p place, stores ...storeKind) *job {
+	return &job{t: t, place: p, stores: stores, possible: []int{0}}
 }
 
 // add gives the job one more Runner, and returns its player.
 func (b *job) add(sc oracle.Scenario, l limits) *player {
 	j := build(b.t, sc, l)
 	unbroken := newPlayer(b.t, sc, j, nil).finish()
-	checkLaws(b.t, sc, unbroken)
+	if len(sc.Steps) < 2000 { // the oracle's loops are too slow for more
+		checkLaws(b.t, sc, unbroken)
+	}
 	b.joins, b.players, b.unbroken = append(b.joins, j), append(b.players, newPlayer(b.t, sc, j, nil)), append(b.unbroken, unbroken)
 	return b.players[len(b.players)-1]
 }
@@ -86,9 +91,10 @@ func (b *job) add(sc oracle.Scenario, l limits) *player {
 func (b *job) restart() {
 	var parts []join.Part
 	for i, p := range b.players {
-		p.start(b.joins[i], b.store.open())
+		p.start(b.joins[i], b.stores[b.runs%len(b.stores)].open())
 		parts = append(parts, p.runner)
 	}
+	b.runs++
 	position := 0
 	var err error
 	b.checkpointer, err = join.Restore(ctx, b.place.open(), &position, parts...)
@@ -141,6 +147,9 @@ func (b *job) run(legs []leg) {
 	b.restart()
 	for _, l := range append(legs, leg{Steps: len(b.players[0].steps), Commit: atOnce, Crash: true}) {
 		b.play(l.Steps)
+		if l.Inspect {
+			b.inspect()
+		}
 		if l.Commit != "" {
 			b.commit(l)
 		}
@@ -168,6 +177,31 @@ func (b *job) play(steps int) {
 		p.playTo(p.next() + steps)
 	}
 	b.compare()
+}
+
+// inspect checks that Inspect and Usage find what Stats counts. The comparison that follows shows that they changed nothing.
+func (b *job) inspect() {
+	for i, p := range b.players {
+		var keys, rows int
+		seen := map[oracle.Key]bool{}
+		for _, s := range p.steps {
+			if seen[s.Key] {
+				continue
+			}
+			seen[s.Key] = true
+			held, err := p.runner.Inspect(ctx, s.Key)
+			must(b.t, err)
+			keys += min(held.LeftRows+held.RightRows+len(held.Folds), 1)
+			rows += held.LeftRows + held.RightRows
+		}
+		usage, err := p.runner.Usage(ctx, len(seen))
+		must(b.t, err)
+		stats := p.runner.Stats()
+		_, hopping := b.joins[i].Info().Window.(window.Hopping) // Stats counts a row once for each of its spans
+		if keys != stats.Keys || len(usage.Largest) != stats.Keys || rows > stats.Rows || rows < stats.Rows && !hopping {
+			b.t.Fatalf("Inspect finds %d keys and %d rows, and Usage %d keys, but Stats is %+v", keys, rows, len(usage.Largest), stats)
+		}
+	}
 }
 
 func (b *job) commit(l leg) {
@@ -213,10 +247,9 @@ func (b *job) committed(position int, fault memback.Fault, err error) {
 
 // checkRestarts checks laws 1 to 5 on scenarios with the same steps, whose Runners share a checkpoint.
 func checkRestarts(t *rapid.T, all []oracle.Scenario, p place) {
-	b, ownTimers := newJob(t, p, "memory"), false
-	if !p.disk {
-		b.store, ownTimers = drawStore(t, all[0]), rapid.IntRange(0, 3).Draw(t, "own timers") == 2
-	}
+	b := newJob(t, p, "memory", drawStore(t, all[0]), "memory", drawStore(t, all[0]))
+	b.runs = rapid.IntRange(0, 1).Draw(t, "first store")
+	ownTimers := rapid.IntRange(0, 3).Draw(t, "own timers") == 2
 	for _, sc := range all {
 		b.add(sc, seldomLimits(t, sc)).ownTimers = ownTimers
 	}

@@ -75,7 +75,7 @@ func checkShards(t *rapid.T, sc oracle.Scenario) {
 	disk := memback.NewDisk(drawCache(t))
 	legs := append(drawLegs(t, len(sc.Steps)), leg{Steps: len(steps), Commit: atOnce})
 	for _, l := range legs {
-		backend := rapid.SampledFrom([]state.Backend{disk, &disk.Backend}).Draw(t, "backend")
+		backend := drawBackend(t, disk)
 		f.restore(j, backend, rapid.IntRange(1, 4).Draw(t, "Runners"))
 		for _, s := range steps[len(f.verdicts):min(len(f.verdicts)+l.Steps, len(steps))] {
 			f.play(s)

@@ -2,6 +2,7 @@ package oracle
 
 import (
 	"math/rand/v2"
+	"strings"
 
 	"pgregory.net/rapid"
 )
@@ -12,8 +13,9 @@ const (
 	LastSecond int64 = 4_102_434_000
 )
 
-// Scenarios draws scenarios for one window and rule. Keys are few and times close, near Min, 0 or Max, so that
-// edges collide. Some have durations as long as time itself, and some one key with hundreds of rows or spans.
+// Scenarios draws scenarios for one window and rule. They have few keys, and times that lie close together near Min, 0
+// or Max, so that events often fall exactly on a bound. Some have durations of centuries, which make sums overflow.
+// Some have one key with hundreds of rows or spans.
 func Scenarios(c Combination) *rapid.Generator[Scenario] {
 	return rapid.Custom(func(t *rapid.T) Scenario {
 		d := drawer{t: t, unit: 1, least: Min, most: Max}
@@ -28,13 +30,19 @@ func Scenarios(c Combination) *rapid.Generator[Scenario] {
 }
 
 // HotKeys draws scenarios in which two keys hold hundreds of rows or spans each, among some keys with a few.
-func HotKeys(c Combination) *rapid.Generator[Scenario] {
+func HotKeys(c Combination) *rapid.Generator[Scenario] { return hotKeys(c, 150, 300, 700) }
+
+// HugeKeys is like [HotKeys], with thousands. [Solve] is too slow for these.
+func HugeKeys(c Combination) *rapid.Generator[Scenario] { return hotKeys(c, 5000) }
+
+func hotKeys(c Combination, events ...int64) *rapid.Generator[Scenario] {
 	return rapid.Custom(func(t *rapid.T) Scenario {
-		sc := drawer{t: t, unit: 1, least: Min, most: Max}.crowded(c, 0)
+		sc := drawer{t: t, unit: 1, least: Min, most: Max}.crowded(c, 0, events...)
 		rng := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "keys"), 0))
+		length := pick(t, "length of a key", 1, 1, 1, 1500) // a checkpoint names a long key by its hash
 		for i := range sc.Steps {
 			if n := rng.IntN(40); n < 16 && !sc.Steps[i].Watermark {
-				sc.Steps[i].Key.Name = string("bbbbbbbbbbcdefgh"[n])
+				sc.Steps[i].Key.Name = strings.Repeat("bbbbbbbbbbcdefgh"[n:n+1], length)
 			}
 		}
 		return sc
@@ -71,15 +79,16 @@ func pick[T any](t *rapid.T, label string, from ...T) T {
 	return rapid.SampledFrom(from).Draw(t, label)
 }
 
-// chance is true about once in n, and shrinks to false. Rapid favours the ends of a range, so neither is the one.
+// chance is true about once in n, and shrinks to false. It hashes what it draws, because rapid favours the ends of a range.
 func chance(t *rapid.T, label string, n int) bool {
 	return rapid.Uint32().Draw(t, label)*2654435761>>8%uint32(n) == uint32(n-1)
 }
 
+// A drawer draws times and durations on one scale.
 type drawer struct {
 	t            *rapid.T
-	unit, jitter int64
-	least, most  int64
+	unit, jitter int64 // a value is a whole number of units, give or take the jitter
+	least, most  int64 // the range of times
 }
 
 // offset returns base + n units, held within least and most.
@@ -88,6 +97,7 @@ func (d drawer) offset(base, n int64) int64 {
 	return min(max(clamp(plus(x.Mul(x, sum(d.unit)), base)), d.least), d.most)
 }
 
+// shake adds the jitter to x.
 func (d drawer) shake(x int64) int64 {
 	if d.jitter == 0 {
 		return x
@@ -95,6 +105,7 @@ func (d drawer) shake(x int64) int64 {
 	return clamp(sum(x, rapid.Int64Range(-d.jitter, d.jitter).Draw(d.t, "jitter")))
 }
 
+// duration draws a duration of from to to units.
 func (d drawer) duration(label string, from, to int64) int64 {
 	d.least, d.most = -Max, Max
 	x := d.shake(d.offset(0, rapid.Int64Range(from, to).Draw(d.t, label)))
@@ -147,7 +158,7 @@ func (d drawer) settings(c Combination, stretch int64) Settings {
 
 func (d drawer) scenario(c Combination, origin int64) Scenario {
 	if d.jitter == 0 && chance(d.t, "crowded", 25) {
-		return d.crowded(c, origin)
+		return d.crowded(c, origin, 150, 300, 700)
 	}
 	sc := Scenario{Settings: d.settings(c, 1)}
 	// Each step is drawn apart from the others, and placed afterwards, so that rapid can drop any of them.
@@ -202,10 +213,10 @@ func (d drawer) scenario(c Combination, origin int64) Scenario {
 	return sc
 }
 
-// crowded draws one key with hundreds of events held at once, in few spans or in many. They come from a seed,
-// because to draw and to shrink each would take too long.
-func (d drawer) crowded(c Combination, origin int64) Scenario {
-	n := pick[int64](d.t, "events", 150, 300, 700)
+// crowded draws one key that holds many events at once, in few spans or in many. Their number is one of those given.
+// They all come from one seed, because it would take rapid too long to draw and to shrink each.
+func (d drawer) crowded(c Combination, origin int64, events ...int64) Scenario {
+	n := pick(d.t, "events", events...)
 	width := pick(d.t, "width", 8*n, n, 3) // how many units their times cover
 	stretch := pick(d.t, "stretch", 1, width/8+1)
 	order := pick(d.t, "order", "random", "ascending", "descending")
@@ -220,7 +231,8 @@ func (d drawer) crowded(c Combination, origin int64) Scenario {
 	}
 	// With one side rare, the other fills a tree and the pairs stay few.
 	share := []float64{0.01, 0.99, 0.5}[rng.IntN(3)]
-	if dense := width == 3 || stretch > 1 || c.Kind == Deadline || c.Kind == Session && width == n; dense && !c.Kind.Picks() && share == 0.5 && n > 150 {
+	dense := width == 3 || stretch > 1 || c.Kind == Deadline || c.Kind == Session && width == n
+	if dense && !c.Kind.Picks() && share == 0.5 && n > 150 {
 		share = 0.01
 	}
 	for i := range n {

@@ -198,7 +198,7 @@ func (sc Scenario) GoString() string {
 		if s.Watermark {
 			fmt.Fprintf(&b, "watermark %d", s.Time)
 		} else {
-			fmt.Fprintf(&b, "time %d key %v tag %d", s.Time, s.Key, s.Tag)
+			fmt.Fprintf(&b, "time %d key {%.9s %d} tag %d", s.Time, s.Key.Name, s.Key.Anchor, s.Tag)
 		}
 	}
 	return b.String()

@@ -57,7 +57,8 @@ func Solve(sc Scenario) Solution {
 		}
 		if !step.Watermark {
 			e := event{Step: step, id: i, spans: sc.spans(step)}
-			if verdict = sc.verdict(e, mark); verdict == Accepted {
+			verdict = sc.verdict(e, mark)
+			if verdict == Accepted {
 				if byKey[e.Key] == nil {
 					keys = append(keys, e.Key)
 				}
@@ -283,7 +284,8 @@ func sessions(events []event) []group {
 			chains = append(chains, group{span: e.spans[0]})
 		}
 		last := &chains[len(chains)-1]
-		if last.events = append(last.events, e); e.spans[0].end.Cmp(last.end) > 0 {
+		last.events = append(last.events, e)
+		if e.spans[0].end.Cmp(last.end) > 0 {
 			last.end = e.spans[0].end
 		}
 	}
@@ -293,7 +295,8 @@ func sessions(events []event) []group {
 	return chains
 }
 
-// folded orders a session as it is folded: the sessions that stood before its last event came, and then that event.
+// folded puts a session's events in the order in which a fold takes them. That is each of the sessions that
+// existed before the last event arrived, earliest first, and then the last event, which joined them.
 func folded(session []event) []event {
 	var order []event
 	last := len(session) - 1
