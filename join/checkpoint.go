@@ -85,11 +85,20 @@ func restore[P any](ctx context.Context, backend state.Backend, position *P, par
 		return nil, err
 	}
 	_, onDisk := backend.(state.Disk)
+	runnersOf := map[hashedType]int{} // each join
+	for _, p := range parts {
+		for _, m := range p.members {
+			runnersOf[m.keyType()]++
+		}
+	}
 	var described []*checkpoint.Part
 	for _, p := range parts {
 		d, err := p.describe(onDisk)
 		if err != nil {
 			return nil, fmt.Errorf("join: restore: %w", err)
+		}
+		if !p.drop && !p.sharded && runnersOf[p.members[0].keyType()] > 1 {
+			pinHash(d, p.members[0].keyType())
 		}
 		described = append(described, d)
 	}
@@ -103,7 +112,9 @@ func restore[P any](ctx context.Context, backend state.Backend, position *P, par
 			}
 			var zero P
 			restored = zero
-			return keep, stored.Type.Decode(data, version, &restored)
+			layouts := wire.Layouts{}
+			layouts.Add(stored.Type.MatchLines(storedType, version))
+			return keep, stored.Type.DecodeWith(data, version, layouts, &restored)
 		},
 	})
 	if err != nil {

@@ -65,7 +65,7 @@ func (e *stateEngine[L, R, K, Out, S]) Restore(entry *keyspace.Entry, stored *ch
 		s = &v.value.State
 	}
 	if stored.Version == 1 {
-		err = operator.DecodeV1(e.op, stored.State, s)
+		err = operator.DecodeV1(e.op, stored.State, stored.Layouts, s)
 	} else {
 		r := wire.Reader{Buf: stored.State, Version: stored.Version}
 		e.op.Decode(&r, s, open)

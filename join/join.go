@@ -89,6 +89,7 @@ func New[L, R any, K comparable, Out any](w Window, rule Rule[L, R, K, Out], opt
 	}
 	j.Options, j.cfg, j.keys = j.opts, cfg, keyKindOf[K](j.opts.Codecs)
 	j.mechanism, j.types = rule.build(j)
+	cfg.Types = typesByRole(j.types)
 	return j, nil
 }
 

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"hash/fnv"
 	"reflect"
+	"strings"
 
 	"github.com/streamjoin/streamjoin/internal/checkpoint"
 	"github.com/streamjoin/streamjoin/internal/operator"
+	"github.com/streamjoin/streamjoin/internal/wire"
 	"github.com/streamjoin/streamjoin/state"
 	"github.com/streamjoin/streamjoin/state/codec"
 	"github.com/streamjoin/streamjoin/window"
@@ -23,12 +25,16 @@ type member interface {
 	// describe returns the checkpoint's view of a part that has so many Runners like this one.
 	describe(members int, onDisk bool) *checkpoint.Part
 	codecs() *codec.Set
+	// keyType is the same for the Runners of one join, and for no others.
+	keyType() hashedType
 }
 
 // runnerMember keeps a member's methods out of the Runner's own.
 type runnerMember[L, R any, K comparable, Out any] struct{ r *Runner[L, R, K, Out] }
 
 func (m runnerMember[L, R, K, Out]) codecs() *codec.Set { return m.r.join.opts.Codecs }
+
+func (m runnerMember[L, R, K, Out]) keyType() hashedType { return m.r.join.keys.wire }
 
 func (m runnerMember[L, R, K, Out]) types() []storedType {
 	return append([]storedType{m.r.join.keys.stored}, m.r.join.types...)
@@ -58,6 +64,9 @@ func (m runnerMember[L, R, K, Out]) describe(members int, onDisk bool) *checkpoi
 	var timers string
 	if onDisk {
 		timers = timerSettings(j.cfg)
+		if members > 1 { // each shard has timer records of its own, so they also depend on how keys are hashed
+			timers += strings.Join(j.keys.wire.HashMethods(), ", ")
+		}
 	}
 	return &checkpoint.Part{
 		Join: checkpoint.Join{
@@ -71,12 +80,19 @@ func (m runnerMember[L, R, K, Out]) describe(members int, onDisk bool) *checkpoi
 			}
 			return keep, err
 		},
-		Route: func(data []byte, version int) (int, error) {
+		Layouts: func(stored map[string][]string) wire.Layouts {
+			layouts := wire.Layouts{}
+			for _, t := range types {
+				layouts.Add(t.wire.MatchLines(stored[t.role], 1))
+			}
+			return layouts
+		},
+		Route: func(stored *checkpoint.StoredKey) (int, error) {
 			if members == 1 {
 				return 0, nil
 			}
 			var key K
-			if err := j.keys.wire.Decode(data, version, &key); err != nil {
+			if err := j.keys.wire.DecodeWith(stored.Key, stored.Version, stored.Layouts, &key); err != nil {
 				return 0, err
 			}
 			return shardOf(key), nil

@@ -1,9 +1,11 @@
 package join
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 
+	"github.com/streamjoin/streamjoin/internal/checkpoint"
 	"github.com/streamjoin/streamjoin/internal/operator"
 	"github.com/streamjoin/streamjoin/internal/wire"
 	"github.com/streamjoin/streamjoin/state/codec"
@@ -13,10 +15,7 @@ import (
 type storedType struct {
 	role string
 	err  error // why it cannot be stored; the rest is then unusable
-	wire interface {
-		Describe() []string
-		Reads(stored []string, version int) ([]string, error)
-	}
+	wire wire.AnyType
 }
 
 // storedAs returns how the values of T are stored. A join that never stores anything may have any types, so an error waits until one does.
@@ -32,6 +31,17 @@ func checkTypes(types []storedType) error {
 		}
 	}
 	return nil
+}
+
+// typesByRole returns the types that can be stored.
+func typesByRole(types []storedType) map[string]wire.AnyType {
+	byRole := map[string]wire.AnyType{}
+	for _, t := range types {
+		if t.err == nil {
+			byRole[t.role] = t.wire
+		}
+	}
+	return byRole
 }
 
 // describeTypes returns the types' descriptions by role.
@@ -54,6 +64,25 @@ func (t storedType) reads(stored []string, version int) ([]string, error) {
 		return nil, fmt.Errorf("the %s's type has changed: %w", t.role, err)
 	}
 	return keep, nil
+}
+
+// A hashedType is the *wire.Type of a key.
+type hashedType interface {
+	SameHash(stored []string, version int) bool
+}
+
+// pinHash makes a part refuse a checkpoint whose keys were hashed otherwise. It is for a Runner that may be one shard of
+// a join and was not given as such: its keys stay where they are, so new events would look for them in another Runner.
+func pinHash(p *checkpoint.Part, key hashedType) {
+	reads := p.Reads
+	p.Reads = func(stored map[string][]string, version int) (map[string][]string, error) {
+		keep, err := reads(stored, version)
+		if err == nil && !key.SameHash(stored["key"], version) {
+			return nil, errors.New("the key's type has gained or lost a marshalling method, which changes where Join.Sharder " +
+				"sends a key: give the join's Runners to join.Shards, which moves the stored keys")
+		}
+		return keep, err
+	}
 }
 
 // A keyKind is what a join knows of the type of its keys.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/streamjoin/streamjoin/internal/wire"
 	"github.com/streamjoin/streamjoin/window"
 )
 
@@ -16,8 +17,10 @@ type Part struct {
 	Members []Runner
 	// Reads returns an error if the present types cannot read data of the stored ones. Otherwise it returns what to store for them.
 	Reads func(stored map[string][]string, version int) (map[string][]string, error)
+	// Layouts returns how version 1 wrote data of the stored types.
+	Layouts func(stored map[string][]string) wire.Layouts
 	// Route returns the member that holds a key.
-	Route func(key []byte, version int) (int, error)
+	Route func(key *StoredKey) (int, error)
 
 	place   int     // among the arguments
 	sources []*Join // the stored joins whose keys it takes

@@ -56,6 +56,7 @@ type source struct {
 	ready     bool
 	found     int64 // keys
 	lastBirth uint64
+	layouts   wire.Layouts // under version 1
 }
 
 // Restore loads the last commit into the parts' Runners. It changes nothing that is committed: what a migration
@@ -109,6 +110,9 @@ func (r *restorer) seat(m *Manifest) error {
 			src := &source{Join: j, part: p, index: i, moved: !keeps, ready: ready}
 			for _, runner := range j.Runners {
 				src.lastBirth = max(src.lastBirth, runner.Birth)
+			}
+			if m.Version == 1 && !p.Drop {
+				src.layouts = p.Layouts(j.Types)
 			}
 			r.sources[j.Number] = src
 		}
@@ -203,7 +207,8 @@ func (r *restorer) restoreKey(k *StoredKey) error {
 	if n := uint64(len(src.part.sources)); n > 1 { // each source counted births by itself, and now they must not collide
 		k.Birth = k.Birth*n + uint64(src.index)
 	}
-	member, err := src.part.Route(k.Key, k.Version)
+	k.Layouts = src.layouts
+	member, err := src.part.Route(k)
 	if err == nil {
 		err = src.part.Members[member].Restore(r.ctx, k, src.moved)
 	}

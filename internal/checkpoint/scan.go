@@ -48,6 +48,7 @@ func ParseHead(name Name, data []byte) (Head, error) {
 type StoredKey struct {
 	Head
 	Version int
+	Layouts wire.Layouts // under version 1, how the key and its rows were written; Restore sets it
 	Join    uint64
 	Name    Name // under version 1, the key of its only record
 	Records int  // of the head

@@ -185,7 +185,7 @@ func (k *Space) writeRefs() error {
 // Restore takes a key from a checkpoint. If moved is set, its records are being deleted.
 func (k *Space) Restore(stored *checkpoint.StoredKey, moved bool) error {
 	c := k.changes
-	ref, e, added, err := k.keyed.locate(stored.Key, stored.Version)
+	ref, e, added, err := k.keyed.locate(stored.Key, stored.Version, stored.Layouts)
 	if added && moved && k.cache != nil { // another Runner's copy of the key may have been moved here already
 		err = k.admit(ref, e)
 	}

@@ -94,7 +94,7 @@ func (k *Space) loadNamed(turn checkpoint.Turn, name checkpoint.Name) error {
 		}
 		data = head.Key
 	}
-	ref, e, added, err := k.keyed.locate(data, wire.FormatVersion)
+	ref, e, added, err := k.keyed.locate(data, wire.FormatVersion, nil)
 	if err != nil {
 		return fmt.Errorf("the timer of record %x: %w", []byte(name), err)
 	}

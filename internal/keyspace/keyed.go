@@ -42,7 +42,7 @@ type keyed interface {
 	shardOf(*Entry) int
 	appendKey(dst []byte, e *Entry) ([]byte, error)
 	// locate returns the entry of an encoded key. If there was none it adds a vacant one, without looking at the disk.
-	locate(data []byte, version int) (ref Ref, e *Entry, added bool, err error)
+	locate(data []byte, version int, layouts wire.Layouts) (ref Ref, e *Entry, added bool, err error)
 }
 
 // Init readies the zero Keyed for states of type S. The timers go to queue, unless that is nil.
@@ -104,14 +104,14 @@ func (k *Keyed[K]) appendKey(dst []byte, e *Entry) ([]byte, error) {
 	return k.keyType.Append(dst, keyOf[K](e))
 }
 
-func (k *Keyed[K]) decode(data []byte, version int) (*K, error) {
+func (k *Keyed[K]) decode(data []byte, version int, layouts wire.Layouts) (*K, error) {
 	var zero K
 	k.decoded = zero
-	return &k.decoded, k.keyType.Decode(data, version, &k.decoded)
+	return &k.decoded, k.keyType.DecodeWith(data, version, layouts, &k.decoded)
 }
 
-func (k *Keyed[K]) locate(data []byte, version int) (Ref, *Entry, bool, error) {
-	key, err := k.decode(data, version)
+func (k *Keyed[K]) locate(data []byte, version int, layouts wire.Layouts) (Ref, *Entry, bool, error) {
+	key, err := k.decode(data, version, layouts)
 	if err != nil {
 		return 0, nil, false, err
 	}
@@ -136,7 +136,7 @@ func (k *Keyed[K]) Measure(stateHeap func(*Entry) (int, error), visit func(key *
 		})
 	}
 	return s.scanStored(func(stored *checkpoint.StoredKey) error {
-		key, err := k.decode(stored.Key, stored.Version)
+		key, err := k.decode(stored.Key, stored.Version, nil)
 		if err != nil {
 			return fmt.Errorf("record %x: %w", []byte(stored.Name), err)
 		}

@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"time"
 
+	"github.com/streamjoin/streamjoin/internal/wire"
 	"github.com/streamjoin/streamjoin/watermark"
 	"github.com/streamjoin/streamjoin/window"
 )
@@ -69,12 +70,17 @@ type Config struct {
 	MaxRows    int
 	// Exact says that a limit would make lazy clean-up show in verdicts. A host starts [Context.Exact] from it.
 	Exact bool
+	// Types are the user's types in a state, by role. It lacks any that cannot be stored.
+	Types map[string]wire.AnyType
 
 	// reach has, for each side of an Interval, the distances from a row to its span's Start and End.
 	// It saves a call of the window for each row that is met or closed.
 	reach    [2]struct{ start, end time.Duration }
 	hasReach bool
 }
+
+// StoredTypes returns c.Types. Each operator has this method by embedding its Config.
+func (c *Config) StoredTypes() map[string]wire.AnyType { return c.Types }
 
 // NewConfig checks a join's settings, and returns an error that names one at fault.
 func NewConfig(w window.Window, f watermark.Filter, maxRows, maxKeys int) (*Config, error) {

@@ -49,6 +49,8 @@ type Operator[L, R, S any] interface {
 	DecodeV1(r *wire.Reader, s *S)
 
 	Traits() Traits
+	// StoredTypes returns [Config.Types].
+	StoredTypes() map[string]wire.AnyType
 }
 
 // Traits are what a host needs to know of an Operator.

@@ -125,9 +125,23 @@ func (v *Value[L, R, S]) AppendBinary(buf []byte) ([]byte, error) {
 }
 
 // UnmarshalBinary implements state.Value.
-func (v *Value[L, R, S]) UnmarshalBinary(data []byte) error {
+func (v *Value[L, R, S]) UnmarshalBinary(data []byte) error { return v.UnmarshalWith(data, nil) }
+
+// A TypedValue is a Value of any types, for a host that stores a description of them beside each state.
+type TypedValue interface {
+	// StoredTypes returns the user's types in the state, by role.
+	StoredTypes() map[string]wire.AnyType
+	// UnmarshalWith is UnmarshalBinary with the layouts of the types that wrote the data, if that is of version 1.
+	UnmarshalWith(data []byte, layouts wire.Layouts) error
+}
+
+// StoredTypes implements TypedValue.
+func (v *Value[L, R, S]) StoredTypes() map[string]wire.AnyType { return v.op.StoredTypes() }
+
+// UnmarshalWith implements TypedValue.
+func (v *Value[L, R, S]) UnmarshalWith(data []byte, layouts wire.Layouts) error {
 	v.Reset()
-	r := wire.Reader{Buf: data}
+	r := wire.Reader{Buf: data, Layouts: layouts}
 	r.ReadVersion()
 	layout := v.op.Traits().Layout
 	if r.Version == 1 && layout == FoldsLayout {
@@ -157,9 +171,9 @@ func (v *Value[L, R, S]) UnmarshalBinary(data []byte) error {
 }
 
 // DecodeV1 reads a whole state of format version 1, as a checkpoint of that version holds it, into the empty s.
-func DecodeV1[L, R, S any](op Operator[L, R, S], data []byte, s *S) error {
+func DecodeV1[L, R, S any](op Operator[L, R, S], data []byte, layouts wire.Layouts, s *S) error {
 	v := Value[L, R, S]{op: op}
-	err := v.UnmarshalBinary(data)
+	err := v.UnmarshalWith(data, layouts)
 	*s = v.State
 	return err
 }

@@ -67,10 +67,10 @@ func decodeRowV1[T any](r *wire.Reader, kind Kind, codec *timeline.Codec[T], spa
 func decodeTimedV1[T any](r *wire.Reader, codec *timeline.Codec[T], row *T) window.Time {
 	t, data, err := wire.SplitTimed(r.Bytes())
 	r.Fail(err)
-	if r.Err == nil && data != nil {
+	if r.Err == nil {
 		var framed wire.Writer
 		framed.Bytes(data)
-		inner := wire.Reader{Buf: framed.Buf, Version: r.Version}
+		inner := wire.Reader{Buf: framed.Buf, Version: r.Version, Layouts: r.Layouts, LeftOut: data == nil}
 		codec.Get(&inner, row)
 		r.Fail(inner.Err)
 	}

@@ -137,7 +137,9 @@ func fromVersion1[T any](t *testing.T, set *codec.Set, stored []string, data str
 	var got T
 	typ := typeOf[T](set)
 	keep, err := typ.Reads(stored, 1)
-	if err := errors.Join(err, typ.DecodeVersion1([]byte(data), typ.LayoutOf(stored), &got)); err != nil || !reflect.DeepEqual(got, want) {
+	layouts := Layouts{}
+	layouts.Add(typ.MatchLines(stored, 1))
+	if err := errors.Join(err, typ.DecodeWith([]byte(data), 1, layouts, &got)); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %#v, %v\nwant %#v", got, err, want)
 	}
 	if !reflect.DeepEqual(keep, typ.Describe()) {

@@ -15,11 +15,13 @@ import (
 //	*           what a pointer points to
 //	[as Name]   what an interface holds, for each codec.Dynamic
 //	[type]      not a part: the kind of this line is the type's name
+//	[hash]      not a part: the kind of this line is the method through which that part of a key is hashed
 //
 // A part that may be stored in several manners has a line for each. The lines under a path follow those of the path.
 const (
 	rootPath = "value"
 	typeStep = "[type]"
+	hashStep = "[hash]"
 )
 
 // Describe returns a description of T to store beside its values.
@@ -35,6 +37,7 @@ func (p *plan) description(version int) []string {
 type describer struct {
 	version int
 	outer   map[*plan]string // the plans that contain the current one, with their paths
+	hashed  bool             // one of those is hashed whole, through a method
 	lines   []string
 }
 
@@ -63,6 +66,11 @@ func (d *describer) describe(p *plan, path string) {
 	}
 	if d.version > 1 && p.codec == nil && (len(ways) > 0 || p.method(labelBinary) != nil) {
 		d.add(path+typeStep, typeName(p.typ))
+	}
+	if w := p.methodOfVersion1(); w != nil && d.version > 1 && p.place == inKey && !d.hashed {
+		d.add(path+hashStep, w.writer)
+		d.hashed = true
+		defer func() { d.hashed = false }()
 	}
 	if parts {
 		d.describeParts(p, path)

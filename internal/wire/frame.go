@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"unsafe"
 )
 
 // FormatVersion is the version of the states and checkpoints that this release writes.
@@ -73,7 +74,10 @@ func Put[T any](w *Writer, t *Type[T], v *T) {
 type Reader struct {
 	Buf     []byte
 	Err     error
-	Version int // of the format that Buf is in
+	Version int     // of the format that Buf is in
+	Layouts Layouts // for version 1; may be nil
+	// LeftOut says that Buf holds no value, because version 1 left it out as zero, as it did in the rows of a CoGroup.
+	LeftOut bool
 }
 
 // Fail records an error, unless there is one already. A nil error changes nothing.
@@ -151,8 +155,12 @@ func (r *Reader) End() error {
 
 // Get reads what [Put] wrote into *v, which must be zero.
 func Get[T any](r *Reader, t *Type[T], v *T) {
+	if r.LeftOut {
+		t.layoutIn(r.Layouts).zero(unsafe.Pointer(v), nil)
+		return
+	}
 	data := r.Bytes()
 	if r.Err == nil {
-		r.Fail(t.Decode(data, r.Version, v))
+		r.Fail(t.DecodeWith(data, r.Version, r.Layouts, v))
 	}
 }

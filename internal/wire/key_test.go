@@ -114,6 +114,12 @@ func TestChangedKeys(t *testing.T) {
 		if err := keyReads[old, widened](nil, version); err != nil {
 			t.Error(err)
 		}
+		was, is := keyTypeOf[old](nil), keyTypeOf[widened](nil)
+		keep := must(is.Reads(was.plan.description(version), version))
+		if is.SameHash(was.plan.description(version), version) || !is.SameHash(is.plan.description(version), version) ||
+			!is.SameHash(keep, 2) || was.SameHash(keep, 2) {
+			t.Errorf("version %d does not tell that the hash has changed with the method", version)
+		}
 		wantError(t, keyReads[inner, grown](nil, version), "grown.Region is new in the key")
 		wantError(t, keyReads[[1]inner, [1]grown](nil, version), "[].Region is new in the key")
 		wantError(t, keyReads[grown, inner](codec.NewSet(codec.Dropped[inner]("Region")), version), ".Region was stored and is gone")

@@ -18,21 +18,27 @@ type Stored interface {
 
 // A Match is what [Type.Match] has found.
 type Match struct {
-	// Layout is for [Type.DecodeVersion1].
-	Layout *Layout
 	// Kinds has the type's own kind at each path where Match looked for a line. It is for error messages.
 	Kinds map[string]string
 
+	plan   *plan
+	layout *layout
 	gained []string // the paths of fields that have no line
 }
 
-// A Layout says how version 1 wrote the values that a plan is to read. It is nil for a part that version 1 did not write.
-type Layout struct {
+// Layouts says how version 1 wrote the values that some Types are to read. See [Type.DecodeWith].
+type Layouts map[*plan]*layout
+
+// Add adds the layout that a Match with a description of version 1 has found.
+func (l Layouts) Add(m Match) { l[m.plan] = m.layout }
+
+// A layout says how version 1 wrote the values that a plan is to read. It is nil for a part that version 1 did not write.
+type layout struct {
 	plan      *plan
 	way       *way // nil if the value was written by its parts
 	wasTarget bool // the plan is of a pointer, and the value was not one
-	key, elem *Layout
-	fields    []*Layout // in the order of the plan's
+	key, elem *layout
+	fields    []*layout // in the order of the plan's
 }
 
 // Match ticks off each line of a stored description whose values T reads with nothing lost. T can read the data if no
@@ -43,7 +49,7 @@ type Layout struct {
 // A key of version 2 takes only what has the same bytes as it would write.
 func (t *Type[T]) Match(stored Stored, version int) Match {
 	m := matcher{stored: stored, version: version, Match: Match{Kinds: map[string]string{}}}
-	m.Layout = m.match(t.plan, rootPath)
+	m.plan, m.layout = t.plan, m.match(t.plan, rootPath)
 	return m.Match
 }
 
@@ -56,17 +62,20 @@ type matcher struct {
 
 type visit struct {
 	path   string
-	layout *Layout
+	layout *layout
 }
 
 // match takes the lines that p can read at path, and returns nil if there are none. It goes down only where it has
 // taken a line, so it ends for a recursive type too.
-func (m *matcher) match(p *plan, path string) *Layout {
+func (m *matcher) match(p *plan, path string) *layout {
+	if p.place == inKey {
+		m.stored.TakeAll(path + hashStep) // these lines are for SameHash
+	}
 	m.Kinds[path] = p.kind()
 	if len(p.writers) > 0 {
 		m.Kinds[path] = p.writers[0].writer
 	}
-	var found *Layout
+	var found *layout
 	for _, o := range m.outer {
 		if o.layout.plan == p && m.stored.Take(path, "like "+o.path) {
 			found = o.layout
@@ -75,7 +84,7 @@ func (m *matcher) match(p *plan, path string) *Layout {
 	if found != nil && m.version == 1 {
 		return found
 	}
-	l := &Layout{plan: p}
+	l := &layout{plan: p}
 	m.outer = append(m.outer, visit{path, l})
 	defer func() { m.outer = m.outer[:len(m.outer)-1] }()
 
@@ -102,7 +111,7 @@ func (m *matcher) match(p *plan, path string) *Layout {
 }
 
 // settled reports whether there is nothing more to look for at a path. In version 1 a path has one line.
-func (m *matcher) settled(found *Layout) bool { return found != nil && m.version == 1 }
+func (m *matcher) settled(found *layout) bool { return found != nil && m.version == 1 }
 
 // manners returns the ways through which p can read stored values, and whether it can read them by their parts.
 func (m *matcher) manners(p *plan) (ways []*way, parts bool) {
@@ -150,7 +159,7 @@ var numbers = map[reflect.Kind]struct {
 	reflect.Float32: {asFloat, 4}, reflect.Float64: {asFloat, 8},
 }
 
-func (m *matcher) matchParts(l *Layout, path string) {
+func (m *matcher) matchParts(l *layout, path string) {
 	p := l.plan
 	if p.form == asPointer {
 		l.elem = m.match(p.elem, path+"*")
@@ -183,7 +192,7 @@ func (m *matcher) matchParts(l *Layout, path string) {
 
 // takeTypeName takes the line that names the stored type. The name must be the type's own if its methods would be given
 // the stored bytes. It must also if the type has MarshalBinary, which says that its parts mean something of their own.
-func (m *matcher) takeTypeName(l *Layout, path string) {
+func (m *matcher) takeTypeName(l *layout, path string) {
 	p := l.plan
 	if (l.way == nil || l.way == p.codec) && p.method(labelBinary) == nil {
 		m.stored.TakeAll(path + typeStep)

@@ -25,7 +25,8 @@ func (t *Type[T]) Reads(stored []string, version int) (keep []string, err error)
 			"remove the field, or start with an empty state", t.partName(m.gained[0]))
 	}
 	if version > 1 {
-		keep = slices.Clone(stored)
+		// The lines about a key's hash are not about stored bytes, so only the present ones count.
+		keep = slices.DeleteFunc(slices.Clone(stored), func(line string) bool { return strings.Contains(line, hashStep+": ") })
 	}
 	for _, line := range t.Describe() {
 		if !slices.Contains(keep, line) {
@@ -35,8 +36,30 @@ func (t *Type[T]) Reads(stored []string, version int) (keep []string, err error)
 	return keep, nil
 }
 
-// LayoutOf returns the layout of values of version 1 that have the stored description.
-func (t *Type[T]) LayoutOf(stored []string) *Layout { return t.Match(parseLines(stored), 1).Layout }
+// MatchLines is [Type.Match] for a description that is kept whole.
+func (t *Type[T]) MatchLines(stored []string, version int) Match {
+	return t.Match(parseLines(stored), version)
+}
+
+// SameHash reports whether a key has the same bytes for its hash as it had under a description that [Type.Reads] accepts.
+// It has not if a part of it has gained or lost the methods that version 1 would have stored it through.
+func (t *Type[T]) SameHash(stored []string, version int) bool {
+	return t.raw || slices.Equal(hashMethods(stored, version), t.HashMethods())
+}
+
+// HashMethods lists the parts of a key that are hashed through methods, each with the method.
+func (t *Type[T]) HashMethods() []string { return hashMethods(t.Describe(), 2) }
+
+func hashMethods(description []string, version int) (parts []string) {
+	for _, line := range description {
+		path, kind := SplitLine(line)
+		path, isHash := strings.CutSuffix(path, hashStep)
+		if isHash || version == 1 && strings.HasPrefix(kind, "Marshal") {
+			parts = append(parts, path+": "+kind)
+		}
+	}
+	return parts
+}
 
 // Refusal returns the error for a stored line that Match has left. The stored kind is "" if it is not known.
 func (t *Type[T]) Refusal(m Match, path, was string) error {

@@ -18,7 +18,7 @@ func (p *plan) methodOfVersion1() *way {
 }
 
 // canBeEntity reports whether version 1 wrote the zero value as the entity.
-func (l *Layout) canBeEntity() bool {
+func (l *layout) canBeEntity() bool {
 	switch {
 	case l == nil:
 		return false
@@ -30,7 +30,7 @@ func (l *Layout) canBeEntity() bool {
 }
 
 // valueVersion1 reads a value of version 1 into v, which is zero.
-func (d *decoder) valueVersion1(l *Layout, v unsafe.Pointer, depth int) {
+func (d *decoder) valueVersion1(l *layout, v unsafe.Pointer, depth int) {
 	switch {
 	case d.err != nil:
 		return
@@ -73,7 +73,7 @@ func (d *decoder) valueVersion1(l *Layout, v unsafe.Pointer, depth int) {
 	}
 }
 
-func (d *decoder) listVersion1(l *Layout, v unsafe.Pointer, depth int) {
+func (d *decoder) listVersion1(l *layout, v unsafe.Pointer, depth int) {
 	switch p := l.plan; {
 	case d.next() != tagString:
 		d.list(p, v, func(at unsafe.Pointer) { d.valueVersion1(l.elem, at, depth) })
@@ -84,7 +84,7 @@ func (d *decoder) listVersion1(l *Layout, v unsafe.Pointer, depth int) {
 	}
 }
 
-func (d *decoder) fieldsVersion1(l *Layout, v unsafe.Pointer, depth int) {
+func (d *decoder) fieldsVersion1(l *layout, v unsafe.Pointer, depth int) {
 	p := l.plan
 	d.expect('{', "a struct")
 	from := 0
@@ -99,7 +99,7 @@ func (d *decoder) fieldsVersion1(l *Layout, v unsafe.Pointer, depth int) {
 }
 
 // zeroFields completes the fields in the given range, which version 1 left out as zero.
-func (l *Layout) zeroFields(v unsafe.Pointer, from, to int) {
+func (l *layout) zeroFields(v unsafe.Pointer, from, to int) {
 	for i := from; i < to; i++ {
 		l.fields[i].zero(unsafe.Add(v, l.plan.fields[i].offset), nil)
 	}
@@ -108,7 +108,7 @@ func (l *Layout) zeroFields(v unsafe.Pointer, from, to int) {
 // zero completes a value that was zero when it was stored: each part that has become a pointer points to a zero.
 // No real type contains itself other than through a pointer, but a damaged description can claim to. So outer lists the
 // pointers that are being completed.
-func (l *Layout) zero(v unsafe.Pointer, outer []*Layout) {
+func (l *layout) zero(v unsafe.Pointer, outer []*layout) {
 	if l == nil || l.way != nil || slices.Contains(outer, l) {
 		return
 	}

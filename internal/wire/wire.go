@@ -12,9 +12,18 @@ import (
 // A Type stores the values of T. It is immutable, and safe for concurrent use.
 type Type[T any] struct {
 	plan     *plan
-	version1 *Layout     // of the values that version 1 wrote from this very type
+	version1 *layout     // of the values that version 1 wrote from this very type
 	normal   *normalizer // for a key whose equal values can differ in memory
 	raw      bool
+}
+
+// AnyType is a *[Type] of any T, for code that compares descriptions and touches no values.
+type AnyType interface {
+	Describe() []string
+	Reads(stored []string, version int) (keep []string, err error)
+	Match(stored Stored, version int) Match
+	MatchLines(stored []string, version int) Match
+	Refusal(m Match, path, was string) error
 }
 
 // Raw is a stored value as it is. Its Type passes the bytes of any version through, for tools that lack the user's types.
@@ -33,7 +42,7 @@ func newType[T any](set *codec.Set, where place) (*Type[T], error) {
 		return nil, err
 	}
 	t := &Type[T]{plan: p, normal: p.normal, raw: p.typ == reflect.TypeFor[Raw]()}
-	t.version1 = t.Match(parseLines(p.description(1)), 1).Layout
+	t.version1 = t.MatchLines(p.description(1), 1).layout
 	return t, nil
 }
 
@@ -73,34 +82,33 @@ func (t *Type[T]) normalized(v *T) unsafe.Pointer {
 // Decode reads exactly one value of the given version into *v, which must be zero. It does not keep data, and it
 // allocates only for elements that it has found in data, whatever lengths data claims.
 //
-// In version 1 it takes the value to have been written from T, or from a T with fewer fields or narrower numbers.
-// After other changes, use [Type.DecodeVersion1].
+// In version 1 it takes the value to have been written from T, or from a T with other fields or narrower numbers.
+// After other changes, use [Type.DecodeWith].
 func (t *Type[T]) Decode(data []byte, version int, v *T) error {
+	return t.DecodeWith(data, version, nil, v)
+}
+
+// DecodeWith is [Type.Decode] with the layouts of the types that wrote version 1. They leave no doubt where its bytes
+// alone would: whether a string went through a method, say. Version 2 needs none.
+func (t *Type[T]) DecodeWith(data []byte, version int, layouts Layouts, v *T) error {
+	d := decoder{rest: data}
 	switch {
-	case version == 1:
-		return t.DecodeVersion1(data, t.version1, v)
-	case version != 2:
-		return fmt.Errorf("decode %v: there is no version %d", t.plan.typ, version)
 	case t.raw:
 		*any(v).(*Raw) = bytes.Clone(data)
 		return nil
+	case version == 1:
+		d.valueVersion1(t.layoutIn(layouts), unsafe.Pointer(v), 0)
+	case version == 2:
+		d.value(t.plan, unsafe.Pointer(v), 0)
+	default:
+		d.failf("there is no version %d", version)
 	}
-	d := decoder{rest: data}
-	d.value(t.plan, unsafe.Pointer(v), 0)
 	return d.end(t.plan.typ)
 }
 
-// DecodeVersion1 is [Type.Decode] for a value of version 1 with the given layout, which comes from this Type's
-// [Type.Match]. It leaves no doubt where the bytes alone would: whether a string went through a method, say.
-func (t *Type[T]) DecodeVersion1(data []byte, layout *Layout, v *T) error {
-	if t.raw {
-		*any(v).(*Raw) = bytes.Clone(data)
-		return nil
+func (t *Type[T]) layoutIn(layouts Layouts) *layout {
+	if l, ok := layouts[t.plan]; ok {
+		return l
 	}
-	if layout != nil && layout.plan != t.plan {
-		return fmt.Errorf("decode %v: the layout is of another Type", t.plan.typ)
-	}
-	d := decoder{rest: data}
-	d.valueVersion1(layout, unsafe.Pointer(v), 0)
-	return d.end(t.plan.typ)
+	return t.version1
 }

@@ -6,54 +6,57 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"slices"
+	"sync"
 
+	"github.com/streamjoin/streamjoin/internal/operator"
+	"github.com/streamjoin/streamjoin/internal/wire"
 	"github.com/streamjoin/streamjoin/join"
 	"github.com/streamjoin/streamjoin/state"
 	"github.com/streamjoin/streamjoin/window"
 )
 
-// A blob is a key's state as bytes. What one release writes, every later one reads. Version 1 is:
+// A blob is a key's state as bytes. What one release writes, every later one reads. Versions 1 and 2 both are:
 //
-//	version, shape, rule   a byte each; the rule is its place in rules, from 1
-//	types                  a uvarint count, and then that many fingerprints of 2 bytes, in ascending order
-//	value                  what state.Value.AppendBinary gives
+//	version, shape, rule   a byte each; the rule is its operator.Kind
+//	types                  a uvarint count, and then that many fingerprints, which fingerprints.go describes
+//	value                  what state.Value.AppendBinary gives, which is of the same version
 //	checksum               the CRC-32C of all before it, in 4 bytes; every version ends so
 //
-// Numbers are little-endian. A fingerprint is the low half of the CRC-32C of a role, a space and a line of
-// join.Info.Types. The lines themselves would often be longer than the value.
-const blobVersion = 1
+// Numbers are little-endian. All before the value is the header. A blob is always written whole, so its header
+// describes all of it, and a blob of version 1 becomes one of version 2 when its key next changes.
+const blobVersion = 2
 
-// rules may only grow at the end.
-var rules = []string{"inner", "left outer", "right outer", "full outer", "semi", "anti", "cogroup", "fold"}
+// fixedBytes is the length of the version, the shape and the rule.
+const fixedBytes = 3
+
+// maxAccepted bounds the headers that a join remembers. A real state has one for each past change of its types.
+const maxAccepted = 64
 
 var (
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 	errCorrupt = errors.New("the stored state is corrupt or cut, or flowjoin did not write it")
 )
 
-// A header is what one join puts before each value.
+// A header is what one join puts before each value. All partitions share it.
 type header struct {
 	shape window.Shape
-	rule  string
-	types []uint16
+	rule  operator.Kind
 	bytes []byte
+
+	mu sync.Mutex
+	// accepted has the other headers whose values this join is known to read, because checking one takes longer than
+	// decoding most values. Each has the layouts with which to read them.
+	accepted map[string]wire.Layouts
 }
 
-func newHeader(info join.Info) *header {
-	h := &header{shape: info.Window.Shape(), rule: info.Rule}
-	for role, lines := range info.Types {
-		for _, line := range lines {
-			h.types = append(h.types, uint16(crc32.Checksum([]byte(role+" "+line), castagnoli)))
-		}
+func newHeader(info join.Info) (*header, error) {
+	rule, ok := operator.KindNamed(info.Rule)
+	if !ok {
+		return nil, fmt.Errorf("the rule %q has no number to store", info.Rule)
 	}
-	slices.Sort(h.types)
-	h.bytes = []byte{blobVersion, byte(h.shape), byte(1 + slices.Index(rules, h.rule))}
-	h.bytes = binary.AppendUvarint(h.bytes, uint64(len(h.types)))
-	for _, fingerprint := range h.types {
-		h.bytes = binary.LittleEndian.AppendUint16(h.bytes, fingerprint)
-	}
-	return h
+	h := &header{shape: info.Window.Shape(), rule: rule, accepted: map[string]wire.Layouts{}}
+	h.bytes = appendFingerprints([]byte{blobVersion, byte(h.shape), byte(rule)}, info.Types)
+	return h, nil
 }
 
 // encode writes a blob into the empty buf.
@@ -64,37 +67,48 @@ func (h *header) encode(buf []byte, v state.Value) ([]byte, error) {
 
 func (h *header) decode(blob []byte, v state.Value) error {
 	end := len(blob) - crc32.Size
-	if end < 4 || binary.LittleEndian.Uint32(blob[end:]) != crc32.Checksum(blob[:end], castagnoli) {
+	if end <= fixedBytes || binary.LittleEndian.Uint32(blob[end:]) != crc32.Checksum(blob[:end], castagnoli) {
 		return errCorrupt
 	}
-	value, same := bytes.CutPrefix(blob[:end], h.bytes)
-	if !same {
-		var err error
-		if value, err = h.skip(value); err != nil {
-			return err
-		}
+	if value, same := bytes.CutPrefix(blob[:end], h.bytes); same {
+		return v.UnmarshalBinary(value)
 	}
-	return v.UnmarshalBinary(value)
+	return h.decodeOther(blob[:end], v.(operator.TypedValue)) // the join has made v
 }
 
-// skip passes over another join's header, if this join can read that one's state whole. Its types may have gained fields.
-func (h *header) skip(data []byte) ([]byte, error) {
-	version, shape, rule := data[0], window.Shape(data[1]), int(data[2])-1
-	count, n := binary.Uvarint(data[3:])
+// decodeOther reads a blob, less its checksum, that an earlier version wrote or that has other types.
+func (h *header) decodeOther(data []byte, v operator.TypedValue) error {
+	version, shape, rule := int(data[0]), window.Shape(data[1]), operator.Kind(data[2])
 	switch {
 	case version > blobVersion:
-		return nil, fmt.Errorf("the stored state has format version %d, which is newer than this release's %d", version, blobVersion)
-	case version == 0 || rule < 0 || rule >= len(rules) || n <= 0 || count > uint64(len(data)-3-n)/2:
-		return nil, errCorrupt
-	case shape != h.shape || rules[rule] != h.rule:
-		return nil, fmt.Errorf("the stored state is of the rule %q over the shape %v, and this join is %q over %v: give it a state of its own",
-			rules[rule], shape, h.rule, h.shape)
+		return fmt.Errorf("the stored state has format version %d, which is newer than this release's %d", version, blobVersion)
+	case version == 0 || rule == 0:
+		return errCorrupt
+	case shape != h.shape || rule != h.rule:
+		return fmt.Errorf("the stored state is of the rule %q over the shape %v, and this join is %q over %v: give it a state of its own",
+			rule, shape, h.rule, h.shape)
 	}
-	for data = data[3+n:]; count > 0; count, data = count-1, data[2:] {
-		if _, ok := slices.BinarySearch(h.types, binary.LittleEndian.Uint16(data)); !ok {
-			return nil, errors.New("a field of the stored rows or accumulator has been removed, renamed or given another type: " +
-				"put it back, or give the join a state of its own")
-		}
+	stored, value, err := cutFingerprints(data[fixedBytes:], version)
+	if err != nil {
+		return err
 	}
-	return data, nil
+	layouts, err := h.accept(data[:len(data)-len(value)], stored, v.StoredTypes())
+	if err != nil {
+		return err
+	}
+	return v.UnmarshalWith(value, layouts)
+}
+
+// accept checks that the join's types lose nothing of values that were stored with another header.
+func (h *header) accept(other []byte, stored *fingerprints, types map[string]wire.AnyType) (wire.Layouts, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if layouts, ok := h.accepted[string(other)]; ok {
+		return layouts, nil
+	}
+	layouts, err := stored.check(types)
+	if err == nil && len(h.accepted) < maxAccepted {
+		h.accepted[string(other)] = layouts
+	}
+	return layouts, err
 }

@@ -19,9 +19,9 @@ import (
 	"github.com/streamjoin/streamjoin/window"
 )
 
-var addGolden = flag.Bool("add-golden", false, "write the blobs that testdata/v1 lacks")
+var addGolden = flag.Bool("add-golden", false, "write the blobs that testdata/v2 lacks")
 
-// A golden is a join whose blob, as version 1 wrote it, is in testdata/v1. Those files must never change.
+// A golden is a join whose blob, as each version wrote it, is in testdata/v1 and testdata/v2. Those files must never change.
 type golden struct {
 	name string
 	join *noteJoin
@@ -90,7 +90,9 @@ func goldens() []golden {
 	return all
 }
 
-func (g golden) path() string { return filepath.Join("testdata", "v1", g.name+".blob") }
+func (g golden) path(version string) string {
+	return filepath.Join("testdata", version, g.name+".blob")
+}
 
 // write returns the blob that this release writes.
 func (g golden) write(t fataler) []byte {
@@ -124,13 +126,13 @@ func resume(fn *function, p place, blob []byte) (string, error) {
 	return strings.Join(slices.Sorted(slices.Values(texts(w))), " "), err
 }
 
-func TestVersion1Opens(t *testing.T) {
+func TestEveryVersionOpens(t *testing.T) {
 	for _, g := range goldens() {
 		t.Run(g.name, func(t *testing.T) {
-			if _, err := os.Stat(g.path()); err != nil && *addGolden {
-				must(0, os.WriteFile(g.path(), g.write(t), 0o600))
+			if _, err := os.Stat(g.path("v2")); err != nil && *addGolden {
+				must(0, os.WriteFile(g.path("v2"), g.write(t), 0o600))
 			}
-			for _, blob := range [][]byte{g.write(t), must(os.ReadFile(g.path()))} {
+			for _, blob := range [][]byte{g.write(t), must(os.ReadFile(g.path("v1"))), must(os.ReadFile(g.path("v2")))} {
 				for _, p := range []place{internal, column} {
 					got, err := resume(must(newFunction(p, flowjoin.Fixed(g.join))), p, blob)
 					same(t, err, nil)
@@ -162,7 +164,9 @@ func TestDamagedBlobIsRefused(t *testing.T) {
 		check(sealed(body[:i]), "corrupt or cut")
 	}
 	check([]byte(`{hit_payload="of a hand-written join"}`), "flowjoin did not write it")
-	check(sealed(append([]byte{2}, body[1:]...)), "version 2, which is newer")
+	check(sealed(append([]byte{3}, body[1:]...)), "version 3, which is newer")
+	check(sealed(slices.Concat(body[:2], []byte{0}, body[3:])), "corrupt or cut")
+	check(sealed(slices.Concat(body[:2], []byte{200}, body[3:])), `of the rule "rule 200"`)
 }
 
 func TestAnotherJoinsBlobIsRefused(t *testing.T) {
@@ -177,37 +181,14 @@ func TestAnotherJoinsBlobIsRefused(t *testing.T) {
 	}
 }
 
-// foldInto reads the blob of a fold into text with the accumulator A.
-func foldInto[A any](t *testing.T) (string, error) {
-	skip := func(*A, note) {}
-	rule := join.Fold(skip, skip, func(_ join.At[key], acc A) (text, bool) { return text{fmt.Sprint(acc)}, true })
-	blob := golden{join: concat(deadline, nil)}.write(t)
-	j := join.Must(join.New(deadline, rule.Anchor(func(key) window.Time { return window.Unix(100) }), nil))
-	return resume(must(newFunction(internal, flowjoin.Fixed(j))), internal, blob)
-}
-
-func TestChangedTypes(t *testing.T) {
-	got, err := foldInto[struct {
-		Added   int
-		Renamed string `yson:"text"`
-	}](t)
-	same(t, err, nil)
-	same(t, got, "{0 abX}")
-
-	_, err = foldInto[struct{ Text string }](t)
-	refused(t, err, "removed, renamed or given another type")
-	_, err = foldInto[struct {
-		Text []byte `yson:"text"`
-	}](t)
-	refused(t, err, "removed, renamed or given another type")
-}
-
 // FuzzBlob adds the right checksum, or the fuzzer would seldom get past it.
 func FuzzBlob(f *testing.F) {
 	var functions []*function
 	for i, g := range goldens() {
-		blob := must(os.ReadFile(g.path()))
-		f.Add(uint8(i), blob[:len(blob)-4])
+		for _, version := range []string{"v1", "v2"} {
+			blob := must(os.ReadFile(g.path(version)))
+			f.Add(uint8(i), blob[:len(blob)-4])
+		}
 		functions = append(functions, must(newFunction(internal, flowjoin.Fixed(g.join))))
 	}
 	f.Fuzz(func(t *testing.T, which uint8, body []byte) {

@@ -132,11 +132,11 @@ func newPlan[L, R any, K comparable, Out any](j *join.Join[L, R, K, Out], kind s
 	}
 	p := &plan[L, R, K, Out]{join: j, followStream: info.Options.FollowStream}
 	p.timing = timing{info.Window, info.Window.Shape(), info.Options.Filter.Grace(), info.Options.MaxRows != 0}
-	if kind != inRow {
-		p.header = newHeader(info)
-		return p, nil
-	}
 	var err error
+	if kind != inRow {
+		p.header, err = newHeader(info)
+		return p, err
+	}
 	p.accumulator, err = accumulatorOf(j)
 	return p, err
 }
