@@ -128,8 +128,9 @@ func (s *KeyState[L, R]) add(h operator.Held) {
 		s.Right = appendHeld(s.Right, h, h.Value.(*R))
 		s.RightRows++
 	}
-	if h.Reports && !s.GivesResult || h.Reports == s.GivesResult && h.Closes < s.Due {
-		s.Due, s.GivesResult = h.Closes, h.Reports
+	due := h.Closes.Sub(h.Sooner)
+	if h.Reports && !s.GivesResult || h.Reports == s.GivesResult && due < s.Due {
+		s.Due, s.GivesResult = due, h.Reports
 	}
 }
 

@@ -3,6 +3,7 @@ package operator
 import (
 	"cmp"
 	"slices"
+	"time"
 	"unsafe"
 
 	"github.com/streamjoin/streamjoin/internal/timeline"
@@ -339,8 +340,9 @@ func (o *groups[L, R]) Inspect(_ *Call[L, R], s *Groups[L, R], visit func(Held))
 
 // inspectSide shows the rows of a side. A shared row is shown once, with the last of its spans.
 func inspectSide[T, L, R any](cfg *Config, s *Groups[L, R], side window.Side, reports bool, grid *timeline.Line[T], off *offRows[T], visit func(Held)) {
+	var sooner time.Duration
 	show := func(t window.Time, span window.Span, row *T) timeline.Step {
-		visit(Held{Side: side, Time: t, Span: span, Closes: span.End.Add(cfg.Grace), Reports: reports, Value: row})
+		visit(Held{Side: side, Time: t, Span: span, Closes: span.End.Add(cfg.Grace), Sooner: sooner, Reports: reports, Value: row})
 		return timeline.Next
 	}
 	grid.Walk(window.Min, window.Max, func(item *timeline.Item[T], _ bool) timeline.Step {
@@ -354,9 +356,13 @@ func inspectSide[T, L, R any](cfg *Config, s *Groups[L, R], side window.Side, re
 	})
 	off.shared.Walk(window.Min, window.Max, func(item *timeline.Item[T], _ bool) timeline.Step {
 		var last window.Span
+		sooner = 0
 		through := item.At + window.Time(min(s.off.longest, length(window.Span{Start: item.At, End: window.Max})))
 		s.off.panes.Walk(item.At+1, through, func(p *timeline.Item[pane[tally]], _ bool) timeline.Step {
 			if span := spanOfPane(p); span.Contains(item.At) && p.Value.content.shares {
+				if last != (window.Span{}) {
+					sooner += time.Duration(span.End - last.End)
+				}
 				last = span
 			}
 			return timeline.Next

@@ -17,6 +17,8 @@
 package operator
 
 import (
+	"time"
+
 	"github.com/streamjoin/streamjoin/internal/timeline"
 	"github.com/streamjoin/streamjoin/internal/wire"
 	"github.com/streamjoin/streamjoin/watermark"
@@ -137,9 +139,10 @@ type Held struct {
 	Side    window.Side
 	Time    window.Time // of a row
 	Span    window.Span
-	Closes  window.Time // the watermark at which it closes
-	Met     bool        // it is a row that is known to have a partner
-	Reports bool        // its closing can give a result
-	Folded  bool        // it is an accumulator
-	Value   any         // a pointer to the row, or a copy of the accumulator
+	Closes  window.Time   // the watermark at which it closes
+	Sooner  time.Duration // how much earlier the first of its spans closes, if it has several
+	Met     bool          // it is a row that is known to have a partner
+	Reports bool          // its closing can give a result
+	Folded  bool          // it is an accumulator
+	Value   any           // a pointer to the row, or a copy of the accumulator
 }
