@@ -158,3 +158,12 @@ func overflowOr(err error) (Verdict, error) {
 	}
 	return 0, err
 }
+
+// apply gives an operator an event that c has admitted.
+func (c *call[L, R, K, Out]) apply(op operator.Operator[L, R], s operator.State, side window.Side, left *L, right *R) operator.Outcome {
+	c.Wake = window.Max
+	if side == window.Left {
+		return op.Left(&c.Call, s, left)
+	}
+	return op.Right(&c.Call, s, right)
+}

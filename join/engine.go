@@ -5,45 +5,18 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/streamjoin/streamjoin/internal/checkpoint"
 	"github.com/streamjoin/streamjoin/internal/keyspace"
 	"github.com/streamjoin/streamjoin/internal/operator"
 	"github.com/streamjoin/streamjoin/internal/table"
 	"github.com/streamjoin/streamjoin/internal/timeline"
 	"github.com/streamjoin/streamjoin/internal/wire"
-	"github.com/streamjoin/streamjoin/state"
 	"github.com/streamjoin/streamjoin/window"
 )
 
-// An engine is the half of a Runner that knows the type of its keys' states.
-type engine[L, R any, K comparable] interface {
-	// one takes the event whose key and row are in the call.
-	one(ctx context.Context, side window.Side, t window.Time) (Verdict, error)
-	// push takes events, sets their verdicts and counts them.
-	push(ctx context.Context, events []Event[L, R, K], count *verdictCounts) error
-	// fetchPlanned and takePlanned are the two halves of push, for Run.
-	fetchPlanned(events []Event[L, R, K], hashes []table.Hash)
-	takePlanned(ctx context.Context, events []Event[L, R, K], hashes []table.Hash, count *verdictCounts) (taken int, err error)
-	// advance fires the timers that are due at the call's watermark.
-	advance(ctx context.Context) error
-	// counts returns the numbers of keys and timers, and a time that no timer is before.
-	counts() (keys, timers int, earliest window.Time)
-
-	inspect(ctx context.Context, key *K, visit func(operator.Held)) error
-	measure(ctx context.Context, visit func(key *K, bytes int64)) error
-
-	canCache() bool
-	attach(seat checkpoint.Seat, shardOf func(K) int)
-	restore(ctx context.Context, stored *checkpoint.StoredKey, moved bool) error
-	resume(ctx context.Context) error
-	// flush also says whether its error has left the engine unusable.
-	flush(ctx context.Context) (records []state.Record, progress checkpoint.Progress, broken bool, err error)
-}
-
-// A stateEngine drives an operator over a keyspace. It is the keyspace's Model.
-type stateEngine[L, R any, K comparable, Out, S any] struct {
-	machine *machine[L, R, K, Out, S]
-	op      operator.Operator[L, R, S]
+// An engine is the inside of a Runner: it drives an operator over a keyspace, and is that keyspace's Model.
+type engine[L, R any, K comparable, Out any] struct {
+	values  *values
+	op      operator.Operator[L, R]
 	call    *call[L, R, K, Out]
 	cfg     *operator.Config
 	keyKind *keyKind[K]
@@ -61,25 +34,22 @@ type stateEngine[L, R any, K comparable, Out, S any] struct {
 	rightHeap func(*R) int
 }
 
-func (m *machine[L, R, K, Out, S]) newEngine(c *call[L, R, K, Out], opts RunnerOptions[K]) engine[L, R, K] {
-	j := c.join
-	e := &stateEngine[L, R, K, Out, S]{machine: m, op: m.op, call: c, cfg: j.cfg, keyKind: &j.keys, maxKeys: j.opts.MaxKeys, store: opts.Store}
+func newEngine[L, R any, K comparable, Out any](c *call[L, R, K, Out], opts RunnerOptions[K]) *engine[L, R, K, Out] {
+	j, m := c.join, c.join.values
+	e := &engine[L, R, K, Out]{values: m, op: j.op, call: c, cfg: j.cfg, keyKind: &j.keys, maxKeys: j.opts.MaxKeys, store: opts.Store}
 	e.direct = j.keys.plain && e.store == nil
 	e.space = &e.keys.Space
-	keyspace.Init[K, S](&e.keys, e, keyspace.Options{Pointers: m.traits.Pointers, Ordered: m.traits.Reports, Elsewhere: e.store != nil}, opts.Timers)
+	e.keys.Init(e, keyspace.Options{State: m.traits.Type, Pointers: m.traits.Pointers, Ordered: m.traits.Reports, Elsewhere: e.store != nil}, opts.Timers)
 	return e
 }
 
-func (*stateEngine[L, R, K, Out, S]) slot(entry *keyspace.Entry) *keyspace.Slot[K, S] {
-	return (*keyspace.Slot[K, S])(unsafe.Pointer(entry))
-}
-
-func (e *stateEngine[L, R, K, Out, S]) begin(ctx context.Context) {
+func (e *engine[L, R, K, Out]) begin(ctx context.Context) {
 	e.call.ctx = ctx
 	e.space.Begin(ctx)
 }
 
-func (e *stateEngine[L, R, K, Out, S]) one(ctx context.Context, side window.Side, t window.Time) (Verdict, error) {
+// one takes the event whose key and row are in the call.
+func (e *engine[L, R, K, Out]) one(ctx context.Context, side window.Side, t window.Time) (Verdict, error) {
 	e.begin(ctx)
 	c := e.call
 	if e.direct {
@@ -88,7 +58,8 @@ func (e *stateEngine[L, R, K, Out, S]) one(ctx context.Context, side window.Side
 	return e.takeAny(side, t, &c.left, &c.right)
 }
 
-func (e *stateEngine[L, R, K, Out, S]) push(ctx context.Context, events []Event[L, R, K], count *verdictCounts) (err error) {
+// push takes events, sets their verdicts and counts them.
+func (e *engine[L, R, K, Out]) push(ctx context.Context, events []Event[L, R, K], count *verdictCounts) (err error) {
 	e.begin(ctx)
 	if !e.direct {
 		return e.pushAny(events, count)
@@ -114,7 +85,7 @@ func (e *stateEngine[L, R, K, Out, S]) push(ctx context.Context, events []Event[
 }
 
 // take is the way of an event whose key is ready to be looked up, when states are in the keyspace.
-func (e *stateEngine[L, R, K, Out, S]) take(side window.Side, key *K, hash table.Hash, t window.Time, left *L, right *R) (Verdict, error) {
+func (e *engine[L, R, K, Out]) take(side window.Side, key *K, hash table.Hash, t window.Time, left *L, right *R) (Verdict, error) {
 	c := e.call
 	c.turnTo(key)
 	if verdict, err := e.cfg.Admit(&c.Context, side, t); Verdict(verdict) != Accepted {
@@ -126,13 +97,13 @@ func (e *stateEngine[L, R, K, Out, S]) take(side window.Side, key *K, hash table
 	}
 	outcome := operator.Full | operator.Empty
 	if !entry.Vacant() || !e.space.Full(e.maxKeys) {
-		outcome = e.machine.apply(c, &e.slot(entry).State, side, left, right)
+		outcome = c.apply(e.op, e.space.State(entry), side, left, right)
 	}
 	return e.settle(ref, entry, outcome)
 }
 
 // settle tells the keyspace what an event has done to a key.
-func (e *stateEngine[L, R, K, Out, S]) settle(ref keyspace.Ref, entry *keyspace.Entry, outcome operator.Outcome) (Verdict, error) {
+func (e *engine[L, R, K, Out]) settle(ref keyspace.Ref, entry *keyspace.Entry, outcome operator.Outcome) (Verdict, error) {
 	err := e.call.err
 	switch {
 	case err != nil:
@@ -148,7 +119,7 @@ func (e *stateEngine[L, R, K, Out, S]) settle(ref keyspace.Ref, entry *keyspace.
 }
 
 // pushAny is push for an engine that is not direct.
-func (e *stateEngine[L, R, K, Out, S]) pushAny(events []Event[L, R, K], count *verdictCounts) (err error) {
+func (e *engine[L, R, K, Out]) pushAny(events []Event[L, R, K], count *verdictCounts) (err error) {
 	chunkSize := table.Burst
 	if e.store != nil {
 		chunkSize = storeLookahead
@@ -180,7 +151,7 @@ func (e *stateEngine[L, R, K, Out, S]) pushAny(events []Event[L, R, K], count *v
 }
 
 // takeAny is the way of an event, whose key is in the call, on an engine that is not direct.
-func (e *stateEngine[L, R, K, Out, S]) takeAny(side window.Side, t window.Time, left *L, right *R) (verdict Verdict, err error) {
+func (e *engine[L, R, K, Out]) takeAny(side window.Side, t window.Time, left *L, right *R) (verdict Verdict, err error) {
 	key := &e.call.ownKey
 	switch {
 	case !e.keyKind.plain && !e.keyKind.prepare(key):
@@ -205,7 +176,7 @@ func (e *stateEngine[L, R, K, Out, S]) takeAny(side window.Side, t window.Time, 
 }
 
 // charge tells the cache what an accepted event may have added to memory. Arrays grow by doubling, hence twice the row.
-func (e *stateEngine[L, R, K, Out, S]) charge(side window.Side, left *L, right *R) {
+func (e *engine[L, R, K, Out]) charge(side window.Side, left *L, right *R) {
 	const perSpan = 32
 	bytes := perSpan * len(e.call.Spans)
 	if side == window.Left {
@@ -224,7 +195,7 @@ func sizeOfRow[T any](row *T, heap func(*T) int) int {
 	return size
 }
 
-func (e *stateEngine[L, R, K, Out, S]) fetch(keys []K) {
+func (e *engine[L, R, K, Out]) fetch(keys []K) {
 	var hashes [table.Burst]table.Hash
 	keys = keys[:min(len(keys), table.Burst)]
 	for i := range keys {
@@ -233,7 +204,8 @@ func (e *stateEngine[L, R, K, Out, S]) fetch(keys []K) {
 	e.space.Fetch(hashes[:len(keys)])
 }
 
-func (e *stateEngine[L, R, K, Out, S]) advance(ctx context.Context) error {
+// advance fires the timers that are due at the call's watermark.
+func (e *engine[L, R, K, Out]) advance(ctx context.Context) error {
 	if e.space.Idle(e.call.Watermark()) {
 		return nil
 	}
@@ -241,7 +213,7 @@ func (e *stateEngine[L, R, K, Out, S]) advance(ctx context.Context) error {
 	return e.fireDue()
 }
 
-func (e *stateEngine[L, R, K, Out, S]) fireDue() (err error) {
+func (e *engine[L, R, K, Out]) fireDue() (err error) {
 	if e.space.OnDisk() {
 		defer timeline.Recover(&err)
 	}
@@ -249,16 +221,16 @@ func (e *stateEngine[L, R, K, Out, S]) fireDue() (err error) {
 }
 
 // Fire implements keyspace.Model.
-func (e *stateEngine[L, R, K, Out, S]) Fire(ref keyspace.Ref, entry *keyspace.Entry, now window.Time) (err error) {
+func (e *engine[L, R, K, Out]) Fire(ref keyspace.Ref, entry *keyspace.Entry, now window.Time) (err error) {
 	c := e.call
-	c.turnTo(&e.slot(entry).Key)
+	c.turnTo(keyspace.Key[K](entry))
 	var outcome operator.Outcome
 	var due window.Time
 	if e.store == nil {
-		outcome, due = e.fireState(&e.slot(entry).State, now)
+		outcome, due = e.fireState(e.space.State(entry), now)
 		err = c.err
 	} else {
-		outcome, due, err = e.fireStored(&e.slot(entry).Key, now)
+		outcome, due, err = e.fireStored(keyspace.Key[K](entry), now)
 	}
 	switch {
 	case err != nil:
@@ -271,7 +243,7 @@ func (e *stateEngine[L, R, K, Out, S]) Fire(ref keyspace.Ref, entry *keyspace.En
 }
 
 // fireState closes what is due by now, and returns when the rest is next due.
-func (e *stateEngine[L, R, K, Out, S]) fireState(s *S, now window.Time) (operator.Outcome, window.Time) {
+func (e *engine[L, R, K, Out]) fireState(s operator.State, now window.Time) (operator.Outcome, window.Time) {
 	outcome := e.op.Fire(&e.call.Call, s, now)
 	if outcome&operator.Empty != 0 {
 		return outcome, window.Max
@@ -279,22 +251,17 @@ func (e *stateEngine[L, R, K, Out, S]) fireState(s *S, now window.Time) (operato
 	return outcome, max(e.op.Due(&e.call.Call, s), now.Add(1)) // even a window that is not pure must not stop time
 }
 
-func (e *stateEngine[L, R, K, Out, S]) counts() (keys, timers int, earliest window.Time) {
+// counts returns the numbers of keys and timers, and a time that no timer is before.
+func (e *engine[L, R, K, Out]) counts() (keys, timers int, earliest window.Time) {
 	return e.space.Len(), e.space.Timers(), e.space.Earliest()
 }
 
 // Heap implements keyspace.Model.
-func (e *stateEngine[L, R, K, Out, S]) Heap(entry *keyspace.Entry) int {
-	return e.op.Heap(&e.slot(entry).State)
-}
-
-// Forget implements keyspace.Model.
-func (e *stateEngine[L, R, K, Out, S]) Forget(entry *keyspace.Entry) {
-	var zero S
-	e.slot(entry).State = zero
+func (e *engine[L, R, K, Out]) Heap(entry *keyspace.Entry) int {
+	return e.op.Heap(e.space.State(entry))
 }
 
 // Decode implements keyspace.Model.
-func (e *stateEngine[L, R, K, Out, S]) Decode(r *wire.Reader, entry *keyspace.Entry, open timeline.Opener) {
-	e.op.Decode(r, &e.slot(entry).State, open)
+func (e *engine[L, R, K, Out]) Decode(r *wire.Reader, entry *keyspace.Entry, open timeline.Opener) {
+	e.op.Decode(r, e.space.State(entry), open)
 }

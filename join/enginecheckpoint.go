@@ -15,9 +15,9 @@ import (
 
 // This file moves an engine's states into and out of a checkpoint, and shows them to an operator.
 
-func (e *stateEngine[L, R, K, Out, S]) canCache() bool { return e.store == nil }
+func (e *engine[L, R, K, Out]) canCache() bool { return e.store == nil }
 
-func (e *stateEngine[L, R, K, Out, S]) attach(seat checkpoint.Seat, shardOf func(K) int) {
+func (e *engine[L, R, K, Out]) attach(seat checkpoint.Seat, shardOf func(K) int) {
 	e.keys.Attach(seat, e.keyKind.wire, shardOf)
 	e.call.Added = int(seat.Rows)
 	if e.space.OnDisk() {
@@ -25,18 +25,19 @@ func (e *stateEngine[L, R, K, Out, S]) attach(seat checkpoint.Seat, shardOf func
 	}
 }
 
-func (e *stateEngine[L, R, K, Out, S]) restore(ctx context.Context, stored *checkpoint.StoredKey, moved bool) (err error) {
+func (e *engine[L, R, K, Out]) restore(ctx context.Context, stored *checkpoint.StoredKey, moved bool) (err error) {
 	defer timeline.Recover(&err)
 	e.begin(ctx)
 	return e.space.Restore(stored, moved)
 }
 
-func (e *stateEngine[L, R, K, Out, S]) resume(ctx context.Context) error {
+func (e *engine[L, R, K, Out]) resume(ctx context.Context) error {
 	e.begin(ctx)
 	return e.space.Resume()
 }
 
-func (e *stateEngine[L, R, K, Out, S]) flush(ctx context.Context) ([]state.Record, checkpoint.Progress, bool, error) {
+// flush also says whether its error has left the engine unusable.
+func (e *engine[L, R, K, Out]) flush(ctx context.Context) ([]state.Record, checkpoint.Progress, bool, error) {
 	e.begin(ctx)
 	records, progress, err := e.space.Flush()
 	progress.Rows = int64(e.call.Added)
@@ -44,7 +45,7 @@ func (e *stateEngine[L, R, K, Out, S]) flush(ctx context.Context) ([]state.Recor
 }
 
 // Encode implements keyspace.Model.
-func (e *stateEngine[L, R, K, Out, S]) Encode(w *wire.Writer, entry *keyspace.Entry, open timeline.Opener) {
+func (e *engine[L, R, K, Out]) Encode(w *wire.Writer, entry *keyspace.Entry, open timeline.Opener) {
 	s, err := e.stateOf(entry)
 	if err != nil {
 		w.Fail(err)
@@ -54,15 +55,15 @@ func (e *stateEngine[L, R, K, Out, S]) Encode(w *wire.Writer, entry *keyspace.En
 }
 
 // Restore implements keyspace.Model.
-func (e *stateEngine[L, R, K, Out, S]) Restore(entry *keyspace.Entry, stored *checkpoint.StoredKey, open timeline.Opener) (due window.Time, err error) {
-	c, s := e.call, &e.slot(entry).State
-	var v loaded[L, R, S]
+func (e *engine[L, R, K, Out]) Restore(entry *keyspace.Entry, stored *checkpoint.StoredKey, open timeline.Opener) (due window.Time, err error) {
+	c, s := e.call, e.space.State(entry)
+	var v loaded
 	if e.store != nil {
-		v, err = e.loadStored(&e.slot(entry).Key, false, true)
+		v, err = e.loadStored(keyspace.Key[K](entry), false, true)
 		if err != nil {
 			return 0, err
 		}
-		s = &v.value.State
+		s = v.value.State
 	}
 	if stored.Version == 1 {
 		err = operator.DecodeV1(e.op, stored.State, stored.Layouts, s)
@@ -72,21 +73,21 @@ func (e *stateEngine[L, R, K, Out, S]) Restore(entry *keyspace.Entry, stored *ch
 		err = r.End()
 	}
 	if err != nil {
-		return 0, fmt.Errorf("key %v: %w", e.slot(entry).Key, err)
+		return 0, fmt.Errorf("key %v: %w", *keyspace.Key[K](entry), err)
 	}
-	if !e.machine.bare && e.op.Empty(s) {
-		return 0, fmt.Errorf("the key %v is empty: %w", e.slot(entry).Key, wire.ErrCorrupt)
+	if !e.values.bare && e.op.Empty(s) {
+		return 0, fmt.Errorf("the key %v is empty: %w", *keyspace.Key[K](entry), wire.ErrCorrupt)
 	}
-	c.turnTo(&e.slot(entry).Key)
+	c.turnTo(keyspace.Key[K](entry))
 	c.Added += e.op.Rows(s)
 	due = e.op.Due(&c.Call, s)
 	if e.store != nil {
-		err = save(c.ctx, e.store, &e.slot(entry).Key, v.asStored, operator.Changed)
+		err = save(c.ctx, e.store, keyspace.Key[K](entry), v.asStored, operator.Changed)
 	}
 	return due, err
 }
 
-func (e *stateEngine[L, R, K, Out, S]) inspect(ctx context.Context, key *K, visit func(operator.Held)) (err error) {
+func (e *engine[L, R, K, Out]) inspect(ctx context.Context, key *K, visit func(operator.Held)) (err error) {
 	if !e.keyKind.prepare(key) {
 		return nil
 	}
@@ -109,7 +110,7 @@ func (e *stateEngine[L, R, K, Out, S]) inspect(ctx context.Context, key *K, visi
 	return e.space.Relieve()
 }
 
-func (e *stateEngine[L, R, K, Out, S]) measure(ctx context.Context, visit func(key *K, bytes int64)) error {
+func (e *engine[L, R, K, Out]) measure(ctx context.Context, visit func(key *K, bytes int64)) error {
 	e.begin(ctx)
 	return e.keys.Measure(func(entry *keyspace.Entry) (int, error) {
 		s, err := e.stateOf(entry)

@@ -12,7 +12,7 @@ import (
 
 // fetchPlanned hashes the keys of at most table.Burst events, and brings their states into the processor's cache.
 // It gives the verdict Outside to an event whose key equals nothing, and no verdict to any other.
-func (e *stateEngine[L, R, K, Out, S]) fetchPlanned(events []Event[L, R, K], hashes []table.Hash) {
+func (e *engine[L, R, K, Out]) fetchPlanned(events []Event[L, R, K], hashes []table.Hash) {
 	for i := range events {
 		ev := &events[i]
 		if e.keyKind.plain || e.keyKind.prepare(&ev.Key) {
@@ -28,7 +28,7 @@ func (e *stateEngine[L, R, K, Out, S]) fetchPlanned(events []Event[L, R, K], has
 
 // takePlanned takes events that have been through fetchPlanned, sets their verdicts and counts them. It stops after
 // the first that is not accepted, and returns how many it took.
-func (e *stateEngine[L, R, K, Out, S]) takePlanned(ctx context.Context, events []Event[L, R, K], hashes []table.Hash, count *verdictCounts) (taken int, err error) {
+func (e *engine[L, R, K, Out]) takePlanned(ctx context.Context, events []Event[L, R, K], hashes []table.Hash, count *verdictCounts) (taken int, err error) {
 	e.begin(ctx)
 	for i := range events {
 		ev := &events[i]

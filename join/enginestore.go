@@ -19,7 +19,7 @@ var errStoreNotEmpty = errors.New("a Runner's store must be empty at the start, 
 	"clear it, and use Restore to carry state over a restart")
 
 // tellStore names the keys in e.next to a store that gains from it.
-func (e *stateEngine[L, R, K, Out, S]) tellStore() error {
+func (e *engine[L, R, K, Out]) tellStore() error {
 	prefetcher, ok := e.store.(state.Prefetcher[K])
 	if !ok || len(e.next) == 0 {
 		return nil
@@ -31,28 +31,28 @@ func (e *stateEngine[L, R, K, Out, S]) tellStore() error {
 }
 
 // Expect implements keyspace.Model.
-func (e *stateEngine[L, R, K, Out, S]) Expect(refs []keyspace.Ref) error {
+func (e *engine[L, R, K, Out]) Expect(refs []keyspace.Ref) error {
 	e.next = e.next[:0]
 	for _, ref := range refs {
 		if entry := e.space.At(ref); !entry.Vacant() {
-			e.next = append(e.next, e.slot(entry).Key)
+			e.next = append(e.next, *keyspace.Key[K](entry))
 		}
 	}
 	return e.tellStore()
 }
 
 // loadStored returns a key's value, and checks that the store agrees with the Runner on whether the key holds state.
-func (e *stateEngine[L, R, K, Out, S]) loadStored(key *K, held, create bool) (loaded[L, R, S], error) {
-	v, err := e.machine.load(e.call.ctx, e.store, key, create)
+func (e *engine[L, R, K, Out]) loadStored(key *K, held, create bool) (loaded, error) {
+	v, err := load(e.call.ctx, e.values, e.store, key, create)
 	if err != nil {
 		return v, err
 	}
-	if v.value == nil && e.machine.bare { // a store need not keep a zero accumulator
-		v.asStored = e.machine.fresh()
+	if v.value == nil && e.values.bare { // a store need not keep a zero accumulator
+		v.asStored = e.values.fresh()
 		v.value = operator.Unwrap(e.op, v.asStored)
 	}
-	switch isEmpty := v.value == nil || e.op.Empty(&v.value.State); {
-	case held && isEmpty && !e.machine.bare:
+	switch isEmpty := v.value == nil || e.op.Empty(v.value.State); {
+	case held && isEmpty && !e.values.bare:
 		return v, fmt.Errorf("join: the store has lost the state of key %v", *key)
 	case !held && !isEmpty:
 		return v, fmt.Errorf("join: the store holds state for key %v that this Runner did not put there: %w", *key, errStoreNotEmpty)
@@ -60,7 +60,7 @@ func (e *stateEngine[L, R, K, Out, S]) loadStored(key *K, held, create bool) (lo
 	return v, nil
 }
 
-func (e *stateEngine[L, R, K, Out, S]) takeStored(side window.Side, key *K, t window.Time, left *L, right *R) (Verdict, error) {
+func (e *engine[L, R, K, Out]) takeStored(side window.Side, key *K, t window.Time, left *L, right *R) (Verdict, error) {
 	verdict, err := e.tryStored(side, key, t, left, right)
 	if !errors.Is(err, state.ErrFull) || e.call.err != nil {
 		return verdict, err
@@ -75,7 +75,7 @@ func (e *stateEngine[L, R, K, Out, S]) takeStored(side window.Side, key *K, t wi
 	return e.takeStored(side, key, t, left, right)
 }
 
-func (e *stateEngine[L, R, K, Out, S]) tryStored(side window.Side, key *K, t window.Time, left *L, right *R) (Verdict, error) {
+func (e *engine[L, R, K, Out]) tryStored(side window.Side, key *K, t window.Time, left *L, right *R) (Verdict, error) {
 	c := e.call
 	c.turnTo(key)
 	if verdict, err := e.cfg.Admit(&c.Context, side, t); Verdict(verdict) != Accepted {
@@ -93,7 +93,7 @@ func (e *stateEngine[L, R, K, Out, S]) tryStored(side window.Side, key *K, t win
 	v, err := e.loadStored(key, held, true)
 	if err == nil {
 		c.holdLimit = holdAll
-		outcome = e.machine.apply(c, &v.value.State, side, left, right)
+		outcome = c.apply(e.op, v.value.State, side, left, right)
 		err = save(c.ctx, e.store, key, v.asStored, outcome)
 	}
 	if err != nil { // the store has left the key as it was
@@ -116,19 +116,19 @@ func (e *stateEngine[L, R, K, Out, S]) tryStored(side window.Side, key *K, t win
 
 // cleanUpExactly ends lazy clean-up, the first time that the store is full, and reports whether that has freed anything.
 // No event may be refused for the sake of rows that have closed.
-func (e *stateEngine[L, R, K, Out, S]) cleanUpExactly() (freed bool, err error) {
+func (e *engine[L, R, K, Out]) cleanUpExactly() (freed bool, err error) {
 	c := e.call
-	if c.Exact || !e.machine.traits.Lazy {
+	if c.Exact || !e.values.traits.Lazy {
 		return false, nil
 	}
 	c.Exact = true
 	rows := c.Added
 	err = e.space.Resident(func(ref keyspace.Ref, entry *keyspace.Entry) error {
-		v, err := e.loadStored(&e.slot(entry).Key, true, false)
+		v, err := e.loadStored(keyspace.Key[K](entry), true, false)
 		if err != nil {
 			return err
 		}
-		return e.space.Hasten(ref, entry, e.op.Due(&c.Call, &v.value.State))
+		return e.space.Hasten(ref, entry, e.op.Due(&c.Call, v.value.State))
 	})
 	if err == nil {
 		err = e.fireDue()
@@ -136,14 +136,14 @@ func (e *stateEngine[L, R, K, Out, S]) cleanUpExactly() (freed bool, err error) 
 	return c.Added != rows, err
 }
 
-func (e *stateEngine[L, R, K, Out, S]) fireStored(key *K, now window.Time) (outcome operator.Outcome, due window.Time, err error) {
+func (e *engine[L, R, K, Out]) fireStored(key *K, now window.Time) (outcome operator.Outcome, due window.Time, err error) {
 	c := e.call
 	v, err := e.loadStored(key, true, false)
 	if err != nil {
 		return 0, 0, err
 	}
 	c.holdLimit = holdSome
-	outcome, due = e.fireState(&v.value.State, now)
+	outcome, due = e.fireState(v.value.State, now)
 	if c.err != nil {
 		return 0, 0, c.err
 	}
@@ -154,13 +154,13 @@ func (e *stateEngine[L, R, K, Out, S]) fireStored(key *K, now window.Time) (outc
 }
 
 // stateOf returns the state of a key that holds some, wherever it is. The caller must not change it.
-func (e *stateEngine[L, R, K, Out, S]) stateOf(entry *keyspace.Entry) (*S, error) {
+func (e *engine[L, R, K, Out]) stateOf(entry *keyspace.Entry) (operator.State, error) {
 	if e.store == nil {
-		return &e.slot(entry).State, nil
+		return e.space.State(entry), nil
 	}
-	v, err := e.loadStored(&e.slot(entry).Key, true, false)
+	v, err := e.loadStored(keyspace.Key[K](entry), true, false)
 	if err != nil {
 		return nil, err
 	}
-	return &v.value.State, nil
+	return v.value.State, nil
 }

@@ -92,7 +92,7 @@ func (j *Join[L, R, K, Out]) onEvent(c *call[L, R, K, Out], h *Host[K, Out], sid
 	if verdict, err := j.cfg.Admit(&c.Context, side, t); Verdict(verdict) != Accepted {
 		return Verdict(verdict), err
 	}
-	if verdict, err := j.mechanism.hostEvent(c, h.State, side); verdict != Accepted {
+	if verdict, err := j.hostEvent(c, h.State, side); verdict != Accepted {
 		return verdict, err
 	}
 	for _, timer := range c.Timers {
@@ -118,7 +118,7 @@ func (j *Join[L, R, K, Out]) OnTimer(ctx context.Context, h *Host[K, Out], key K
 		return err
 	}
 	c.turnTo(&c.ownKey)
-	if err := j.mechanism.hostTimer(c, h.State, at); err != nil {
+	if err := j.hostTimer(c, h.State, at); err != nil {
 		return err
 	}
 	return c.release()
@@ -144,4 +144,30 @@ func (j *Join[L, R, K, Out]) borrow(ctx context.Context, h *Host[K, Out], key K,
 	c.Timers, c.Stopped, c.err = c.Timers[:0], false, nil
 	c.discard() // the last call may have been refused
 	return c, nil
+}
+
+func (j *Join[L, R, K, Out]) hostEvent(c *call[L, R, K, Out], store StateStore[K], side window.Side) (Verdict, error) {
+	v, err := load(c.ctx, j.values, store, c.key, true)
+	if err != nil {
+		return overflowOr(err)
+	}
+	unarmed := j.values.bare && v.value.Unarmed()
+	outcome := c.apply(j.op, v.value.State, side, &c.left, &c.right)
+	v.value.NoteTimers(&c.Context, j.values.bare, unarmed)
+	if err := save(c.ctx, store, c.key, v.asStored, outcome); err != nil {
+		return overflowOr(err)
+	}
+	return verdictOf(outcome), nil
+}
+
+func (j *Join[L, R, K, Out]) hostTimer(c *call[L, R, K, Out], store StateStore[K], at window.Time) error {
+	v, err := load(c.ctx, j.values, store, c.key, false)
+	if err != nil || v.value == nil {
+		return err
+	}
+	outcome := j.op.Fire(&c.Call, v.value.State, v.value.Closing(at))
+	if c.err != nil {
+		return c.err
+	}
+	return save(c.ctx, store, c.key, v.asStored, outcome)
 }

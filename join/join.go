@@ -30,13 +30,14 @@ type StateStore[K comparable] = state.Store[K]
 type Join[L, R any, K comparable, Out any] struct {
 	optionsCopy
 
-	opts      Options // with the defaults filled in
-	cfg       *operator.Config
-	rule      Rule[L, R, K, Out]
-	mechanism mechanism[L, R, K, Out] // nil unless the Join is from New
-	types     []storedType            // of the rows, or of a fold's accumulator
-	keys      keyKind[K]
-	monitor   *Monitor // set by Watch
+	opts    Options // with the defaults filled in
+	cfg     *operator.Config
+	rule    Rule[L, R, K, Out]
+	op      operator.Operator[L, R] // nil unless the Join is from New
+	values  *values
+	types   []storedType // of the rows, or of a fold's accumulator
+	keys    keyKind[K]
+	monitor *Monitor // set by Watch
 }
 
 // optionsCopy gives a Join the fields that programs can read. The join itself never does.
@@ -88,7 +89,8 @@ func New[L, R any, K comparable, Out any](w Window, rule Rule[L, R, K, Out], opt
 		return nil, err
 	}
 	j.Options, j.cfg, j.keys = j.opts, cfg, keyKindOf[K](j.opts.Codecs)
-	j.mechanism, j.types = rule.build(j)
+	j.op, j.types = rule.build(j)
+	j.values = newValues(j.op)
 	cfg.Types = typesByRole(j.types)
 	return j, nil
 }
@@ -102,7 +104,7 @@ func Must[L, R any, K comparable, Out any](j *Join[L, R, K, Out], err error) *Jo
 }
 
 // built reports whether j is from New.
-func (j *Join[L, R, K, Out]) built() bool { return j != nil && j.mechanism != nil }
+func (j *Join[L, R, K, Out]) built() bool { return j != nil && j.op != nil }
 
 // Info describes a join, for hosts and test kits.
 type Info struct {
@@ -138,5 +140,5 @@ func (j *Join[L, R, K, Out]) NewStore() StateStore[K] {
 	if !j.built() { // any Host will report that
 		return nil
 	}
-	return j.mechanism.newStore(j.opts.MaxKeys)
+	return &memoryStore[K]{state.NewMemory[K, operator.BareValue](j.opts.MaxKeys), j.values}
 }

@@ -26,8 +26,8 @@ type Rule[L, R any, K comparable, Out any] struct {
 	kind    operator.Kind
 	missing bool // a function was nil
 	merges  bool // it is a MergingFold
-	// build returns the mechanism for a join whose settings have been checked, and the types that it stores.
-	build func(*Join[L, R, K, Out]) (mechanism[L, R, K, Out], []storedType)
+	// build returns the operator for a join whose settings have been checked, and the types that it stores.
+	build func(*Join[L, R, K, Out]) (operator.Operator[L, R], []storedType)
 
 	// rows gives the result for a pair or, if one is nil, for the other row alone. It keeps neither pointer.
 	rows func(*call[L, R, K, Out], At[K], *L, *R) Out
@@ -103,7 +103,7 @@ func MergingFold[L, R any, K comparable, Out, A any](left func(*A, L), right fun
 	return Rule[L, R, K, Out]{
 		kind: operator.Fold, missing: left == nil || right == nil || result == nil, merges: merge != nil,
 		whole: func(at At[K], acc any) (Out, bool) { return result(at, *acc.(*A)) },
-		build: func(j *Join[L, R, K, Out]) (mechanism[L, R, K, Out], []storedType) {
+		build: func(j *Join[L, R, K, Out]) (operator.Operator[L, R], []storedType) {
 			return buildFold(j, operator.Folder[L, R, A]{Left: left, Right: right, Merge: merge})
 		},
 	}

@@ -18,8 +18,8 @@ import (
 type Runner[L, R any, K comparable, Out any] struct {
 	join   *Join[L, R, K, Out]
 	call   *call[L, R, K, Out]
-	engine engine[L, R, K] // nil if the Runner could not be made
-	err    error           // errBusy during a call
+	engine *engine[L, R, K, Out] // nil if the Runner could not be made
+	err    error                 // errBusy during a call
 
 	inputs [2]window.Time
 	// closed is how far spans had closed in an earlier run. They stay closed, even if the grace has grown.
@@ -82,7 +82,7 @@ func NewRunnerWith[L, R any, K comparable, Out any](j *Join[L, R, K, Out], opts 
 	default:
 		r.call = newCall(j)
 		r.call.emit = emit
-		r.engine = j.mechanism.newEngine(r.call, opts)
+		r.engine = newEngine(r.call, opts)
 	}
 	return r
 }

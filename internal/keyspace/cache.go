@@ -3,6 +3,7 @@ package keyspace
 import (
 	"fmt"
 	"math"
+	"reflect"
 
 	"github.com/streamjoin/streamjoin/internal/checkpoint"
 	"github.com/streamjoin/streamjoin/internal/table"
@@ -168,7 +169,7 @@ func (k *Space) evict(ref Ref) error {
 		k.disarm(e)
 	}
 	e.birth = 0
-	k.model.Forget(e)
+	reflect.NewAt(k.opts.State, k.State(e)).Elem().SetZero()
 	k.changes.setRecords(ref, 0)
 	k.cache.setStoredTurn(ref, checkpoint.Turn{})
 	k.table.Remove(ref)

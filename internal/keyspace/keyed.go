@@ -12,17 +12,11 @@ import (
 	"github.com/streamjoin/streamjoin/window"
 )
 
-// A Slot is the whole of an entry, in a Space with keys K and states S.
-type Slot[K comparable, S any] struct {
-	entry Entry
-	Key   K
-	State S
-}
-
-// keyOffset is where a Slot has its key. No type needs a wider alignment than the size of an Entry gives.
+// An entry of the table is an Entry, then the key, and then the state. No type needs a wider alignment than the size of an Entry gives.
 const keyOffset = unsafe.Sizeof(Entry{})
 
-func keyOf[K comparable](e *Entry) *K { return (*K)(unsafe.Add(unsafe.Pointer(e), keyOffset)) }
+// Key returns the key of an entry.
+func Key[K comparable](e *Entry) *K { return (*K)(unsafe.Add(unsafe.Pointer(e), keyOffset)) }
 
 // Keyed is a Space with the methods that need the type of its keys.
 type Keyed[K comparable] struct {
@@ -45,13 +39,12 @@ type keyed interface {
 	locate(data []byte, version int, layouts wire.Layouts) (ref Ref, e *Entry, added bool, err error)
 }
 
-// Init readies the zero Keyed for states of type S. The timers go to queue, unless that is nil.
-func Init[K comparable, S any](k *Keyed[K], model Model, opts Options, queue watermark.TimerQueue[K]) {
-	var slot Slot[K, S]
-	k.init(reflect.TypeFor[Slot[K, S]](), unsafe.Offsetof(slot.State), model, opts, queue)
-}
-
-func (k *Keyed[K]) init(slot reflect.Type, stateOffset uintptr, model Model, opts Options, queue watermark.TimerQueue[K]) {
+// Init readies the zero Keyed. The timers go to queue, unless that is nil.
+func (k *Keyed[K]) Init(model Model, opts Options, queue watermark.TimerQueue[K]) {
+	slot := reflect.StructOf([]reflect.StructField{
+		{Name: "Entry", Type: reflect.TypeFor[Entry]()}, {Name: "Key", Type: reflect.TypeFor[K]()}, {Name: "State", Type: opts.State},
+	})
+	stateOffset := slot.Field(2).Offset
 	var pointers []uintptr
 	for _, offset := range opts.Pointers {
 		pointers = append(pointers, stateOffset+offset)
@@ -59,6 +52,7 @@ func (k *Keyed[K]) init(slot reflect.Type, stateOffset uintptr, model Model, opt
 	s := &k.Space
 	table.Init[K](&s.table, slot, keyOffset, pointers...)
 	s.entrySize, s.keyed, s.model, s.opts, s.births = int(slot.Size()), k, model, opts, newCounter(0, 0, 1)
+	s.stateOffset = stateOffset
 	s.earliest, s.popped = window.Max, window.Min
 	k.hasher = table.NewHasher[K]()
 	if queue != nil {
@@ -90,18 +84,18 @@ func (k *Keyed[K]) Open(key *K, hash table.Hash) (Ref, *Entry, error) {
 
 func entryOf(h *table.Header) *Entry { return (*Entry)(unsafe.Pointer(h)) }
 
-func (k *Keyed[K]) key(e *Entry) any     { return *keyOf[K](e) }
-func (k *Keyed[K]) shardOf(e *Entry) int { return k.sharder(*keyOf[K](e)) }
+func (k *Keyed[K]) key(e *Entry) any     { return *Key[K](e) }
+func (k *Keyed[K]) shardOf(e *Entry) int { return k.sharder(*Key[K](e)) }
 
 func (k *Keyed[K]) heap(e *Entry) int {
 	if k.keyHeap == nil {
 		return 0
 	}
-	return k.keyHeap(keyOf[K](e))
+	return k.keyHeap(Key[K](e))
 }
 
 func (k *Keyed[K]) appendKey(dst []byte, e *Entry) ([]byte, error) {
-	return k.keyType.Append(dst, keyOf[K](e))
+	return k.keyType.Append(dst, Key[K](e))
 }
 
 func (k *Keyed[K]) decode(data []byte, version int, layouts wire.Layouts) (*K, error) {
@@ -131,7 +125,7 @@ func (k *Keyed[K]) Measure(stateHeap func(*Entry) (int, error), visit func(key *
 		k.keyHeap = wire.HeapSize[K]()
 		return s.Resident(func(_ Ref, e *Entry) error {
 			size, err := stateHeap(e)
-			visit(keyOf[K](e), int64(s.entrySize+size+k.heap(e)))
+			visit(Key[K](e), int64(s.entrySize+size+k.heap(e)))
 			return err
 		})
 	}

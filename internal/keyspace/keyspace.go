@@ -13,6 +13,7 @@ package keyspace
 
 import (
 	"context"
+	"reflect"
 	"unsafe"
 
 	"github.com/streamjoin/streamjoin/internal/checkpoint"
@@ -26,7 +27,7 @@ import (
 // A Ref names a key's entry. It holds until the key is removed, or until Advance or Relieve is called.
 type Ref = table.Ref
 
-// An Entry is the start of what a Space holds for a key. The key and its state follow it: see [Slot].
+// An Entry is the start of what a Space holds for a key. The key and its state follow it: see [Key] and [Space.State].
 type Entry struct {
 	table.Header
 	// birth orders keys whose timers are due together: see checkpoint.Turn. It is 0 while the entry is vacant.
@@ -50,12 +51,11 @@ type Model interface {
 	Restore(e *Entry, stored *checkpoint.StoredKey, open timeline.Opener) (window.Time, error)
 	// Heap estimates the memory that a state points to.
 	Heap(e *Entry) int
-	// Forget makes a state zero.
-	Forget(e *Entry)
 }
 
 // Options say what kind of Space to make.
 type Options struct {
+	State reflect.Type // of a key's state
 	// Pointers are the offsets in a state of the pointers that Fetch is to follow.
 	Pointers []uintptr
 	// Ordered says that timers can give results. They then fire one at a time, in the order of their turns.
@@ -67,12 +67,13 @@ type Options struct {
 // A Space is the keys of one Runner. It is for one goroutine at a time. Like its table, it is not generic: the few
 // methods that need the type of the keys are on [Keyed], and the [Model] knows that of the states.
 type Space struct {
-	table     table.Table
-	entrySize int
-	keyed     keyed
-	model     Model
-	opts      Options
-	ctx       context.Context // of the Runner's call in progress
+	table       table.Table
+	entrySize   int
+	stateOffset uintptr
+	keyed       keyed
+	model       Model
+	opts        Options
+	ctx         context.Context // of the Runner's call in progress
 
 	keys     int // that hold state
 	resident int // those of them that are in memory
@@ -115,6 +116,9 @@ func (k *Space) Fetch(hashes []table.Hash) { k.table.Fetch(hashes) }
 
 // At returns an entry.
 func (k *Space) At(ref Ref) *Entry { return (*Entry)(unsafe.Pointer(k.table.At(ref))) }
+
+// State returns a pointer to the state of an entry.
+func (k *Space) State(e *Entry) unsafe.Pointer { return unsafe.Add(unsafe.Pointer(e), k.stateOffset) }
 
 // Update notes that an event has changed a key's state and left it not empty. wake is the earliest timer that it asked for.
 func (k *Space) Update(ref Ref, e *Entry, wake window.Time) error {

@@ -27,7 +27,7 @@ type queueOfKeys[K comparable] struct {
 
 func (q *queueOfKeys[K]) schedule(e *Entry, at window.Time) error {
 	// A Runner works out its output watermark by itself, and has no use for a timer's Hold.
-	if err := q.queue.Schedule(q.keys.Space.ctx, *keyOf[K](e), watermark.Timer{At: at, Hold: window.Max}); err != nil {
+	if err := q.queue.Schedule(q.keys.Space.ctx, *Key[K](e), watermark.Timer{At: at, Hold: window.Max}); err != nil {
 		return fmt.Errorf("join: schedule timer: %w", err)
 	}
 	return nil

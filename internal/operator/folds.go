@@ -28,17 +28,18 @@ type folds[L, R, A any] struct {
 }
 
 // NewFolds returns the operator of a fold under a grouping shape that is not anchored.
-func NewFolds[L, R, A any](cfg *Config, f Folder[L, R, A]) Operator[L, R, Folds[A]] {
+func NewFolds[L, R, A any](cfg *Config, f Folder[L, R, A]) Operator[L, R] {
 	acc := f.Stored.codec()
 	return &folds[L, R, A]{cfg, f, acc, paneCodec(acc)}
 }
 
 func (*folds[L, R, A]) Traits() Traits {
 	var s Folds[A]
-	return Traits{Layout: FoldsLayout, Reports: true, Pointers: []uintptr{unsafe.Offsetof(s.panes)}}
+	return Traits{Type: reflect.TypeOf(s), Layout: FoldsLayout, Reports: true, Pointers: []uintptr{unsafe.Offsetof(s.panes)}}
 }
 
-func (o *folds[L, R, A]) Left(c *Call[L, R], s *Folds[A], row *L) Outcome {
+func (o *folds[L, R, A]) Left(c *Call[L, R], state State, row *L) Outcome {
+	s := (*Folds[A])(state)
 	for _, span := range c.Spans {
 		acc, _ := openPane(o.Config, &c.Context, &s.panes, span, o.f.Merge, true)
 		o.f.Left(acc, *row)
@@ -46,7 +47,8 @@ func (o *folds[L, R, A]) Left(c *Call[L, R], s *Folds[A], row *L) Outcome {
 	return Changed
 }
 
-func (o *folds[L, R, A]) Right(c *Call[L, R], s *Folds[A], row *R) Outcome {
+func (o *folds[L, R, A]) Right(c *Call[L, R], state State, row *R) Outcome {
+	s := (*Folds[A])(state)
 	for _, span := range c.Spans {
 		acc, _ := openPane(o.Config, &c.Context, &s.panes, span, o.f.Merge, true)
 		o.f.Right(acc, *row)
@@ -54,7 +56,8 @@ func (o *folds[L, R, A]) Right(c *Call[L, R], s *Folds[A], row *R) Outcome {
 	return Changed
 }
 
-func (o *folds[L, R, A]) Fire(c *Call[L, R], s *Folds[A], now window.Time) (outcome Outcome) {
+func (o *folds[L, R, A]) Fire(c *Call[L, R], state State, now window.Time) (outcome Outcome) {
+	s := (*Folds[A])(state)
 	s.panes.Walk(window.Min, window.Max, func(p *timeline.Item[pane[A]], _ bool) timeline.Step {
 		if p.At.Add(o.Grace) > now {
 			return timeline.Stop
@@ -67,26 +70,30 @@ func (o *folds[L, R, A]) Fire(c *Call[L, R], s *Folds[A], now window.Time) (outc
 	return outcome.with(Empty, s.panes.Empty())
 }
 
-func (o *folds[L, R, A]) Due(_ *Call[L, R], s *Folds[A]) window.Time {
+func (o *folds[L, R, A]) Due(_ *Call[L, R], state State) window.Time {
+	s := (*Folds[A])(state)
 	return s.panes.First().At.Add(o.Grace)
 }
 
-func (o *folds[L, R, A]) Inspect(_ *Call[L, R], s *Folds[A], visit func(Held)) {
+func (o *folds[L, R, A]) Inspect(_ *Call[L, R], state State, visit func(Held)) {
+	s := (*Folds[A])(state)
 	s.panes.Walk(window.Min, window.Max, func(p *timeline.Item[pane[A]], _ bool) timeline.Step {
 		visit(Held{Span: spanOfPane(p), Closes: p.At.Add(o.Grace), Reports: true, Folded: true, Value: p.Value.content})
 		return timeline.Next
 	})
 }
 
-func (*folds[L, R, A]) Empty(s *Folds[A]) bool { return s.panes.Empty() }
-func (*folds[L, R, A]) Rows(*Folds[A]) int     { return 0 }
-func (o *folds[L, R, A]) Heap(s *Folds[A]) int { return s.panes.Heap(o.panes) }
+func (*folds[L, R, A]) Empty(state State) bool { return (*Folds[A])(state).panes.Empty() }
+func (*folds[L, R, A]) Rows(State) int         { return 0 }
+func (o *folds[L, R, A]) Heap(state State) int { return (*Folds[A])(state).panes.Heap(o.panes) }
 
-func (o *folds[L, R, A]) Encode(w *wire.Writer, s *Folds[A], open timeline.Opener) {
+func (o *folds[L, R, A]) Encode(w *wire.Writer, state State, open timeline.Opener) {
+	s := (*Folds[A])(state)
 	s.panes.Encode(w, o.panes, open)
 }
 
-func (o *folds[L, R, A]) Decode(r *wire.Reader, s *Folds[A], open timeline.Opener) {
+func (o *folds[L, R, A]) Decode(r *wire.Reader, state State, open timeline.Opener) {
+	s := (*Folds[A])(state)
 	s.panes.Decode(r, o.panes, open)
 }
 
@@ -99,19 +106,23 @@ type bare[L, R, A any] struct {
 }
 
 // NewBare returns the operator of a fold under an anchored shape.
-func NewBare[L, R, A any](cfg *Config, f Folder[L, R, A]) Operator[L, R, A] {
+func NewBare[L, R, A any](cfg *Config, f Folder[L, R, A]) Operator[L, R] {
 	return &bare[L, R, A]{cfg, f, f.Stored.codec()}
 }
 
-func (*bare[L, R, A]) Traits() Traits { return Traits{Layout: BareLayout, Reports: true} }
+func (*bare[L, R, A]) Traits() Traits {
+	return Traits{Type: reflect.TypeFor[A](), Layout: BareLayout, Reports: true}
+}
 
-func (o *bare[L, R, A]) Left(c *Call[L, R], acc *A, row *L) Outcome {
+func (o *bare[L, R, A]) Left(c *Call[L, R], state State, row *L) Outcome {
+	acc := (*A)(state)
 	o.f.Left(acc, *row)
 	c.wake(c.Spans[0].End.Add(o.Grace), c.Anchor)
 	return Changed
 }
 
-func (o *bare[L, R, A]) Right(c *Call[L, R], acc *A, row *R) Outcome {
+func (o *bare[L, R, A]) Right(c *Call[L, R], state State, row *R) Outcome {
+	acc := (*A)(state)
 	o.f.Right(acc, *row)
 	c.wake(c.Spans[0].End.Add(o.Grace), c.Anchor)
 	return Changed
@@ -126,8 +137,9 @@ func (o *bare[L, R, A]) span(c *Context) window.Span {
 	return spans[0]
 }
 
-func (o *bare[L, R, A]) Fire(c *Call[L, R], acc *A, _ window.Time) Outcome {
-	if !o.Empty(acc) {
+func (o *bare[L, R, A]) Fire(c *Call[L, R], state State, _ window.Time) Outcome {
+	acc := (*A)(state)
+	if !o.Empty(state) {
 		c.EmitWhole(c.Anchor, o.span(&c.Context), acc)
 	}
 	var zero A
@@ -135,24 +147,30 @@ func (o *bare[L, R, A]) Fire(c *Call[L, R], acc *A, _ window.Time) Outcome {
 	return Changed | Empty
 }
 
-func (o *bare[L, R, A]) Due(c *Call[L, R], _ *A) window.Time {
+func (o *bare[L, R, A]) Due(c *Call[L, R], _ State) window.Time {
 	return o.span(&c.Context).End.Add(o.Grace)
 }
 
-func (o *bare[L, R, A]) Inspect(c *Call[L, R], acc *A, visit func(Held)) {
-	visit(Held{Span: o.span(&c.Context), Closes: o.Due(c, acc), Reports: true, Folded: true, Value: *acc})
+func (o *bare[L, R, A]) Inspect(c *Call[L, R], state State, visit func(Held)) {
+	acc := (*A)(state)
+	visit(Held{Span: o.span(&c.Context), Closes: o.Due(c, state), Reports: true, Folded: true, Value: *acc})
 }
 
 // Empty reports whether the accumulator is zero. A key with such a one still exists until its timer fires.
-func (*bare[L, R, A]) Empty(acc *A) bool { return reflect.ValueOf(acc).Elem().IsZero() }
-func (*bare[L, R, A]) Rows(*A) int       { return 0 }
+func (*bare[L, R, A]) Empty(state State) bool { return reflect.ValueOf((*A)(state)).Elem().IsZero() }
+func (*bare[L, R, A]) Rows(State) int         { return 0 }
 
-func (o *bare[L, R, A]) Heap(acc *A) int {
+func (o *bare[L, R, A]) Heap(state State) int {
+	acc := (*A)(state)
 	if o.acc.Heap == nil {
 		return 0
 	}
 	return o.acc.Heap(acc)
 }
 
-func (o *bare[L, R, A]) Encode(w *wire.Writer, acc *A, _ timeline.Opener) { o.acc.Put(w, acc) }
-func (o *bare[L, R, A]) Decode(r *wire.Reader, acc *A, _ timeline.Opener) { o.acc.Get(r, acc) }
+func (o *bare[L, R, A]) Encode(w *wire.Writer, state State, _ timeline.Opener) {
+	o.acc.Put(w, (*A)(state))
+}
+func (o *bare[L, R, A]) Decode(r *wire.Reader, state State, _ timeline.Opener) {
+	o.acc.Get(r, (*A)(state))
+}

@@ -65,7 +65,8 @@ func (c offCodec[T]) heap(rows *offRows[T]) int {
 	return rows.shared.Heap(c.shared) + rows.owned.Heap(c.owned)
 }
 
-func (o *groups[L, R]) Heap(s *Groups[L, R]) int {
+func (o *groups[L, R]) Heap(state State) int {
+	s := (*Groups[L, R])(state)
 	size := s.left.Heap(o.left.codec) + s.right.Heap(o.right.codec)
 	if off := s.off; off != nil {
 		size += int(unsafe.Sizeof(*off)) + off.panes.Heap(o.panes) + o.leftOff.heap(&off.left) + o.rightOff.heap(&off.right)
@@ -73,7 +74,8 @@ func (o *groups[L, R]) Heap(s *Groups[L, R]) int {
 	return size
 }
 
-func (o *groups[L, R]) Encode(w *wire.Writer, s *Groups[L, R], open timeline.Opener) {
+func (o *groups[L, R]) Encode(w *wire.Writer, state State, open timeline.Opener) {
+	s := (*Groups[L, R])(state)
 	s.left.Encode(w, o.left.codec, open)
 	s.right.Encode(w, o.right.codec, open)
 	if !s.gridEmpty() {
@@ -93,7 +95,8 @@ func (o *groups[L, R]) Encode(w *wire.Writer, s *Groups[L, R], open timeline.Ope
 	}
 }
 
-func (o *groups[L, R]) Decode(r *wire.Reader, s *Groups[L, R], open timeline.Opener) {
+func (o *groups[L, R]) Decode(r *wire.Reader, state State, open timeline.Opener) {
+	s := (*Groups[L, R])(state)
 	s.left.Decode(r, o.left.codec, open)
 	s.right.Decode(r, o.right.codec, open)
 	if !s.gridEmpty() {

@@ -2,6 +2,7 @@ package operator
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 	"time"
 	"unsafe"
@@ -30,7 +31,7 @@ type Group[L, R any] struct {
 }
 
 // NewGroups returns the operator of a rule other than a fold under a grouping shape.
-func NewGroups[L, R any](cfg *Config, rule Rule[L, R]) Operator[L, R, Groups[L, R]] {
+func NewGroups[L, R any](cfg *Config, rule Rule[L, R]) Operator[L, R] {
 	o := &groups[L, R]{Config: cfg, halves: rule.halves(), kind: rule.Kind}
 	o.groupCodecs = newGroupCodecs(o.left.codec, o.right.codec)
 	switch w := cfg.Window.(type) {
@@ -46,15 +47,15 @@ func NewGroups[L, R any](cfg *Config, rule Rule[L, R]) Operator[L, R, Groups[L, 
 
 func (o *groups[L, R]) Traits() Traits {
 	var s Groups[L, R]
-	t := Traits{Layout: GroupsLayout, Reports: o.reports, Pointers: []uintptr{unsafe.Offsetof(s.off)}}
+	t := Traits{Type: reflect.TypeOf(s), Layout: GroupsLayout, Reports: o.reports, Pointers: []uintptr{unsafe.Offsetof(s.off)}}
 	if !o.Merges {
 		t.Pointers = append(t.Pointers, unsafe.Offsetof(s.left), unsafe.Offsetof(s.right))
 	}
 	return t
 }
 
-func (*groups[L, R]) Empty(s *Groups[L, R]) bool { return s.empty() }
-func (*groups[L, R]) Rows(s *Groups[L, R]) int   { return s.rows() }
+func (*groups[L, R]) Empty(state State) bool { return (*Groups[L, R])(state).empty() }
+func (*groups[L, R]) Rows(state State) int   { return (*Groups[L, R])(state).rows() }
 
 // placeFor returns where the row of the event in c is to lie.
 func (o *groups[L, R]) placeFor(c *Context, s *Groups[L, R], side window.Side) place {
@@ -104,7 +105,8 @@ func (o *offRows[T]) copyShared(span window.Span, wanted func(*T) bool) {
 	})
 }
 
-func (o *groups[L, R]) Left(call *Call[L, R], s *Groups[L, R], row *L) Outcome {
+func (o *groups[L, R]) Left(call *Call[L, R], state State, row *L) Outcome {
+	s := (*Groups[L, R])(state)
 	c := &call.Context
 	if o.MaxRows > 0 && o.overflows(s.rows(), len(c.Spans)) {
 		return Full.with(Empty, s.empty())
@@ -134,7 +136,8 @@ func (o *groups[L, R]) Left(call *Call[L, R], s *Groups[L, R], row *L) Outcome {
 	return Changed
 }
 
-func (o *groups[L, R]) Right(call *Call[L, R], s *Groups[L, R], row *R) Outcome {
+func (o *groups[L, R]) Right(call *Call[L, R], state State, row *R) Outcome {
+	s := (*Groups[L, R])(state)
 	c := &call.Context
 	if o.MaxRows > 0 && o.overflows(s.rows(), len(c.Spans)) {
 		return Full.with(Empty, s.empty())
@@ -259,7 +262,8 @@ func (o *groups[L, R]) release(c *Call[L, R], s *Groups[L, R], row *R, lefts *me
 	}
 }
 
-func (o *groups[L, R]) Fire(c *Call[L, R], s *Groups[L, R], now window.Time) (outcome Outcome) {
+func (o *groups[L, R]) Fire(c *Call[L, R], state State, now window.Time) (outcome Outcome) {
+	s := (*Groups[L, R])(state)
 	for {
 		span, t, ok := s.firstToClose()
 		if !ok || span.End.Add(o.Grace) > now {
@@ -323,12 +327,14 @@ func inTimeOrder[T any](m *members[T]) []T {
 	return rows
 }
 
-func (o *groups[L, R]) Due(_ *Call[L, R], s *Groups[L, R]) window.Time {
+func (o *groups[L, R]) Due(_ *Call[L, R], state State) window.Time {
+	s := (*Groups[L, R])(state)
 	span, _, _ := s.firstToClose()
 	return span.End.Add(o.Grace)
 }
 
-func (o *groups[L, R]) Inspect(_ *Call[L, R], s *Groups[L, R], visit func(Held)) {
+func (o *groups[L, R]) Inspect(_ *Call[L, R], state State, visit func(Held)) {
+	s := (*Groups[L, R])(state)
 	var left *offRows[L]
 	var right *offRows[R]
 	if s.off != nil {

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"reflect"
 	"unsafe"
 
 	"github.com/streamjoin/streamjoin/internal/timeline"
@@ -23,7 +24,7 @@ type onLines[L, R any] struct {
 }
 
 // NewLines returns the operator of a rule under a relative or a picking shape.
-func NewLines[L, R any](cfg *Config, rule Rule[L, R]) Operator[L, R, Lines[L, R]] {
+func NewLines[L, R any](cfg *Config, rule Rule[L, R]) Operator[L, R] {
 	o := onLines[L, R]{Config: cfg, halves: rule.halves()}
 	if cfg.Family == Picking {
 		o.reports, o.right.slack = true, cfg.slackOf(window.Right)
@@ -41,25 +42,28 @@ func NewLines[L, R any](cfg *Config, rule Rule[L, R]) Operator[L, R, Lines[L, R]
 
 func (o *onLines[L, R]) Traits() Traits {
 	var s Lines[L, R]
-	return Traits{Layout: LinesLayout, Reports: o.reports, Lazy: true, Pointers: []uintptr{unsafe.Offsetof(s.left), unsafe.Offsetof(s.right)}}
+	return Traits{Type: reflect.TypeOf(s), Layout: LinesLayout, Reports: o.reports, Lazy: true, Pointers: []uintptr{unsafe.Offsetof(s.left), unsafe.Offsetof(s.right)}}
 }
 
 func (s *Lines[L, R]) empty() bool { return s.left.Empty() && s.right.Empty() }
 func (s *Lines[L, R]) rows() int   { return s.left.Len() + s.right.Len() }
 
-func (*onLines[L, R]) Empty(s *Lines[L, R]) bool { return s.empty() }
-func (*onLines[L, R]) Rows(s *Lines[L, R]) int   { return s.rows() }
+func (*onLines[L, R]) Empty(state State) bool { return (*Lines[L, R])(state).empty() }
+func (*onLines[L, R]) Rows(state State) int   { return (*Lines[L, R])(state).rows() }
 
-func (o *onLines[L, R]) Heap(s *Lines[L, R]) int {
+func (o *onLines[L, R]) Heap(state State) int {
+	s := (*Lines[L, R])(state)
 	return s.left.Heap(o.left.codec) + s.right.Heap(o.right.codec)
 }
 
-func (o *onLines[L, R]) Encode(w *wire.Writer, s *Lines[L, R], open timeline.Opener) {
+func (o *onLines[L, R]) Encode(w *wire.Writer, state State, open timeline.Opener) {
+	s := (*Lines[L, R])(state)
 	s.left.Encode(w, o.left.codec, open)
 	s.right.Encode(w, o.right.codec, open)
 }
 
-func (o *onLines[L, R]) Decode(r *wire.Reader, s *Lines[L, R], open timeline.Opener) {
+func (o *onLines[L, R]) Decode(r *wire.Reader, state State, open timeline.Opener) {
+	s := (*Lines[L, R])(state)
 	s.left.Decode(r, o.left.codec, open)
 	s.right.Decode(r, o.right.codec, open)
 }

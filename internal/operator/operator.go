@@ -17,7 +17,9 @@
 package operator
 
 import (
+	"reflect"
 	"time"
+	"unsafe"
 
 	"github.com/streamjoin/streamjoin/internal/timeline"
 	"github.com/streamjoin/streamjoin/internal/wire"
@@ -25,30 +27,39 @@ import (
 	"github.com/streamjoin/streamjoin/window"
 )
 
-// An Operator is the mechanism of one family of joins, with left rows L, right rows R, and an S for the state
-// of a key. The zero S is empty. An Operator is immutable, so any number of hosts may use it at once.
-type Operator[L, R, S any] interface {
-	// Left and Right take the event that c has admitted. They copy what they keep of the row.
-	Left(c *Call[L, R], s *S, row *L) Outcome
-	Right(c *Call[L, R], s *S, row *R) Outcome
-	// Fire closes what is due by now.
-	Fire(c *Call[L, R], s *S, now window.Time) Outcome
-	// Due returns the earliest time at which Fire has something to do for a state that is not empty.
-	Due(c *Call[L, R], s *S) window.Time
-	// Inspect shows what a state holds. It works without a window, and then leaves out what only a window can say.
-	Inspect(c *Call[L, R], s *S, visit func(Held))
+// A State points to the state of one key, which is of the type that its operator's [Traits] name. The zero value of that
+// type is empty. With a type parameter in its place, all code that handles states would be compiled again for each operator.
+type State = unsafe.Pointer
 
+// An Operator is the mechanism of one family of joins, with left rows L and right rows R.
+// It is immutable, so any number of hosts may use it at once.
+type Operator[L, R any] interface {
+	States
+
+	// Left and Right take the event that c has admitted. They copy what they keep of the row.
+	Left(c *Call[L, R], s State, row *L) Outcome
+	Right(c *Call[L, R], s State, row *R) Outcome
+	// Fire closes what is due by now.
+	Fire(c *Call[L, R], s State, now window.Time) Outcome
+	// Due returns the earliest time at which Fire has something to do for a state that is not empty.
+	Due(c *Call[L, R], s State) window.Time
+	// Inspect shows what a state holds. It works without a window, and then leaves out what only a window can say.
+	Inspect(c *Call[L, R], s State, visit func(Held))
+}
+
+// States is the part of an [Operator] that does not depend on the types of the rows.
+type States interface {
 	// Empty reports whether a state holds nothing.
-	Empty(s *S) bool
+	Empty(s State) bool
 	// Rows counts the rows of a state, once for each of their spans.
-	Rows(s *S) int
+	Rows(s State) int
 	// Heap estimates the memory that a state points to.
-	Heap(s *S) int
+	Heap(s State) int
 	// Encode writes a state in the present format, and Decode reads that into an empty one.
-	Encode(w *wire.Writer, s *S, open timeline.Opener)
-	Decode(r *wire.Reader, s *S, open timeline.Opener)
+	Encode(w *wire.Writer, s State, open timeline.Opener)
+	Decode(r *wire.Reader, s State, open timeline.Opener)
 	// DecodeV1 reads a state of format version 1 into an empty one.
-	DecodeV1(r *wire.Reader, s *S)
+	DecodeV1(r *wire.Reader, s State)
 
 	Traits() Traits
 	// StoredTypes returns [Config.Types].
@@ -57,6 +68,7 @@ type Operator[L, R, S any] interface {
 
 // Traits are what a host needs to know of an Operator.
 type Traits struct {
+	Type   reflect.Type // of a state
 	Layout Layout
 	// Reports says that a timer can give results, so that the order in which timers fire matters.
 	Reports bool

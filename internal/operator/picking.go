@@ -34,7 +34,8 @@ func newPicking[L, R any](o onLines[L, R], deletes func(R) bool) *picking[L, R] 
 	return &picking[L, R]{onLines: o, deletes: deletes, onlyFirst: o.pick == pickEarliest && unbounded}
 }
 
-func (o *picking[L, R]) Left(c *Call[L, R], s *Lines[L, R], row *L) Outcome {
+func (o *picking[L, R]) Left(c *Call[L, R], state State, row *L) Outcome {
+	s := (*Lines[L, R])(state)
 	if o.overflows(s.rows(), 1) {
 		return Full
 	}
@@ -104,7 +105,8 @@ func (o *picking[L, R]) choose(s *Lines[L, R], t window.Time, span window.Span) 
 	return below
 }
 
-func (o *picking[L, R]) Right(call *Call[L, R], s *Lines[L, R], row *R) Outcome {
+func (o *picking[L, R]) Right(call *Call[L, R], state State, row *R) Outcome {
+	s := (*Lines[L, R])(state)
 	if o.overflows(s.rows(), 1) {
 		return Full
 	}
@@ -138,7 +140,7 @@ func (o *picking[L, R]) Right(call *Call[L, R], s *Lines[L, R], row *R) Outcome 
 	o.watch(c, s, row, supersedes, expires)
 	if supersedes <= c.watermark {
 		o.dropRight(c, s, c.watermark)
-		c.Wake = min(c.Wake, o.Due(call, s)) // the next version may be the one that has a predecessor now
+		c.Wake = min(c.Wake, o.Due(call, state)) // the next version may be the one that has a predecessor now
 	}
 	return Changed.with(Empty, s.empty())
 }
@@ -170,7 +172,8 @@ func (o *picking[L, R]) forgets(t window.Time, row *R) window.Time {
 	return t.Add(o.History).Add(o.Grace)
 }
 
-func (o *picking[L, R]) Fire(c *Call[L, R], s *Lines[L, R], now window.Time) Outcome {
+func (o *picking[L, R]) Fire(c *Call[L, R], state State, now window.Time) Outcome {
+	s := (*Lines[L, R])(state)
 	had := c.Added
 	o.settleDue(c, s, now)
 	o.dropRight(&c.Context, s, now)
@@ -233,7 +236,8 @@ func (o *picking[L, R]) ends(c *Context, r *timeline.Item[R], needed window.Time
 	return o.right.slack.dropTime(c, o.closes(c, window.Right, r.At, o.spanOf(c, window.Right, r.At)))
 }
 
-func (o *picking[L, R]) Due(call *Call[L, R], s *Lines[L, R]) window.Time {
+func (o *picking[L, R]) Due(call *Call[L, R], state State) window.Time {
+	s := (*Lines[L, R])(state)
 	c, due, needed := &call.Context, window.Max, window.Max
 	if l := s.left.First(); l != nil {
 		span := o.spanOf(c, window.Left, l.At)
@@ -253,7 +257,8 @@ func (o *picking[L, R]) Due(call *Call[L, R], s *Lines[L, R]) window.Time {
 	return due
 }
 
-func (o *picking[L, R]) Inspect(call *Call[L, R], s *Lines[L, R], visit func(Held)) {
+func (o *picking[L, R]) Inspect(call *Call[L, R], state State, visit func(Held)) {
+	s := (*Lines[L, R])(state)
 	c := &call.Context
 	inspectLine(o.Config, c, window.Left, true, &s.left, func(t window.Time, span window.Span) window.Time { return o.settles(c, s, t, span) }, visit)
 	inspectLine(o.Config, c, window.Right, false, &s.right, func(t window.Time, span window.Span) window.Time { return o.closes(c, window.Right, t, span) },

@@ -9,11 +9,13 @@ import (
 // and then waits for later partners until that span closes.
 type relative[L, R any] struct{ onLines[L, R] }
 
-func (o *relative[L, R]) Left(c *Call[L, R], s *Lines[L, R], row *L) Outcome {
+func (o *relative[L, R]) Left(c *Call[L, R], state State, row *L) Outcome {
+	s := (*Lines[L, R])(state)
 	return addRelative(o.Config, &c.Context, &o.left, &o.right, &s.left, &s.right, c.Emit, row)
 }
 
-func (o *relative[L, R]) Right(c *Call[L, R], s *Lines[L, R], row *R) Outcome {
+func (o *relative[L, R]) Right(c *Call[L, R], state State, row *R) Outcome {
+	s := (*Lines[L, R])(state)
 	return addRelative(o.Config, &c.Context, &o.right, &o.left, &s.right, &s.left, c.EmitMirrored, row)
 }
 
@@ -68,7 +70,8 @@ func addRelative[A, B any](cfg *Config, c *Context, me *half[A, B], other *half[
 	return Changed.with(Empty, mine.Empty() && theirs.Empty())
 }
 
-func (o *relative[L, R]) Fire(c *Call[L, R], s *Lines[L, R], now window.Time) Outcome {
+func (o *relative[L, R]) Fire(c *Call[L, R], state State, now window.Time) Outcome {
+	s := (*Lines[L, R])(state)
 	had := c.Added
 	closeRelative(o.Config, &c.Context, &o.left, &s.left, c.Emit, now)
 	closeRelative(o.Config, &c.Context, &o.right, &s.right, c.EmitMirrored, now)
@@ -90,7 +93,8 @@ func closeRelative[A, B any](cfg *Config, c *Context, me *half[A, B], line *time
 	})
 }
 
-func (o *relative[L, R]) Due(c *Call[L, R], s *Lines[L, R]) window.Time {
+func (o *relative[L, R]) Due(c *Call[L, R], state State) window.Time {
+	s := (*Lines[L, R])(state)
 	return min(firstDrop(o.Config, &c.Context, &o.left, &s.left), firstDrop(o.Config, &c.Context, &o.right, &s.right))
 }
 
@@ -103,7 +107,8 @@ func firstDrop[A, B any](cfg *Config, c *Context, me *half[A, B], line *timeline
 	return me.slack.dropTime(c, cfg.closes(c, me.side, first.At, cfg.spanOf(c, me.side, first.At)))
 }
 
-func (o *relative[L, R]) Inspect(call *Call[L, R], s *Lines[L, R], visit func(Held)) {
+func (o *relative[L, R]) Inspect(call *Call[L, R], state State, visit func(Held)) {
+	s := (*Lines[L, R])(state)
 	c := &call.Context
 	inspectLine(o.Config, c, window.Left, o.left.alone, &s.left, func(t window.Time, span window.Span) window.Time { return o.closes(c, window.Left, t, span) }, visit)
 	inspectLine(o.Config, c, window.Right, o.right.alone, &s.right, func(t window.Time, span window.Span) window.Time { return o.closes(c, window.Right, t, span) }, visit)

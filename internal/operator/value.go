@@ -2,6 +2,7 @@ package operator
 
 import (
 	"fmt"
+	"reflect"
 
 	"github.com/streamjoin/streamjoin/internal/wire"
 	"github.com/streamjoin/streamjoin/state"
@@ -21,8 +22,9 @@ const (
 
 // A Value is a key's state as a [state.Store] holds it. Beside the state it has what a host needs
 // that can set timers only when an event arrives.
-type Value[L, R, S any] struct {
-	op Operator[L, R, S]
+type Value struct {
+	op  States
+	typ reflect.Type // of the state
 	// lastTimer is the latest timer that the state has asked for, other than one at Max, if hasTimer is set.
 	lastTimer window.Time
 	hasTimer  bool
@@ -30,28 +32,38 @@ type Value[L, R, S any] struct {
 	endless bool
 	// filled says that a store may have written to a bare accumulator.
 	filled bool
-	State  S
+	State  State // nil until Unwrap has seen the Value
 }
 
 // A BareValue is a Value whose state is a bare accumulator. It is a [state.RowValue].
-type BareValue[L, R, S any] struct{ Value[L, R, S] }
+type BareValue struct{ Value }
 
 // Row returns a pointer to the accumulator.
-func (v *BareValue[L, R, S]) Row() any {
+func (v *BareValue) Row() any {
 	v.filled = true
-	return &v.State
+	return v.typed().Addr().Interface()
 }
 
 // Unwrap returns the Value in v, or nil if v is not a state of op. It ties the Value to op, as one
 // that a store has made from nothing knows no operator, and one that outlives its join knows an old one.
-func Unwrap[L, R, S any](op Operator[L, R, S], v state.Value) *Value[L, R, S] {
-	var own *Value[L, R, S]
+func Unwrap(op States, v state.Value) *Value {
+	var own *Value
 	switch v := v.(type) {
-	case *Value[L, R, S]:
+	case *Value:
 		own = v
-	case *BareValue[L, R, S]:
+	case *BareValue:
 		own = &v.Value
 	default:
+		return nil
+	}
+	if own.op == op {
+		return own
+	}
+	typ := op.Traits().Type
+	if own.op == nil {
+		own.typ, own.State = typ, reflect.New(typ).UnsafePointer()
+	}
+	if own.typ != typ {
 		return nil
 	}
 	own.op = op
@@ -59,11 +71,18 @@ func Unwrap[L, R, S any](op Operator[L, R, S], v state.Value) *Value[L, R, S] {
 }
 
 // Reset implements state.Value.
-func (v *Value[L, R, S]) Reset() { *v = Value[L, R, S]{op: v.op} }
+func (v *Value) Reset() {
+	*v = Value{op: v.op, typ: v.typ, State: v.State}
+	if v.State != nil {
+		v.typed().SetZero()
+	}
+}
+
+func (v *Value) typed() reflect.Value { return reflect.NewAt(v.typ, v.State).Elem() }
 
 // NoteTimers records the timers that an event has asked for in c, and takes out those that are set already.
 // For a bare accumulator, wasEmpty is what [Value.Unarmed] said before the event.
-func (v *Value[L, R, S]) NoteTimers(c *Context, bare, wasEmpty bool) {
+func (v *Value) NoteTimers(c *Context, bare, wasEmpty bool) {
 	if bare { // it has one timer in all, and whoever stored it has set that
 		if !wasEmpty {
 			c.Timers = c.Timers[:0]
@@ -88,12 +107,12 @@ func (v *Value[L, R, S]) NoteTimers(c *Context, bare, wasEmpty bool) {
 }
 
 // Unarmed reports whether a bare accumulator still needs its timer.
-func (v *Value[L, R, S]) Unarmed() bool { return !v.hasTimer && (!v.filled || v.op.Empty(&v.State)) }
+func (v *Value) Unarmed() bool { return !v.hasTimer && (!v.filled || v.op.Empty(v.State)) }
 
 // Closing returns the time by which a timer closes things. Under the settings that set the timers, everything is due by the
 // last one. If a window or the grace has grown since, it may not be, and no more timers would come. So the last timer
 // closes all that has an end.
-func (v *Value[L, R, S]) Closing(at window.Time) window.Time {
+func (v *Value) Closing(at window.Time) window.Time {
 	switch {
 	case at == window.Max || v.hasTimer && at < v.lastTimer:
 		return at
@@ -104,7 +123,7 @@ func (v *Value[L, R, S]) Closing(at window.Time) window.Time {
 }
 
 // AppendBinary implements state.Value.
-func (v *Value[L, R, S]) AppendBinary(buf []byte) ([]byte, error) {
+func (v *Value) AppendBinary(buf []byte) ([]byte, error) {
 	w := wire.Writer{Buf: buf}
 	layout := v.op.Traits().Layout
 	w.Uint(wire.FormatVersion)
@@ -117,7 +136,7 @@ func (v *Value[L, R, S]) AppendBinary(buf []byte) ([]byte, error) {
 		w.Int(int64(last))
 		w.Bool(v.endless)
 	}
-	v.op.Encode(&w, &v.State, nil)
+	v.op.Encode(&w, v.State, nil)
 	if w.Err != nil {
 		return buf, fmt.Errorf("join: encode state: %w", w.Err)
 	}
@@ -125,7 +144,7 @@ func (v *Value[L, R, S]) AppendBinary(buf []byte) ([]byte, error) {
 }
 
 // UnmarshalBinary implements state.Value.
-func (v *Value[L, R, S]) UnmarshalBinary(data []byte) error { return v.UnmarshalWith(data, nil) }
+func (v *Value) UnmarshalBinary(data []byte) error { return v.UnmarshalWith(data, nil) }
 
 // A TypedValue is a Value of any types, for a host that stores a description of them beside each state.
 type TypedValue interface {
@@ -136,10 +155,10 @@ type TypedValue interface {
 }
 
 // StoredTypes implements TypedValue.
-func (v *Value[L, R, S]) StoredTypes() map[string]wire.AnyType { return v.op.StoredTypes() }
+func (v *Value) StoredTypes() map[string]wire.AnyType { return v.op.StoredTypes() }
 
 // UnmarshalWith implements TypedValue.
-func (v *Value[L, R, S]) UnmarshalWith(data []byte, layouts wire.Layouts) error {
+func (v *Value) UnmarshalWith(data []byte, layouts wire.Layouts) error {
 	v.Reset()
 	r := wire.Reader{Buf: data, Layouts: layouts}
 	r.ReadVersion()
@@ -159,9 +178,9 @@ func (v *Value[L, R, S]) UnmarshalWith(data []byte, layouts wire.Layouts) error 
 	}
 	v.filled = true
 	if r.Version == 1 {
-		v.op.DecodeV1(&r, &v.State)
+		v.op.DecodeV1(&r, v.State)
 	} else {
-		v.op.Decode(&r, &v.State, nil)
+		v.op.Decode(&r, v.State, nil)
 	}
 	if err := r.End(); err != nil {
 		v.Reset()
@@ -171,9 +190,7 @@ func (v *Value[L, R, S]) UnmarshalWith(data []byte, layouts wire.Layouts) error 
 }
 
 // DecodeV1 reads a whole state of format version 1, as a checkpoint of that version holds it, into the empty s.
-func DecodeV1[L, R, S any](op Operator[L, R, S], data []byte, layouts wire.Layouts, s *S) error {
-	v := Value[L, R, S]{op: op}
-	err := v.UnmarshalWith(data, layouts)
-	*s = v.State
-	return err
+func DecodeV1(op States, data []byte, layouts wire.Layouts, s State) error {
+	v := Value{op: op, typ: op.Traits().Type, State: s}
+	return v.UnmarshalWith(data, layouts)
 }

@@ -8,7 +8,8 @@ import (
 
 // This file reads the states of format version 1. There, a list is a 1 before each item and a 0 at the end.
 
-func (o *onLines[L, R]) DecodeV1(r *wire.Reader, s *Lines[L, R]) {
+func (o *onLines[L, R]) DecodeV1(r *wire.Reader, state State) {
+	s := (*Lines[L, R])(state)
 	decodeLineV1(r, &s.left, o.left.codec)
 	decodeLineV1(r, &s.right, o.right.codec)
 }
@@ -23,7 +24,8 @@ func decodeLineV1[T any](r *wire.Reader, line *timeline.Line[T], codec *timeline
 
 // DecodeV1 reads a list of spans, each with its own copy of its rows. Those have no times, except under CoGroup,
 // so they are given the start of their span. Spans that overlap keep their copies until they close.
-func (o *groups[L, R]) DecodeV1(r *wire.Reader, s *Groups[L, R]) {
+func (o *groups[L, R]) DecodeV1(r *wire.Reader, state State) {
+	s := (*Groups[L, R])(state)
 	var c Context
 	for r.Bool() {
 		span := readSpan(r)
@@ -77,7 +79,8 @@ func decodeTimedV1[T any](r *wire.Reader, codec *timeline.Codec[T], row *T) wind
 	return window.Time(t)
 }
 
-func (o *folds[L, R, A]) DecodeV1(r *wire.Reader, s *Folds[A]) {
+func (o *folds[L, R, A]) DecodeV1(r *wire.Reader, state State) {
+	s := (*Folds[A])(state)
 	for r.Bool() {
 		span := readSpan(r)
 		p := s.panes.Insert(span.End, false)
@@ -86,4 +89,4 @@ func (o *folds[L, R, A]) DecodeV1(r *wire.Reader, s *Folds[A]) {
 	}
 }
 
-func (o *bare[L, R, A]) DecodeV1(r *wire.Reader, acc *A) { o.acc.Get(r, acc) }
+func (o *bare[L, R, A]) DecodeV1(r *wire.Reader, state State) { o.acc.Get(r, (*A)(state)) }
