@@ -1,0 +1,91 @@
+package main
+
+import (
+	"fmt"
+	"reflect"
+
+	"github.com/streamjoin/streamjoin/internal/checkpoint"
+	"github.com/streamjoin/streamjoin/internal/operator"
+	"github.com/streamjoin/streamjoin/internal/wire"
+	"github.com/streamjoin/streamjoin/window"
+)
+
+// A stateReader decodes the states of one join with the library's own operator. In place of the user's
+// types it has wire.Raw, which takes any value's bytes.
+type stateReader struct {
+	op     operator.Operator[wire.Raw, wire.Raw]
+	shape  operator.Shape
+	traits operator.Traits
+}
+
+func newStateReader(j *checkpoint.Join) (*stateReader, error) {
+	raw, err := wire.For[wire.Raw](nil)
+	if err != nil {
+		return nil, err
+	}
+	stored := operator.Stored[wire.Raw]{Type: raw}
+	cfg := &operator.Config{Shape: operator.ShapeOf(window.Shape(j.Shape)), History: window.Forever}
+	kind, known := operator.KindNamed(j.Rule)
+	rule := operator.Rule[wire.Raw, wire.Raw]{Kind: kind, Left: stored, Right: stored}
+	folder := operator.Folder[wire.Raw, wire.Raw, wire.Raw]{Stored: stored}
+
+	s := &stateReader{shape: cfg.Shape}
+	switch {
+	case !known || cfg.Family == 0 || !kind.Fits(cfg.Family):
+		return nil, fmt.Errorf("%s has the shape %v and the rule %q, which this release does not know", j.Label(), window.Shape(j.Shape), j.Rule)
+	case kind == operator.Fold && cfg.Anchored:
+		s.op = operator.NewBare(cfg, folder)
+	case kind == operator.Fold:
+		s.op = operator.NewFolds(cfg, folder)
+	case cfg.Family == operator.Grouping:
+		s.op = operator.NewGroups(cfg, rule)
+	default:
+		s.op = operator.NewLines(cfg, rule)
+	}
+	s.traits = s.op.Traits()
+	return s, nil
+}
+
+// read decodes a key's state and every value in it, and calls visit for each.
+func (s *stateReader) read(k *checkpoint.StoredKey, visit func(item)) (err error) {
+	state := reflect.New(s.traits.Type).UnsafePointer()
+	if k.Version == 1 {
+		err = operator.DecodeV1(s.op, k.State, nil, state)
+	} else {
+		r := wire.Reader{Buf: k.State, Version: k.Version}
+		s.op.Decode(&r, state, k.Import)
+		r.Require(len(k.Pages) == 0)
+		err = r.End()
+	}
+	if err != nil {
+		return err
+	}
+	s.op.Inspect(new(operator.Call[wire.Raw, wire.Raw]), state, func(h operator.Held) {
+		it, itemErr := s.itemOf(h, k.Version)
+		if itemErr != nil {
+			err = itemErr
+		}
+		visit(it)
+	})
+	return err
+}
+
+func (s *stateReader) itemOf(h operator.Held, version int) (it item, err error) {
+	var data wire.Raw
+	if h.Folded {
+		it.Kind, data = "accumulator", h.Value.(wire.Raw)
+	} else {
+		it.Kind, data = h.Side.String(), *h.Value.(*wire.Raw)
+	}
+	grouping := s.shape.Family == operator.Grouping
+	if !h.Folded && (version > 1 || !grouping) { // in spans, version 1 kept no times
+		it.Time = h.Time.String()
+	}
+	if grouping && s.traits.Layout != operator.BareLayout { // other spans follow from the window, which is not stored
+		it.Start, it.End = h.Span.Start.String(), h.Span.End.String()
+	}
+	if len(data) > 0 { // version 1 left out a CoGroup's zero row
+		it.Value, err = wire.Generic(data)
+	}
+	return it, err
+}
