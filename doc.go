@@ -1,24 +1,38 @@
-// Package streamjoin is the root of a library of windowed stream joins. It has no code; start with package join.
+// Package streamjoin is the root of a library that joins two streams of events by key and time. It has no code; start with package join.
 //
-//   - [github.com/streamjoin/streamjoin/join]: the Join, its rules, the Runner and checkpoints.
-//   - [github.com/streamjoin/streamjoin/window]: event time, and which events may meet.
-//   - [github.com/streamjoin/streamjoin/watermark]: watermarks of many partitions, late events, timers.
-//   - [github.com/streamjoin/streamjoin/state]: the contracts of stores and checkpoint backends.
-//   - [github.com/streamjoin/streamjoin/state/boltstate]: checkpoints in a local file.
-//   - [github.com/streamjoin/streamjoin/state/ytstate]: checkpoints in a YTsaurus table.
-//   - [github.com/streamjoin/streamjoin/join/flowjoin]: a join inside a YTsaurus Flow companion.
-//   - [github.com/streamjoin/streamjoin/join/jointest] and
-//     [github.com/streamjoin/streamjoin/state/statetest]: tests for a join, window, store or backend of your own.
+// A join is a window, which says which events of a key may meet, and a rule, which says what comes of them.
+// This one finds the orders that were not paid within 15 minutes. The Example below has all of it.
 //
-// A join is a window, which says which events of a key may meet, and a rule, which says what comes of them:
-//
-//	unpaid := join.Anti[Payment](func(_ join.At[string], o Order) Order { return o })
-//	j, err := join.New(window.Interval{Upper: 15 * time.Minute}, unpaid, nil)
-//	...
-//	for order, err := range j.Run(ctx, join.Chan(orders, Order.stamp), join.Chan(payments, Payment.stamp)) {
+//	rule := join.Anti[Step](func(_ join.At[string], order Step) Step { return order })
+//	unpaid := join.Must(join.New(window.Interval{Upper: 15 * time.Minute}, rule, nil))
+//	for order, err := range unpaid.Run(ctx, join.Slice(orders, Step.stamp), join.Slice(payments, Step.stamp)) {
 //		...
 //	}
 //
-// Whatever the order of arrival, the results are those of a batch join of the accepted events, and
-// every other event comes back to the caller with a verdict.
+// Whatever the order of arrival, the results are those of a batch join of the accepted events. Every
+// other event comes back to the caller with a verdict that says why.
+//
+// To write a join:
+//
+//   - [github.com/streamjoin/streamjoin/join] has the Join, its rules, the Runner and checkpoints.
+//   - [github.com/streamjoin/streamjoin/window] has event time and the windows.
+//   - [github.com/streamjoin/streamjoin/watermark] tracks how far time has come, and says which events are late.
+//
+// To run it across machines, and watch it:
+//
+//   - [github.com/streamjoin/streamjoin/join/kafkajoin] runs it in a Kafka consumer group.
+//   - [github.com/streamjoin/streamjoin/join/flowjoin] runs it in a YTsaurus Flow companion.
+//   - [github.com/streamjoin/streamjoin/join/promjoin] exports its counts to Prometheus.
+//
+// To keep its state:
+//
+//   - [github.com/streamjoin/streamjoin/state/boltstate] has checkpoints in a local file.
+//   - [github.com/streamjoin/streamjoin/state/pebblestate] holds state that is larger than memory.
+//   - [github.com/streamjoin/streamjoin/state/ytstate] has checkpoints in a YTsaurus table.
+//   - [github.com/streamjoin/streamjoin/state/codec] and [github.com/streamjoin/streamjoin/state/protocodec]
+//     store types that need help, such as protobuf messages.
+//   - [github.com/streamjoin/streamjoin/state] has the interfaces for a store or a backend of your own.
+//
+// [github.com/streamjoin/streamjoin/join/jointest] and [github.com/streamjoin/streamjoin/state/statetest]
+// test a join, window, store or backend of your own.
 package streamjoin

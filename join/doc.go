@@ -1,4 +1,4 @@
-// Package join joins two streams of events by key and time.
+// Package join joins two streams of events, called left and right, by key and time.
 //
 // A [Join] is a window, which says which events may meet, and a [Rule], which says what comes of them:
 //
@@ -6,20 +6,33 @@
 //		join.LeftOuter(func(at join.At[string], o Order, p *Payment) Receipt { ... }), nil)
 //
 // The rules are [Inner], [LeftOuter], [RightOuter], [FullOuter], [Semi], [Anti], [CoGroup], [Fold] and
-// [MergingFold]. Package window has the windows. The same Join then runs in any of four ways:
+// [MergingFold]. Package window has the windows. [Join.Run] joins slices, iterators or channels, and does all the rest:
 //
-//   - [Join.Run] reads two iterators or channels, and does all the rest.
-//   - A [Runner] takes events and watermarks from your own loop, and can be checkpointed: see [Restore].
-//   - Package flowjoin runs it in a YTsaurus Flow companion.
-//   - A [Host] of your own runs it on another system's state and timers.
+//	for receipt, err := range j.Run(ctx, join.Chan(orders, Order.stamp), join.Chan(payments, Payment.stamp)) { ... }
+//
+// A [Runner] takes events from a loop of your own, and its state can be stored to outlive a crash:
+//
+//	r := join.NewRunner(j, emit)
+//	checkpointer, err := join.Restore(ctx, backend, &offset, r)
+//	for ... { // from offset on
+//		verdict, err := r.Left(ctx, key, t, order) // or r.Right, for a payment
+//		err = r.Advance(ctx, watermark)
+//		err = checkpointer.Commit(ctx, offset) // now and then
+//	}
+//
+// The same Join runs in a Kafka consumer group with package kafkajoin, in YTsaurus Flow with package flowjoin, and on
+// another system's state and timers with a [Host]. [Results] and [Chain] feed one join's results to another.
 //
 // # Time
 //
-// A watermark W promises that no more events are earlier than W. A span closes once W >= its End + the
-// filter's grace. A pair or a semi row comes with the event that makes it certain. An unmatched row, a group, a fold
-// and every result of a Session or an AsOf come when their span closes. No result is ever taken back, so an event that could
-// contradict one is late. Each event gets a [Verdict], and none is dropped without one.
+// Each event has its own time, and events may arrive out of that order. A watermark W is a promise that no more events
+// are earlier than W. The window gives each event a span, the stretch of time in which its partners lie. A span closes once
+// W has reached its end plus the grace, which is extra time that Options.Filter can allow for stragglers.
+//
+// A pair comes with the event that completes it. A result that a later event could still change waits for its span to close:
+// a row with no partner, a group, a fold, a session's pairs, and the one right row that AsOf and its kin pick. No result is ever
+// taken back, so an event that could contradict one is late. Each event gets a [Verdict], and none is dropped without one.
 //
 // Whatever the order of arrival, the results are those of a batch join of the accepted events. Package jointest
-// checks that, and the other laws, on a join of your own.
+// checks that, and the other laws, on a join of your own. When results do not come, ask [Runner.Stats] and [Runner.Inspect].
 package join

@@ -55,11 +55,7 @@ func reportUnpaid(ctx context.Context, backend state.Backend, queue map[Partitio
 	if err != nil {
 		return err
 	}
-	for p, t := range position.Latest {
-		if _, err := tracker.Observe(p, t); err != nil {
-			return err
-		}
-	}
+	tracker.Resume(position.Latest)
 
 	// A live consumer repeats the rest for each poll.
 	for _, p := range partitions {
@@ -77,7 +73,7 @@ func reportUnpaid(ctx context.Context, backend state.Backend, queue map[Partitio
 			}
 			position.Offsets[p]++
 		}
-		if err := tracker.Idle(p); err != nil { // it is read to its end
+		if err := tracker.Idle(p); err != nil { // this run will read no more of it; a live consumer calls CaughtUp
 			return err
 		}
 	}

@@ -30,9 +30,8 @@ var clickRate = join.Must(join.New(window.Tumbling{Size: time.Minute}, join.Fold
 		return fmt.Sprintf("%s: %d of %d clicked", at.Key, n[window.Right], n[window.Left]), true
 	}), nil))
 
-// countClicks restores four shards, gives them what is new of a log in time order, and commits.
-func countClicks(ctx context.Context, backend state.Backend, events []AdEvent) error {
-	const shards = 4
+// countClicks restores some shards, gives them what is new of a log in time order, and commits.
+func countClicks(ctx context.Context, backend state.Backend, shards int, events []AdEvent) error {
 	shardOf, err := clickRate.Sharder(shards)
 	if err != nil {
 		return err
@@ -46,7 +45,7 @@ func countClicks(ctx context.Context, backend state.Backend, events []AdEvent) e
 		})
 	}
 	var offset int
-	checkpointer, err := join.Restore(ctx, backend, &offset, join.Parts(runners)...)
+	checkpointer, err := join.Restore(ctx, backend, &offset, join.Shards("click rate", runners))
 	if err != nil {
 		return err
 	}
@@ -76,7 +75,7 @@ func countClicks(ctx context.Context, backend state.Backend, events []AdEvent) e
 	return checkpointer.Commit(ctx, len(events))
 }
 
-// One join on four goroutines, with one checkpoint. After the restart each key finds its shard again.
+// One join on several goroutines, with one checkpoint. It restarts with more shards, and each key finds its new one.
 func ExampleJoin_Sharder() {
 	dir, err := os.MkdirTemp("", "clicks")
 	if err != nil {
@@ -84,13 +83,13 @@ func ExampleJoin_Sharder() {
 	}
 	defer os.RemoveAll(dir) //nolint:errcheck // It is a temporary directory.
 
-	run := func(events []AdEvent) {
+	run := func(shards int, events []AdEvent) {
 		backend, err := boltstate.Open(filepath.Join(dir, "state.db"))
 		if err != nil {
 			log.Fatal(err)
 		}
 		defer backend.Close() //nolint:errcheck // Close writes nothing.
-		if err := countClicks(context.Background(), backend, events); err != nil {
+		if err := countClicks(context.Background(), backend, shards, events); err != nil {
 			log.Fatal(err)
 		}
 	}
@@ -101,8 +100,8 @@ func ExampleJoin_Sharder() {
 		{Key: "lamps", Time: window.Unix(25), Side: window.Right},
 		{Key: "chairs", Time: window.Unix(70), Side: window.Left},
 	}
-	run(events[:2])
-	run(events)
+	run(2, events[:2])
+	run(5, events)
 	// Output:
 	// desks: 0 of 1 clicked
 	// lamps: 1 of 2 clicked

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log"
-	"slices"
 	"time"
 
 	"github.com/streamjoin/streamjoin/join"
@@ -23,9 +22,9 @@ type Quote struct {
 
 // Each trade is priced at the latest quote for its symbol.
 func Example() {
-	trades := join.Seq(slices.Values([]Trade{{"ACME", 2, 50}, {"ACME", 7, 20}}),
+	trades := join.Slice([]Trade{{"ACME", 2, 50}, {"ACME", 7, 20}},
 		func(t Trade) (string, window.Time) { return t.Symbol, window.Unix(t.Unix) })
-	quotes := join.Seq(slices.Values([]Quote{{"ACME", 1, 100}, {"ACME", 5, 101}, {"ACME", 9, 99}}),
+	quotes := join.Slice([]Quote{{"ACME", 1, 100}, {"ACME", 5, 101}, {"ACME", 9, 99}},
 		func(q Quote) (string, window.Time) { return q.Symbol, window.Unix(q.Unix) })
 
 	price := join.Inner(func(_ join.At[string], t Trade, q Quote) string {
