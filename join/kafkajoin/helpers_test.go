@@ -49,8 +49,9 @@ func within(seconds time.Duration, opts *join.Options) *testJoin {
 	return join.Must(join.New(window.Interval{Upper: seconds * time.Second}, leftOuter(), opts))
 }
 
+// onDisk gives the Runners so little memory that their keys come and go.
 func onDisk(path string) kafkajoin.Directory {
-	return kafkajoin.OnDisk(path, pebblestate.Open, &pebblestate.Options{Memory: 1 << 20})
+	return kafkajoin.OnDisk(path, pebblestate.Open, &pebblestate.Options{Memory: 16 << 10})
 }
 
 // A rig is the topics of one join. A test changes its fields before it starts a worker.
