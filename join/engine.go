@@ -64,15 +64,18 @@ func (e *engine[L, R, K, Out]) push(ctx context.Context, events []Event[L, R, K]
 	if !e.direct {
 		return e.pushAny(events, count)
 	}
-	var hashes [table.Burst]table.Hash
+	var hashes [8 * table.Burst]table.Hash
 	for len(events) > 0 {
-		burst := events[:min(len(events), table.Burst)]
+		burst := events[:min(len(events), len(hashes))]
 		events = events[len(burst):]
 		for i := range burst {
 			hashes[i] = e.keys.Hash(&burst[i].Key)
 		}
-		e.space.Fetch(hashes[:len(burst)])
+		var pipeline table.Pipeline
 		for i := range burst {
+			if i%table.Stride == 0 {
+				e.space.FetchAhead(&pipeline, hashes[:len(burst)], i)
+			}
 			ev := &burst[i]
 			ev.Verdict, err = e.take(ev.Side, &ev.Key, hashes[i], ev.Time, &ev.Left, &ev.Right)
 			count.add(&e.call.Context, ev.Side, ev.Verdict, ev.Time)

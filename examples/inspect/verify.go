@@ -45,6 +45,9 @@ func (v *verifier) read(ctx context.Context, backend state.Backend) (*report, er
 	defer v.progress.stop()
 	scanner := checkpoint.Scanner{OnManifest: v.manifest, OnKey: v.key, OnTimer: v.timer}
 	err := backend.Load(ctx, func(rec state.Record) error {
+		if string(rec.Key) == "z" { // kafkajoin keeps its place in the changelog beside the checkpoint
+			return nil
+		}
 		v.report.Records++
 		v.report.Bytes += int64(len(rec.Key) + len(rec.Value))
 		v.progress.show(v.report.Records, v.report.Bytes, v.share())

@@ -30,7 +30,6 @@ const (
 	oldStateKind = 'r' // version 1 only
 	stateKind    = 's'
 	timerKind    = 't'
-	hostKind = 'z' // a host's own, such as kafkajoin's place in its changelog; a checkpoint ignores them
 )
 
 const (

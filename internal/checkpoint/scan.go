@@ -115,8 +115,6 @@ func (s *Scanner) Visit(rec state.Record) error {
 		return s.visitV1(rec)
 	case rec.Key[0] == stateKind && s.Manifest.Version > 1:
 		return s.visitState(rec)
-	case rec.Key[0] == hostKind && s.Manifest.Version > 1:
-		return nil
 	case rec.Key[0] != timerKind || s.Manifest.Version == 1:
 		return damaged(rec.Key)
 	}

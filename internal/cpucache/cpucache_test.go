@@ -13,6 +13,10 @@ func TestFetchChangesNothing(t *testing.T) {
 		Fetch(nil, size)
 		Fetch([]unsafe.Pointer{nil, unsafe.Pointer(&got[0]), unsafe.Pointer(&got[300-size])}, size)
 	}
+	targets := [][2]*byte{{nil, &got[7]}}
+	for _, offset := range []uintptr{0, unsafe.Sizeof(&got[0])} {
+		Follow([]unsafe.Pointer{unsafe.Pointer(&targets[0])}, offset)
+	}
 	if !bytes.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}

@@ -33,3 +33,23 @@ first:
 
 done:
 	RET
+
+TEXT ·Follow(SB), NOSPLIT, $0-32
+	MOVQ  addresses_base+0(FP), SI
+	MOVQ  addresses_len+8(FP), CX
+	MOVQ  offset+24(FP), DX
+	TESTQ CX, CX
+	JEQ   done
+
+address:
+	MOVQ       (SI), AX
+	MOVQ       (AX)(DX*1), AX
+	TESTQ      AX, AX
+	CMOVQEQ    SI, AX
+	PREFETCHT0 (AX)
+	ADDQ       $8, SI
+	DECQ       CX
+	JNE        address
+
+done:
+	RET

@@ -28,3 +28,22 @@ next:
 
 done:
 	RET
+
+TEXT ·Follow(SB), NOSPLIT, $0-32
+	MOVD addresses_base+0(FP), R0
+	MOVD addresses_len+8(FP), R1
+	MOVD offset+24(FP), R2
+	CBZ  R1, done
+
+address:
+	MOVD.P 8(R0), R3
+	MOVD   (R3)(R2), R3
+	CBZ    R3, next
+	PRFM   (R3), PLDL1KEEP
+
+next:
+	SUB  $1, R1
+	CBNZ R1, address
+
+done:
+	RET

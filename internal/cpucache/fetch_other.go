@@ -26,3 +26,16 @@ func Fetch(addresses []unsafe.Pointer, size uintptr) {
 	}
 	runtime.KeepAlive(sum)
 }
+
+// Follow loads the first byte of what a pointer points to, for the pointer at an offset from each address. The pointer may be nil.
+//
+//go:norace
+func Follow(addresses []unsafe.Pointer, offset uintptr) {
+	var sum byte
+	for _, p := range addresses {
+		if target := *(**byte)(unsafe.Add(p, offset)); target != nil {
+			sum += *target
+		}
+	}
+	runtime.KeepAlive(sum)
+}

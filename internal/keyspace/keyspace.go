@@ -17,10 +17,10 @@ import (
 	"unsafe"
 
 	"github.com/streamjoin/streamjoin/internal/checkpoint"
+	"github.com/streamjoin/streamjoin/internal/radix"
 	"github.com/streamjoin/streamjoin/internal/table"
 	"github.com/streamjoin/streamjoin/internal/timeline"
 	"github.com/streamjoin/streamjoin/internal/wire"
-	"github.com/streamjoin/streamjoin/watermark"
 	"github.com/streamjoin/streamjoin/window"
 )
 
@@ -113,6 +113,11 @@ func (k *Space) OnDisk() bool { return k.cache != nil }
 
 // Fetch is a hint that the keys with these hashes, at most table.Burst, come next.
 func (k *Space) Fetch(hashes []table.Hash) { k.table.Fetch(hashes) }
+
+// FetchAhead is a hint to give before each table.Stride of keys: see table.Table.FetchAhead.
+func (k *Space) FetchAhead(p *table.Pipeline, hashes []table.Hash, next int) {
+	k.table.FetchAhead(p, hashes, next)
+}
 
 // At returns an entry.
 func (k *Space) At(ref Ref) *Entry { return (*Entry)(unsafe.Pointer(k.table.At(ref))) }
@@ -210,6 +215,6 @@ func (k *Space) shrink() error {
 	if k.users != nil { // its timers hold keys, not Refs
 		return nil
 	}
-	k.queue, k.stale = watermark.Queue[ticket]{}, 0
+	k.queue, k.stale = radix.Queue[ticket]{}, 0
 	return k.Resident(func(ref Ref, e *Entry) error { return k.arm(ref, e, e.due) })
 }

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/streamjoin/streamjoin/internal/checkpoint"
+	"github.com/streamjoin/streamjoin/internal/radix"
 	"github.com/streamjoin/streamjoin/internal/table"
-	"github.com/streamjoin/streamjoin/watermark"
 	"github.com/streamjoin/streamjoin/window"
 )
 
@@ -29,7 +29,7 @@ type dueTimer struct {
 }
 
 type timers struct {
-	queue watermark.Queue[ticket]
+	queue radix.Queue[ticket]
 	users usersQueue // if not nil, it takes the place of queue
 	stale int
 	// earliest is no later than any timer, so most calls of Advance need look no further.
@@ -43,9 +43,8 @@ type timers struct {
 	// draining says that the watermark is Max. Until then, timers at Max are not queued, as they could only become stale.
 	draining bool
 
-	batch  []dueTimer
-	ownDue []watermark.Due[ticket]
-	refs   [table.Burst]Ref
+	batch []dueTimer
+	refs  [table.Burst]Ref
 }
 
 // scratchLimit is the longest buffer that is kept after the burst that needed it.
@@ -66,7 +65,7 @@ func (k *Space) arm(ref Ref, e *Entry, at window.Time) error {
 	case at <= k.popped:
 		k.overdue.push(dueTimer{checkpoint.Turn{Due: at, Birth: e.birth}, ticket{ref, e.Ticket}})
 	case k.users == nil:
-		return k.queue.Schedule(k.ctx, ticket{ref, e.Ticket}, watermark.Timer{At: at})
+		k.queue.Push(ticket{ref, e.Ticket}, at)
 	default:
 		return k.users.schedule(e, at)
 	}
@@ -104,7 +103,7 @@ func (k *Space) sweep() {
 	k.stale = 0
 	k.overdue.deleteFunc(func(t dueTimer) bool { return k.isStale(t.ticket) })
 	if k.users == nil {
-		k.queue.DeleteFunc(func(t watermark.Due[ticket]) bool { return k.isStale(t.Key) })
+		k.queue.DeleteFunc(func(t ticket, _ window.Time) bool { return k.isStale(t) })
 		return
 	}
 	k.users.sweep()
@@ -161,7 +160,7 @@ func (k *Space) findEarliest(w window.Time) {
 		k.earliest = min(k.earliest, k.cache.unread.Due)
 	}
 	if cap(k.batch) > scratchLimit {
-		k.batch, k.ownDue, k.overdue = nil, nil, nil
+		k.batch, k.overdue = nil, nil
 	}
 }
 
@@ -169,15 +168,18 @@ func (k *Space) findEarliest(w window.Time) {
 func (k *Space) fireThrough(limit checkpoint.Turn, w window.Time) error {
 	k.firing = true
 	for {
-		k.pop(limit.Due)
+		popped := k.pop(limit.Due)
 		if len(k.batch) == 0 && (len(k.overdue) == 0 || limit.Before(k.overdue[0].Turn)) {
 			k.firing = false
 			return nil
 		}
 		var err error
-		if len(k.batch) == 0 {
+		switch {
+		case len(k.batch) == 0:
 			err = k.fire(k.overdue.pop(), w)
-		} else {
+		case popped > len(k.batch):
+			err = k.fireAll(popped, w)
+		default:
 			err = k.fireBatch(limit, w)
 		}
 		if err != nil {
@@ -186,22 +188,49 @@ func (k *Space) fireThrough(limit checkpoint.Turn, w window.Time) error {
 	}
 }
 
-// pop moves about a burst of timers that are due by a time from the queue to k.batch. It never parts timers of equal time.
-func (k *Space) pop(by window.Time) {
+// pop takes about a burst of timers that are due by a time from the queue, and returns their number. It never parts timers of
+// equal time. It puts them in k.batch, but stops doing so once there are enough for fireAll.
+func (k *Space) pop(by window.Time) (popped int) {
 	k.batch = k.batch[:0]
 	if k.users != nil {
 		k.users.pop(by)
-		return
+		return len(k.batch)
 	}
-	due := k.ownDue[:0]
-	for n := -1; n < len(due) && len(due) < table.Burst; {
-		n = len(due)
-		due = k.queue.Pop(due, by)
+	enough := math.MaxInt
+	if !k.opts.Ordered && !k.opts.Elsewhere && k.cache == nil && by != window.Max {
+		enough = max(int(k.table.Last()/8), table.Burst)
 	}
-	for _, d := range due {
-		k.batch, k.popped = append(k.batch, dueTimer{checkpoint.Turn{Due: d.At}, d.Key}), d.At
+	take := func(t ticket, at window.Time) {
+		popped, k.popped = popped+1, at
+		if popped <= enough {
+			k.batch = append(k.batch, dueTimer{checkpoint.Turn{Due: at}, t})
+		}
 	}
-	k.ownDue = due
+	for popped < table.Burst && k.queue.Pop(by, take) {
+	}
+	return popped
+}
+
+// fireAll stands in for so many popped timers that give no results. When a good part of all keys is due at
+// once, as when a bucket closes, it is quicker to go through the table in the order of its memory.
+func (k *Space) fireAll(popped int, w window.Time) error {
+	for from := Ref(1); from <= k.table.Last(); from += table.Burst {
+		due := k.refs[:0]
+		for ref := from; ref < from+table.Burst && ref <= k.table.Last(); ref++ {
+			if e := k.At(ref); e.due <= k.popped && !e.Vacant() {
+				due = append(due, ref)
+			}
+		}
+		k.table.FetchRefs(due)
+		popped -= len(due)
+		for _, ref := range due {
+			if err := k.fire(dueTimer{ticket: ticket{ref, k.At(ref).Ticket}}, w); err != nil {
+				return err
+			}
+		}
+	}
+	k.stale = max(k.stale-popped, 0) // the rest were stale
+	return nil
 }
 
 func (k *Space) fireBatch(limit checkpoint.Turn, w window.Time) error {
@@ -268,8 +297,21 @@ func (k *Space) sortBatch() {
 			sorted = sorted && batch[to-1].Birth <= batch[to].Birth
 		}
 		if !sorted {
-			slices.SortFunc(batch[from:to], func(a, b dueTimer) int { return cmp.Compare(a.Birth, b.Birth) })
+			sortByBirth(batch[from:to])
 		}
+	}
+}
+
+func sortByBirth(timers []dueTimer) {
+	if len(timers) > table.Burst {
+		slices.SortFunc(timers, func(a, b dueTimer) int { return cmp.Compare(a.Birth, b.Birth) })
+		return
+	}
+	for i, t := range timers { // for a few, insertion beats a call for each comparison
+		for ; i > 0 && timers[i-1].Birth > t.Birth; i-- {
+			timers[i] = timers[i-1]
+		}
+		timers[i] = t
 	}
 }
 

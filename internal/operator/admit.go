@@ -25,6 +25,8 @@ type gate struct {
 	frontier window.Time
 	admits   window.Span // the filter's answer, if asked is set
 	asked    bool
+	// usual is the times that the filter admits, and that are not before the frontier. It is empty until asked is set.
+	usual window.Span
 }
 
 // SetWatermark must be called before the first event, and whenever the watermark has changed. closed is how far
@@ -42,8 +44,35 @@ func (c *Context) Frontier() window.Time { return c.frontier }
 // Admit judges an event by its time, and leaves that and its spans in c for the operator. c.Anchor must be set.
 // An error means that the window has broken its contract.
 func (cfg *Config) Admit(c *Context, side window.Side, t window.Time) (Verdict, error) {
+	if !c.usual.Contains(t) || len(c.Spans) != 1 {
+		return cfg.admitAny(c, side, t)
+	}
+	// For the commonest windows, the span of a usual event takes no call.
+	c.Time = t
+	span := &c.Spans[0]
+	switch {
+	case cfg.hasReach:
+		reach := &cfg.reach[side&1]
+		span.Start, span.End = t.Add(reach.start), t.Add(reach.end)
+	case cfg.tumbles && span.Contains(t):
+	case cfg.tumbles && c.otherBucket.Contains(t):
+		*span, c.otherBucket = c.otherBucket, *span
+	case cfg.wait > 0 && t < c.Anchor.Add(cfg.wait):
+		span.End = c.Anchor.Add(cfg.wait)
+	default:
+		c.otherBucket = *span
+		return cfg.admitAny(c, side, t)
+	}
+	return Accepted, nil
+}
+
+func (cfg *Config) admitAny(c *Context, side window.Side, t window.Time) (Verdict, error) {
 	if !c.asked {
 		c.admits, c.asked = cfg.Filter.Admits(c.watermark), true
+		c.usual = window.Span{Start: max(c.admits.Start, c.frontier, window.Min+1), End: c.admits.End}
+		if c.watermark == window.Max {
+			c.usual = window.Span{}
+		}
 	}
 	earliest, frontier := c.admits.Start, c.frontier
 	if cfg.Versioned && side == window.Right { // the table's history takes the place of both tests for lateness
@@ -58,10 +87,6 @@ func (cfg *Config) Admit(c *Context, side window.Side, t window.Time) (Verdict, 
 		return Late, nil
 	}
 	c.Time = t
-	if cfg.hasReach && t >= frontier {
-		c.Spans = append(c.Spans[:0], cfg.spanOf(c, side, t))
-		return Accepted, nil
-	}
 	c.Spans = cfg.Window.Assign(c.Spans[:0], window.Event{Side: side, Time: t, Anchor: c.Anchor})
 	if len(c.Spans) == 1 && t >= frontier && c.Spans[0].Contains(t) {
 		return Accepted, nil

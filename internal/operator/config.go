@@ -77,6 +77,8 @@ type Config struct {
 	// It saves a call of the window for each row that is met or closed.
 	reach    [2]struct{ start, end time.Duration }
 	hasReach bool
+	tumbles  bool          // the window is a Tumbling
+	wait     time.Duration // of a Deadline, or else 0
 }
 
 // StoredTypes returns c.Types. Each operator has this method by embedding its Config.
@@ -98,6 +100,10 @@ func NewConfig(w window.Window, f watermark.Filter, maxRows, maxKeys int) (*Conf
 		cfg.reach[window.Left].start, cfg.reach[window.Left].end = i.Lower, i.Upper+1
 		cfg.reach[window.Right].start, cfg.reach[window.Right].end = -i.Upper, -i.Lower+1
 		cfg.hasReach = true
+	}
+	_, cfg.tumbles = w.(window.Tumbling)
+	if d, ok := w.(window.Deadline); ok {
+		cfg.wait = d.Wait
 	}
 	switch {
 	case cfg.Family == 0:
@@ -148,6 +154,17 @@ func (cfg *Config) closes(c *Context, side window.Side, t window.Time, span wind
 		return min(due, cfg.spanOf(c, side, t.Add(cfg.Grace)).End)
 	}
 	return due
+}
+
+// lastDropped returns the time of the latest row of a side that is dropped by now, if there is a quick way to tell.
+// There is for an Interval, away from the ends of time.
+func (cfg *Config) lastDropped(c *Context, side window.Side, s slack, now window.Time) (t window.Time, ok bool) {
+	const far = 1 << 60
+	end := cfg.reach[side&1].end
+	if !c.Exact {
+		now &^= window.Time(s)
+	}
+	return now - window.Time(end+cfg.Grace), cfg.hasReach && -far < end && end < far && cfg.Grace < far && -4*far < now && now < 4*far
 }
 
 // A slack is how much later than it closes a row may be dropped, if its closing gives no result. It is one less than a

@@ -130,6 +130,9 @@ func (o *bare[L, R, A]) Right(c *Call[L, R], state State, row *R) Outcome {
 
 // span returns the key's span, which needs no event.
 func (o *bare[L, R, A]) span(c *Context) window.Span {
+	if o.wait > 0 {
+		return window.Span{Start: window.Min, End: c.Anchor.Add(o.wait)}
+	}
 	spans := o.assign(c, window.Event{Time: c.Anchor, Anchor: c.Anchor})
 	if len(spans) == 0 {
 		return window.Span{Start: c.Anchor, End: c.Anchor}

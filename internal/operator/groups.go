@@ -2,6 +2,7 @@ package operator
 
 import (
 	"cmp"
+	"math/bits"
 	"reflect"
 	"slices"
 	"time"
@@ -47,7 +48,10 @@ func NewGroups[L, R any](cfg *Config, rule Rule[L, R]) Operator[L, R] {
 
 func (o *groups[L, R]) Traits() Traits {
 	var s Groups[L, R]
-	t := Traits{Type: reflect.TypeOf(s), Layout: GroupsLayout, Reports: o.reports, Pointers: []uintptr{unsafe.Offsetof(s.off)}}
+	t := Traits{Type: reflect.TypeOf(s), Layout: GroupsLayout, Reports: o.reports}
+	if !o.tumbles {
+		t.Pointers = append(t.Pointers, unsafe.Offsetof(s.off))
+	}
 	if !o.Merges {
 		t.Pointers = append(t.Pointers, unsafe.Offsetof(s.left), unsafe.Offsetof(s.right))
 	}
@@ -56,6 +60,34 @@ func (o *groups[L, R]) Traits() Traits {
 
 func (*groups[L, R]) Empty(state State) bool { return (*Groups[L, R])(state).empty() }
 func (*groups[L, R]) Rows(state State) int   { return (*Groups[L, R])(state).rows() }
+
+// usual reports whether the event in c gives its pairs at once, on a Runner, and lies on the grid of a key that has no
+// other spans. If so it moves the grid to that span.
+func (o *groups[L, R]) usual(c *Context, s *Groups[L, R]) bool {
+	if o.waits || !o.left.pairs || c.ListsTimers || len(c.Spans) != 1 || s.off != nil || !s.onGrid(c.Spans[0]) {
+		return false
+	}
+	s.grid = c.Spans[0]
+	return true
+}
+
+// addOnGrid is Left or Right for a usual event, in a plain loop. It does nothing, and returns false, if the partners are too many for that.
+func addOnGrid[A, B any](cfg *Config, c *Context, me *half[A, B], mine *timeline.Line[A], theirs *timeline.Line[B], emit emitter[A, B], a *A) bool {
+	span := c.Spans[0]
+	items, which, ok := theirs.Within(span, false)
+	if !ok {
+		return false
+	}
+	for at := cfg.resultTime(c, span); which != 0; which &= which - 1 {
+		if b := &items[bits.TrailingZeros32(which)].Value; me.passes(a, b) {
+			emit(at, span, a, b)
+		}
+	}
+	*mine.Insert(c.Time, false) = *a
+	c.Added++
+	c.Wake = span.End.Add(cfg.Grace)
+	return true
+}
 
 // placeFor returns where the row of the event in c is to lie.
 func (o *groups[L, R]) placeFor(c *Context, s *Groups[L, R], side window.Side) place {
@@ -111,6 +143,9 @@ func (o *groups[L, R]) Left(call *Call[L, R], state State, row *L) Outcome {
 	if o.MaxRows > 0 && o.overflows(s.rows(), len(c.Spans)) {
 		return Full.with(Empty, s.empty())
 	}
+	if o.usual(c, s) && addOnGrid(o.Config, c, &o.left, &s.left, &s.right, call.Emit, row) {
+		return Changed
+	}
 	where, kept := o.placeFor(c, s, window.Left), false
 	for _, span := range c.Spans {
 		if !o.waits {
@@ -141,6 +176,9 @@ func (o *groups[L, R]) Right(call *Call[L, R], state State, row *R) Outcome {
 	c := &call.Context
 	if o.MaxRows > 0 && o.overflows(s.rows(), len(c.Spans)) {
 		return Full.with(Empty, s.empty())
+	}
+	if o.usual(c, s) && addOnGrid(o.Config, c, &o.right, &s.right, &s.left, call.EmitMirrored, row) {
+		return Changed
 	}
 	where := o.placeFor(c, s, window.Right)
 	for _, span := range c.Spans {

@@ -69,10 +69,13 @@ func (s *Groups[L, R]) cell(t window.Time) window.Span {
 	}
 	size := length(s.grid)
 	var age uint64 // of t in its span
-	if t >= s.grid.Start {
+	switch back := uint64(s.grid.Start - t - 1); {
+	case t >= s.grid.Start:
 		age = uint64(t-s.grid.Start) % size
-	} else {
-		age = size - 1 - uint64(s.grid.Start-t-1)%size
+	case back < size:
+		age = size - 1 - back
+	default:
+		age = size - 1 - back%size
 	}
 	toEnd := min(size-age, length(window.Span{Start: t, End: window.Max}))
 	return window.Span{Start: t - window.Time(age), End: t + window.Time(toEnd)}
@@ -80,7 +83,8 @@ func (s *Groups[L, R]) cell(t window.Time) window.Span {
 
 // onGrid reports whether a span is one of the grid's. An empty grid takes any span, and starts again from it.
 func (s *Groups[L, R]) onGrid(span window.Span) bool {
-	return span == s.grid || s.gridEmpty() || length(span) == length(s.grid) && s.cell(span.Start) == span
+	return span == s.grid || s.gridEmpty() || length(span) == length(s.grid) &&
+		(span.Start == s.grid.End || span.End == s.grid.Start || s.cell(span.Start) == span) // the neighbours need no division
 }
 
 // firstToClose returns the open span that ends first, if there is one, and its pane's tally, if it has a pane.

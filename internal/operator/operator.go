@@ -127,7 +127,8 @@ type Context struct {
 	Timers      []watermark.Timer
 	ListsTimers bool
 
-	scratch []window.Span
+	scratch     []window.Span
+	otherBucket window.Span // under Tumbling, the one before that in Spans; events near an edge go to each in turn
 }
 
 // wake asks for a timer, whose results will be no earlier than hold.

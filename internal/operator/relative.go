@@ -1,6 +1,8 @@
 package operator
 
 import (
+	"math/bits"
+
 	"github.com/streamjoin/streamjoin/internal/timeline"
 	"github.com/streamjoin/streamjoin/window"
 )
@@ -24,7 +26,25 @@ func addRelative[A, B any](cfg *Config, c *Context, me *half[A, B], other *half[
 		return Full
 	}
 	t, span, met := c.Time, c.Spans[0], false
-	if span.End > span.Start {
+	if items, which, ok := theirs.Within(span, other.alone); ok && me.pairs {
+		// This is the walk below for the usual case, without its call for each row.
+		for ; which != 0; which &= which - 1 {
+			i := bits.TrailingZeros32(which)
+			b := &items[i]
+			if !me.passes(a, &b.Value) {
+				continue
+			}
+			met = true
+			leftSpan := span
+			if me.side == window.Right {
+				leftSpan = cfg.spanOf(c, window.Left, b.At)
+			}
+			emit(max(t, b.At), leftSpan, a, &b.Value)
+			if other.alone {
+				theirs.Mark(i)
+			}
+		}
+	} else if span.End > span.Start {
 		theirs.Walk(span.Start, span.End-1, func(b *timeline.Item[B], _ bool) timeline.Step {
 			if !me.passes(a, &b.Value) {
 				return timeline.Next
@@ -80,6 +100,10 @@ func (o *relative[L, R]) Fire(c *Call[L, R], state State, now window.Time) Outco
 
 // closeRelative drops a side's rows that are due by now. Later rows are never due earlier, so it stops at the first that is not.
 func closeRelative[A, B any](cfg *Config, c *Context, me *half[A, B], line *timeline.Line[A], emit emitter[A, B], now window.Time) {
+	if last, ok := cfg.lastDropped(c, me.side, me.slack, now); ok && !me.alone {
+		c.Added -= line.DropThrough(last)
+		return
+	}
 	line.Walk(window.Min, window.Max, func(a *timeline.Item[A], met bool) timeline.Step {
 		span := cfg.spanOf(c, me.side, a.At)
 		if me.slack.dropTime(c, cfg.closes(c, me.side, a.At, span)) > now {

@@ -11,22 +11,55 @@ import (
 // entry points to. The functions here take a burst of keys through those stages together, so that the misses of one stage
 // overlap. They return nothing and change nothing, so a wrong guess can cost time but never decide a result.
 
-// Burst is the most keys that are fetched together. Their memory fits in the processor's nearest cache.
-const Burst = 64
+const (
+	// Burst is the most keys that are fetched together. Their memory fits in the processor's nearest cache.
+	Burst = 64
+	// Stride is the number of keys that a Pipeline takes through each stage at a time.
+	Stride = 8
+)
 
 // Fetch brings the entries of keys with these hashes, at most [Burst], into the processor's cache.
 func (t *Table) Fetch(hashes []Hash) {
 	var room [Burst]unsafe.Pointer
-	buckets := room[:len(hashes)]
-	for i, hash := range hashes {
-		buckets[i] = unsafe.Pointer(t.segment(hash).home(hash))
-	}
-	cpucache.Fetch(buckets, 1)
+	t.fetchBuckets(hashes, room[:])
+	t.fetchTargets(t.fetchGuesses(hashes, room[:], 0))
+}
 
+// A Pipeline has the entries that are on their way to the cache. The zero Pipeline has none.
+type Pipeline struct {
+	entries [Stride]unsafe.Pointer
+	n       int
+}
+
+// FetchAhead is Fetch for a long run of keys. Call it before each [Stride] of them, with the index of the next. It starts each stage for
+// keys a little further on, so that the waits overlap with the caller's work too.
+func (t *Table) FetchAhead(p *Pipeline, hashes []Hash, next int) {
+	stride := func(n int) []Hash { return hashes[min(next+n*Stride, len(hashes)):min(next+(n+1)*Stride, len(hashes))] }
+	var room [Stride]unsafe.Pointer
+	if next == 0 {
+		t.fetchBuckets(stride(2), room[:])
+		t.Fetch(hashes[:min(2*Stride, len(hashes))])
+	}
+	t.fetchTargets(p.entries[:p.n])
+	p.n = len(t.fetchGuesses(stride(2), p.entries[:], Stride))
+	t.fetchBuckets(stride(3), room[:])
+}
+
+func (t *Table) fetchBuckets(hashes []Hash, room []unsafe.Pointer) {
+	room = room[:len(hashes)]
+	for i, hash := range hashes {
+		room[i] = unsafe.Pointer(t.segment(hash).home(hash))
+	}
+	cpucache.Fetch(room, 1)
+}
+
+// fetchGuesses fetches the entries that keys probably have, or will get, and returns their addresses in room.
+// The keys before them are expected to take so many free entries first.
+func (t *Table) fetchGuesses(hashes []Hash, room []unsafe.Pointer, taken int) []unsafe.Pointer {
 	var refs [Burst]Ref
 	n := 0
-	for i, hash := range hashes {
-		b := (*bucket)(buckets[i])
+	for _, hash := range hashes {
+		b := t.segment(hash).home(hash)
 		m := b.matches(hash)
 		refs[n%Burst] = b.refs[first(m|1<<40)]
 		n += int((m | -m) >> 63) // 1 if there is a match, without a branch
@@ -34,15 +67,16 @@ func (t *Table) Fetch(hashes []Hash) {
 	// The keys that were not found will take free entries, from the top of the stack.
 	if top := len(t.free) - 1; top >= 0 {
 		free := t.free[top]
+		free = free[:max(len(free)-taken, 0)]
 		n += copy(refs[n:], free[max(len(free)-(len(hashes)-n), 0):])
 	}
-	t.fetchEntries(refs[:n], &room)
+	return t.fetchEntries(refs[:n], room)
 }
 
 // FetchRefs brings entries, at most [Burst], into the processor's cache, with the buckets that removing them would need.
 func (t *Table) FetchRefs(refs []Ref) {
 	var room [Burst]unsafe.Pointer
-	t.fetchEntries(refs, &room)
+	t.fetchTargets(t.fetchEntries(refs, room[:]))
 	for i := range refs {
 		hash := (*Header)(room[i]).hash
 		room[i] = unsafe.Pointer(t.segment(hash).home(hash))
@@ -50,20 +84,21 @@ func (t *Table) FetchRefs(refs []Ref) {
 	cpucache.Fetch(room[:len(refs)], 1)
 }
 
-// fetchEntries fetches entries and what they point to, and leaves their addresses in entries.
-func (t *Table) fetchEntries(refs []Ref, entries *[Burst]unsafe.Pointer) {
+// fetchEntries fetches entries, and returns their addresses in room.
+func (t *Table) fetchEntries(refs []Ref, room []unsafe.Pointer) []unsafe.Pointer {
+	room = room[:len(refs)]
 	for i, ref := range refs {
-		entries[i] = unsafe.Pointer(t.At(ref))
+		room[i] = unsafe.Pointer(t.At(ref))
 	}
 	const mostOfAnEntry = 4 * cpucache.LineSize // an event seldom touches all of a large accumulator
-	cpucache.Fetch(entries[:len(refs)], min(t.size, mostOfAnEntry))
+	cpucache.Fetch(room, min(t.size, mostOfAnEntry))
+	return room
+}
 
-	var targets [Burst]unsafe.Pointer
+// fetchTargets fetches what entries point to.
+func (t *Table) fetchTargets(entries []unsafe.Pointer) {
 	for _, offset := range t.follow {
-		for i, e := range entries[:len(refs)] {
-			targets[i] = *(*unsafe.Pointer)(unsafe.Add(e, offset))
-		}
-		cpucache.Fetch(targets[:len(refs)], 1)
+		cpucache.Follow(entries, offset)
 	}
 }
 

@@ -47,8 +47,34 @@ func (l *Line[T]) Len() int {
 	return int(l.len)
 }
 
-// Short returns all items if l is a single array, so that a caller can read them in a plain loop.
-func (l *Line[T]) Short() (items []Item[T], ok bool) { return l.items(), !l.tall }
+// Within returns an array that has all the items in a span, and a bit for each of those, so that a caller can read them
+// in a plain loop. It returns false if they may lie in several arrays. If marks is set, it returns only an array that Mark works on.
+func (l *Line[T]) Within(span window.Span, marks bool) (items []Item[T], which uint32, ok bool) {
+	if l.tall {
+		if marks {
+			return nil, 0, false
+		}
+		l = l.tree().leafOf(span)
+		if l == nil {
+			return nil, 0, false
+		}
+	}
+	return l.items(), timesWithin(l.data, unsafe.Sizeof(Item[T]{}), l.len, l.room, span), true
+}
+
+// timesWithin has a bit for each of n items of a size whose time is in a span. No branch depends on the times.
+// Nor does any depend on n, as it looks at the whole room. The processor could predict neither.
+func timesWithin(items unsafe.Pointer, size uintptr, n, room uint8, span window.Span) (which uint32) {
+	length := uint64(max(span.End, span.Start) - span.Start)
+	for i := uintptr(room); i > 0; i-- {
+		at := *(*window.Time)(unsafe.Add(items, (i-1)*size))
+		which = which<<1 | uint32(bit(uint64(at-span.Start) < length))
+	}
+	return which & uint32(uint64(1)<<(n%64)-1)
+}
+
+// Mark marks an item of the array that Within has returned.
+func (l *Line[T]) Mark(i int) { l.marks |= 1 << (i % fanout) }
 
 // Insert adds an item and returns its value, which is zero. The pointer is valid until the next call on l.
 func (l *Line[T]) Insert(at window.Time, marked bool) *T {
@@ -61,9 +87,9 @@ func (l *Line[T]) Insert(at window.Time, marked bool) *T {
 	l.len++
 	items := l.items()
 	i := len(items) - 1
-	for i > 0 && items[i-1].At > at {
-		items[i] = items[i-1]
-		i--
+	if i > 0 && items[i-1].At > at {
+		i = before(items[:i], at+1)
+		copy(items[i+1:], items[i:])
 	}
 	items[i] = Item[T]{At: at}
 	if l.marks != 0 || marked {
@@ -88,7 +114,10 @@ func (l *Line[T]) cut(n int) {
 		*l = Line[T]{}
 		return
 	}
-	clear(l.items()[n:])
+	items := l.items()
+	for i := n; i < len(items); i++ {
+		items[i] = Item[T]{}
+	}
 	l.len = uint8(n)
 }
 
@@ -222,7 +251,11 @@ func (l *Line[T]) removeFirst(n int) {
 	}
 	items := l.items()
 	l.marks >>= n
-	l.cut(copy(items, items[n:]))
+	kept := len(items) - n
+	for i := range kept { // for so few, a loop is quicker than copy
+		items[i] = items[i+n]
+	}
+	l.cut(kept)
 }
 
 // DropThrough removes the items at or before t, and returns their number.

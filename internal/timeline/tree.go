@@ -36,16 +36,20 @@ func (n *node[T]) empty() bool {
 	return n.leaf.len == 0 && (n.branch == nil || len(n.branch.kids) == 0)
 }
 
-// before returns the first child that may hold an item at or after t. It bisects as the function before does.
-func (b *branch[T]) before(t window.Time) int {
-	bounds, i := b.bounds, 0
-	if len(bounds) == 0 {
-		return 0
+// before returns the first child that may hold an item at or after t.
+func (b *branch[T]) before(t window.Time) int { return countBefore(b.bounds, t) }
+
+// countBefore returns how many of some ascending times are before t. It looks at every fourth, and then at the three
+// between two of those. That is more comparisons than bisection makes, but they need not wait for each other.
+func countBefore(times []window.Time, t window.Time) (n int) {
+	for i := 3; i < len(times); i += 4 {
+		n += bit(times[i] < t)
 	}
-	for n := len(bounds); n > 1; n -= n / 2 {
-		i += n / 2 & -bit(bounds[i+n/2-1] < t)
+	n *= 4
+	for _, at := range times[n:min(n+3, len(times))] {
+		n += bit(at < t)
 	}
-	return i + bit(bounds[i] < t)
+	return n
 }
 
 // after returns the last child that may hold an item at or before t.
@@ -111,6 +115,22 @@ func (b *branch[T]) split(i int, at window.Time) {
 		kid.changed, kid.touched = true, true
 	}
 	b.bounds, b.kids = slices.Insert(b.bounds, i, bound), slices.Insert(b.kids, i+1, upper)
+}
+
+// leafOf returns the only leaf that can hold items in a span, or nil if several can.
+func (t *tree[T]) leafOf(span window.Span) *Line[T] {
+	t.relieve()
+	for b := &t.root; ; {
+		i := b.before(span.Start)
+		if i < len(b.bounds) && b.bounds[i] < span.End {
+			return nil
+		}
+		kid := t.kid(b, i)
+		if kid.branch == nil {
+			return &kid.leaf
+		}
+		b = kid.branch
+	}
 }
 
 func (t *tree[T]) floor(b *branch[T], at window.Time) (item *Item[T]) {
