@@ -119,7 +119,7 @@ record Workload<E>(List<Arrival<E>> events, long disorder, long count, long chec
         return mix(h + word(payload, 0));
     }
 
-    private static long word(String s, int at) {
+    static long word(String s, int at) {
         long w = 0;
         for (int i = 0; i < 8; i++) {
             w |= (long) s.charAt(at + i) << 8 * i;
@@ -127,7 +127,7 @@ record Workload<E>(List<Arrival<E>> events, long disorder, long count, long chec
         return w;
     }
 
-    private static long mix(long z) {
+    static long mix(long z) {
         z = (z ^ z >>> 30) * 0xbf58476d1ce4e5b9L;
         z = (z ^ z >>> 27) * 0x94d049bb133111ebL;
         return z ^ z >>> 31;

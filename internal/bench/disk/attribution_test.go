@@ -1,0 +1,45 @@
+package main
+
+import (
+	"testing"
+	"time"
+
+	"github.com/streamjoin/streamjoin/internal/bench/workload"
+	"github.com/streamjoin/streamjoin/state/pebblestate"
+	"github.com/streamjoin/streamjoin/window"
+)
+
+// With ten times as much state as memory, and commits being written meanwhile, the results are those of a plain loop.
+func TestAttribution(t *testing.T) {
+	const memory = 200 << 10
+	var want workload.Sum
+	byUser := map[string][]workload.Touch{}
+	w := workload.NewAttribution(10 * memory)
+	for range w.Events {
+		e := w.Next()
+		for _, impression := range byUser[e.User] {
+			purchase := e
+			if impression.Purchase {
+				purchase, impression = impression, e
+			}
+			if age := purchase.Time - impression.Time; purchase.Purchase && !impression.Purchase && age >= 0 && age <= workload.AttributionWindow {
+				want.Attributed(e.User, purchase.Row, impression.Row)
+			}
+		}
+		byUser[e.User] = append(byUser[e.User], e)
+	}
+
+	dir := t.TempDir()
+	j := restore(must(pebblestate.Open(dir, &pebblestate.Options{Memory: memory})), attributionWindow)
+	play(j, workload.NewAttribution(10*memory), 20*time.Millisecond)
+	full := diskUse(dir)
+	check(j.Advance(ctx, window.Max))
+	j.commit()
+	j.close()
+	if j.results != want || want.Count == 0 {
+		t.Errorf("got %+v, want %+v", j.results, want)
+	}
+	if drained := diskUse(dir); full < 10*memory || drained > 64<<10 {
+		t.Errorf("the directory had %d bytes, and %d after a drain", full, drained)
+	}
+}

@@ -1,0 +1,39 @@
+package main
+
+import (
+	"context"
+	"io"
+
+	"github.com/streamjoin/streamjoin/internal/bench/workload"
+	"github.com/streamjoin/streamjoin/join"
+	"github.com/streamjoin/streamjoin/state"
+)
+
+type closingBackend interface {
+	state.Backend
+	io.Closer
+}
+
+type pair struct{ left, right string }
+
+// A job is an inner join of strings, restored from a backend.
+type job struct {
+	*join.Runner[string, string, string, pair]
+	backend     closingBackend
+	checkpoints *join.Checkpointer[int64]
+	results     workload.Sum
+}
+
+func restore(backend closingBackend, w join.Window) *job {
+	j := &job{backend: backend}
+	rule := join.Inner(func(_ join.At[string], left, right string) pair { return pair{left, right} })
+	j.Runner = join.NewRunner(join.Must(join.New(w, rule, nil)), func(_ context.Context, at join.At[string], p pair) error {
+		j.results.Attributed(at.Key, p.left, p.right)
+		return nil
+	})
+	j.checkpoints = must(join.Restore(ctx, backend, new(int64), j.Runner))
+	return j
+}
+
+func (j *job) commit() { check(j.checkpoints.Commit(ctx, 0)) }
+func (j *job) close()  { check(j.backend.Close()) }
