@@ -175,22 +175,9 @@ func TestFullDiskStopsStage(t *testing.T) {
 
 // There is room for staged tables but not for the large ones of compactions. Commits must not wait for those.
 func TestCommitsOutliveFailedCompactions(t *testing.T) {
-	var written sync.Map
-	var full atomic.Bool
-	var refused atomic.Int64
-	db, err := openOn(errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
-		if op.Kind != errorfs.OpFileWrite || !full.Load() {
-			return nil
-		}
-		// A staged table of this size is written in one piece.
-		if _, again := written.LoadOrStore(op.Path, true); again && op.Path != "/"+draftName {
-			refused.Add(1)
-			return &os.PathError{Op: "write", Path: op.Path, Err: syscall.ENOSPC}
-		}
-		return nil
-	})))
+	disk := &smallFiles{FS: vfs.NewMem()}
+	db, err := openOn(disk)
 	ok(t, err)
-	full.Store(true)
 	n := 0
 	for behind := 0; behind < 4 && n < 1000; {
 		n++
@@ -199,9 +186,36 @@ func TestCommitsOutliveFailedCompactions(t *testing.T) {
 			behind++
 		}
 	}
-	if refused.Load() == 0 {
+	if disk.refused.Load() == 0 {
 		t.Error("no compaction failed")
 	}
 	wantRound(t, db, n, n, 64)
 	ok(t, db.Close())
+}
+
+// smallFiles refuses to write more than 16 kB at once to a table.
+type smallFiles struct {
+	vfs.FS
+	refused atomic.Int64
+}
+
+func (s *smallFiles) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	f, err := s.FS.Create(name, category)
+	if err != nil || name == "/"+draftName {
+		return f, err
+	}
+	return smallFile{f, &s.refused}, nil
+}
+
+type smallFile struct {
+	vfs.File
+	refused *atomic.Int64
+}
+
+func (f smallFile) Write(p []byte) (int, error) {
+	if len(p) > 16_000 {
+		f.refused.Add(1)
+		return 0, &os.PathError{Op: "write", Err: syscall.ENOSPC}
+	}
+	return f.File.Write(p)
 }

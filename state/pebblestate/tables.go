@@ -3,7 +3,6 @@ package pebblestate
 // Writing and reading one table, without the engine's help.
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"iter"
@@ -20,8 +19,8 @@ func (e *engine) writeTable(records iter.Seq[state.Record]) (*table, error) {
 	if err != nil {
 		return nil, err
 	}
-	file := &tableFile{File: f, table: t, closing: &e.view.closing}
-	w := sstable.NewWriter(&writable{bufio.NewWriterSize(file, 64<<10)}, e.opts.MakeWriterOptions(0, format.MaxTableFormat()))
+	file := newTableFile(f, t, &e.view.closing)
+	w := sstable.NewWriter(writable{file}, e.opts.MakeWriterOptions(0, format.MaxTableFormat()))
 	for r := range records {
 		if len(r.Value) == 0 {
 			err = w.Delete(r.Key)
@@ -35,23 +34,23 @@ func (e *engine) writeTable(records iter.Seq[state.Record]) (*table, error) {
 	if closeErr := w.Close(); err == nil {
 		err = closeErr
 	}
-	if err := errors.Join(err, f.Close()); err != nil {
+	if err := errors.Join(err, file.Close()); err != nil {
 		t.release()
 		return nil, err
 	}
 	return t, nil
 }
 
-// A writable is where Pebble's writer puts a table's bytes.
-type writable struct{ buffer *bufio.Writer }
+// A writable is where Pebble's writer puts a table's bytes. writeTable closes the file, whatever happens.
+type writable struct{ file *tableFile }
 
-func (w *writable) Write(p []byte) error {
-	_, err := w.buffer.Write(p)
+func (w writable) Write(p []byte) error {
+	_, err := w.file.Write(p)
 	return err
 }
 
-func (w *writable) Finish() error { return w.buffer.Flush() }
-func (w *writable) Abort()        {}
+func (writable) Finish() error { return nil }
+func (writable) Abort()        {}
 
 // readTable visits the records of a table, deletes included. If visit fails, the error that it returns means nothing.
 func (e *engine) readTable(t *table, visit func(state.Record) error) error {
@@ -67,7 +66,7 @@ func (e *engine) walkTable(t *table, visit func(state.Record) error) error {
 	if err != nil {
 		return err
 	}
-	readable, err := sstable.NewSimpleReadable(f)
+	readable, err := sstable.NewSimpleReadable(&sequentialFile{File: f})
 	if err != nil {
 		return errors.Join(err, f.Close())
 	}

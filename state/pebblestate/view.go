@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -113,7 +114,7 @@ func (v *view) Create(name string, category vfs.DiskWriteCategory) (vfs.File, er
 	}
 	defer t.release()
 	v.add(name, t)
-	return &tableFile{File: f, table: t, closing: &v.closing}, nil
+	return newTableFile(f, t, &v.closing), nil
 }
 
 func (v *view) Open(name string, opts ...vfs.OpenOption) (vfs.File, error) {
@@ -121,7 +122,11 @@ func (v *view) Open(name string, opts ...vfs.OpenOption) (vfs.File, error) {
 	if t == nil {
 		return v.FS.Open(name, opts...)
 	}
-	return v.dir.disk.Open(t.path(), opts...)
+	f, err := v.dir.disk.Open(t.path(), opts...)
+	if err == nil && slices.Contains(opts, vfs.SequentialReadsOption) {
+		f = &sequentialFile{File: f}
+	}
+	return f, err
 }
 
 func (v *view) Stat(name string) (vfs.FileInfo, error) {
@@ -180,23 +185,3 @@ func (v *view) tablesIn(dir string) (names []string) {
 	}
 	return names
 }
-
-// A tableFile is a table that is being written. It does not sync, which is left to the commit that needs the table.
-type tableFile struct {
-	vfs.File
-	table   *table
-	closing *atomic.Bool
-}
-
-func (f *tableFile) Write(p []byte) (int, error) {
-	if f.closing.Load() {
-		return 0, errClosed
-	}
-	n, err := f.File.Write(p)
-	f.table.size.Add(int64(n))
-	return n, err
-}
-
-func (f *tableFile) Sync() error                { return nil }
-func (f *tableFile) SyncData() error            { return nil }
-func (f *tableFile) SyncTo(int64) (bool, error) { return false, nil }
