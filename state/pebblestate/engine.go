@@ -69,7 +69,7 @@ func (e *engine) options(b budget) *pebble.Options {
 		DisableConsistencyCheck: true,     // The directory has checked the tables.
 		L0CompactionThreshold:   compactAtLayers,
 		L0StopWritesThreshold:   1000, // engine.keepUp waits, and unlike Pebble it can stop waiting.
-		LBaseMaxBytes:           int64(max(8*b.batch, 16<<20)),
+		LBaseMaxBytes:           int64(max(12*b.batch, 16<<20)),
 		EventListener: &pebble.EventListener{
 			DataCorruption: func(info pebble.DataCorruptionInfo) { e.fail(e.damaged(info)) },
 			CompactionEnd:  e.compactionEnded,
