@@ -27,8 +27,9 @@ func drawBackend(t *rapid.T, d *memback.Disk) state.Backend {
 	return d
 }
 
-func diskPlace(t *rapid.T) place {
-	d := memback.NewDisk(drawCache(t))
+func diskPlace(t *rapid.T) place { return placeOn(memback.NewDisk(drawCache(t))) }
+
+func placeOn(d *memback.Disk) place {
 	return place{open: func() state.Backend { return d }, fail: func(f memback.Fault) { d.Fail = f }}
 }
 
@@ -122,7 +123,7 @@ func TestADiskThatFails(t *testing.T) {
 	fewerChecks(t, 10)
 	anyJoin(t, oracle.HotKeys, func(t *rapid.T, sc oracle.Scenario) {
 		d := memback.NewDisk(1)
-		b := newJob(t, place{open: func() state.Backend { return d }, fail: func(memback.Fault) {}}, "memory")
+		b := newJob(t, placeOn(d), "memory")
 		p := b.add(sc, limits{})
 		b.restart()
 		b.play(rapid.IntRange(0, len(sc.Steps)/2).Draw(t, "steps before the commit"))

@@ -197,8 +197,9 @@ func (b *job) inspect() {
 		usage, err := p.runner.Usage(ctx, len(seen))
 		must(b.t, err)
 		stats := p.runner.Stats()
-		_, hopping := b.joins[i].Info().Window.(window.Hopping) // Stats counts a row once for each of its spans
-		if keys != stats.Keys || len(usage.Largest) != stats.Keys || rows > stats.Rows || rows < stats.Rows && !hopping {
+		// Under Hopping, Inspect shows a row once, and Stats counts it for each span in which it can still give a result.
+		_, hopping := b.joins[i].Info().Window.(window.Hopping)
+		if keys != stats.Keys || len(usage.Largest) != stats.Keys || rows != stats.Rows && !hopping {
 			b.t.Fatalf("Inspect finds %d keys and %d rows, and Usage %d keys, but Stats is %+v", keys, rows, len(usage.Largest), stats)
 		}
 	}
@@ -277,12 +278,19 @@ func TestRestartAfterABurstOfKeys(t *testing.T) {
 		for i := range burst {
 			add(oracle.Left, i)
 		}
+		advance := func(to int64) { sc.Steps = append(sc.Steps, oracle.Step{Watermark: true, Side: oracle.Both, Time: to}) }
+		advance(50) // The burst closes, and the next commit frees its entries.
 		for i := 0; i < burst; i += 2 * burst / stay {
 			add(oracle.Right, i)
 		}
-		sc.Steps = append(sc.Steps, oracle.Step{Watermark: true, Side: oracle.Both, Time: 50})
-		b := newJob(t, memoryPlace(t), "memory")
-		b.add(sc, limits{})
-		b.run([]leg{{Steps: burst, Commit: atOnce}, {Steps: stay/2 + 1, Commit: atOnce, Crash: true}})
+		advance(60) // The keys are renumbered, while half of them have changes that are not committed.
+		checkLaws(t, sc, newPlayer(t, sc, build(t, sc, limits{}), nil).finish())
+		for _, ownTimers := range []bool{false, true} {
+			for _, p := range []place{memoryPlace(t), placeOn(memback.NewDisk(16 << 20))} {
+				b := newJob(t, p, "memory")
+				b.add(sc, limits{}).ownTimers = ownTimers
+				b.run([]leg{{Steps: burst, Commit: atOnce}, {Steps: 1, Commit: atOnce}, {Steps: stay/2 + 1, Commit: atOnce, Crash: c.Kind == oracle.Interval}})
+			}
+		}
 	}
 }

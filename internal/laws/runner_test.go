@@ -78,13 +78,18 @@ func TestAFullStoreChangesNothing(t *testing.T) {
 		store := newByteStore()
 		p := newPlayer(t, sc, build(t, sc, limits{}), store)
 		calls := rapid.SliceOfN(rapid.SampledFrom([]string{"", "Save", "", "Load", ""}), 1, 9).Draw(t, "full at")
+		// The first time that the store is full, a Runner drops the rows that it was slow to clean up, and tries again.
+		mayCleanUp := sc.Kind == oracle.Interval || sc.Kind.Picks()
 		for i, s := range sc.Steps {
 			if !s.Watermark {
 				store.fullAt = calls[i%len(calls)]
 			}
 			planned := store.fullAt
 			p.playTo(i + 1)
-			if refused := store.fullAt != planned; refused != (p.verdicts[i] == oracle.Overflow) {
+			refused, overflowed := store.fullAt != planned, p.verdicts[i] == oracle.Overflow
+			if refused && !overflowed && mayCleanUp {
+				mayCleanUp = false
+			} else if refused != overflowed {
 				t.Fatalf("step %d is %s, and the store was full: %t", i, p.verdicts[i], refused)
 			}
 			store.fullAt = ""

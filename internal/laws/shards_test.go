@@ -24,7 +24,7 @@ type fleet struct {
 }
 
 // restore starts n Runners from the checkpoint, and forgets what the earlier ones gave after it.
-func (f *fleet) restore(j *oracle.Join, backend state.Backend, n int) {
+func (f *fleet) restore(j *oracle.Join, backend state.Backend, n int, named bool) {
 	f.runners = make([]*runner, n)
 	for i := range f.runners {
 		f.runners[i] = join.NewRunner(j, func(_ context.Context, a at, r oracle.Result) error {
@@ -40,7 +40,11 @@ func (f *fleet) restore(j *oracle.Join, backend state.Backend, n int) {
 	var err error
 	f.shardOf, err = j.Sharder(n)
 	must(f.t, err)
-	f.checkpointer, err = join.Restore(ctx, backend, &position, join.Shards("join", f.runners))
+	parts := join.Parts(f.runners)
+	if named {
+		parts = []join.Part{join.Shards("join", f.runners)}
+	}
+	f.checkpointer, err = join.Restore(ctx, backend, &position, parts...)
 	must(f.t, err)
 	f.trace = f.before(position)
 }
@@ -74,9 +78,10 @@ func checkShards(t *rapid.T, sc oracle.Scenario) {
 	j, steps, f := build(t, sc, limits{}), withDrain(sc), &fleet{t: t}
 	disk := memback.NewDisk(drawCache(t))
 	legs := append(drawLegs(t, len(sc.Steps)), leg{Steps: len(steps), Commit: atOnce})
-	for _, l := range legs {
+	for i, l := range legs {
 		backend := drawBackend(t, disk)
-		f.restore(j, backend, rapid.IntRange(1, 4).Draw(t, "Runners"))
+		named := i > 0 || rapid.Bool().Draw(t, "named from the start") // if not, the next leg has to move every record
+		f.restore(j, backend, rapid.IntRange(1, 4).Draw(t, "Runners"), named)
 		for _, s := range steps[len(f.verdicts):min(len(f.verdicts)+l.Steps, len(steps))] {
 			f.play(s)
 		}
@@ -84,7 +89,8 @@ func checkShards(t *rapid.T, sc oracle.Scenario) {
 			continue
 		}
 		disk.Fail = l.Fault
-		if err := f.checkpointer.Commit(ctx, len(f.verdicts)); l.Fault == memback.None {
+		err := f.checkpointer.Commit(ctx, len(f.verdicts))
+		if l.Fault == memback.None {
 			must(t, err)
 		}
 	}

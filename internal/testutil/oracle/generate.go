@@ -39,10 +39,17 @@ func hotKeys(c Combination, events ...int64) *rapid.Generator[Scenario] {
 	return rapid.Custom(func(t *rapid.T) Scenario {
 		sc := drawer{t: t, unit: 1, least: Min, most: Max}.crowded(c, 0, events...)
 		rng := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "keys"), 0))
-		length := pick(t, "length of a key", 1, 1, 1, 1500) // a checkpoint names a long key by its hash
+		// A checkpoint names a long key by its hash, and cuts the head of a very long one into several records.
+		names := strings.Split("bbbbbbbbbbcdefgh", "")
+		if chance(t, "long keys", 4) {
+			for i := range names {
+				names[i] = strings.Repeat(names[i], 1500)
+			}
+			names[len(names)-1] = strings.Repeat("h", 70_000)
+		}
 		for i := range sc.Steps {
-			if n := rng.IntN(40); n < 16 && !sc.Steps[i].Watermark {
-				sc.Steps[i].Key.Name = strings.Repeat("bbbbbbbbbbcdefgh"[n:n+1], length)
+			if n := rng.IntN(40); n < len(names) && !sc.Steps[i].Watermark {
+				sc.Steps[i].Key.Name = names[n]
 			}
 		}
 		return sc
