@@ -67,6 +67,7 @@ func BenchmarkJoins(b *testing.B) {
 		{"asof-forever/left", window.AsOf{Tolerance: window.Forever}, left},
 		{"table/inner", window.Table{History: reach}, inner},
 		{"table/left", window.Table{History: reach}, left},
+		{"table-deletes/left", window.Table{History: reach}, left.Deletes(func(r uint64) bool { return r%4 == 0 })},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			j := join.Must(join.New(c.window, c.rule, nil))

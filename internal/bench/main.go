@@ -7,8 +7,9 @@
 //	streamjoin          a Runner, given a slice of events in each call to Push
 //	streamjoin-each     a Runner, given one event in each call
 //	streamjoin-example  waitclick only: the join that examples/waitclick ships
-//	streamjoin-whole    Push, on the join that the next three run (for orders, streamjoin is that already)
+//	streamjoin-whole    Push, on the join that the next four run (for orders, streamjoin is that already)
 //	run-iter            Join.Run, from two iterators
+//	run-ahead           Join.Run, from two iterators with Input.ReadAhead
 //	run-slice           Join.Run, from two slices
 //	run-chan            Join.Run, from two channels that hold every event before the clock starts
 //	plain               maps, slices and container/heap
@@ -42,7 +43,7 @@ var (
 
 var implementations = []string{
 	"streamjoin", "streamjoin-each", "streamjoin-example", "streamjoin-whole",
-	"run-iter", "run-slice", "run-chan", "plain", "floor",
+	"run-iter", "run-ahead", "run-slice", "run-chan", "plain", "floor",
 }
 
 type (

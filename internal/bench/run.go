@@ -88,6 +88,7 @@ func (j whole[E, K, Out]) implementations(w *workload.Workload[E]) map[string]im
 	return map[string]implementation{
 		"streamjoin-whole": fed(w, func(out *workload.Sum) workload.Join[E] { return j.driver(out, false) }),
 		"run-iter":         j.run(w, func(rows []E) join.Input[K, E] { return join.Seq(slices.Values(rows), j.stamp) }),
+		"run-ahead":        j.run(w, func(rows []E) join.Input[K, E] { return join.Seq(slices.Values(rows), j.stamp).ReadAhead() }),
 		"run-slice":        j.run(w, func(rows []E) join.Input[K, E] { return join.Slice(rows, j.stamp) }),
 		"run-chan":         j.run(w, func(rows []E) join.Input[K, E] { return join.Chan(filled(rows), j.stamp) }),
 	}

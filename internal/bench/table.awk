@@ -43,6 +43,7 @@ END {
 		row("Push, times Flink", speed, "streamjoin", "flink")
 		row("One call for each event, times plain", speed, "streamjoin-each", "plain")
 		row("Run from iterators, times plain", speed, "run-iter", "plain")
+		row("Run from iterators with ReadAhead, times plain", speed, "run-ahead", "plain")
 		row("Run from slices, share of Push", speed, "run-slice", "streamjoin")
 		row("Run from full channels, share of Push", speed, "run-chan", "streamjoin")
 		row("Run from slices, share of Push on whole rows", speed, "run-slice", "streamjoin-whole")
