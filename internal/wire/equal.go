@@ -17,6 +17,8 @@ import (
 //   - Values whose parts differ are still equal if their type's method Equal or Cmp says so.
 type comparison struct {
 	equals map[reflect.Type]func(a, b any) bool // the user's own, which override all of that
+	// exact asks for all that storing by parts would keep: nil and empty, the zones of times, the sign of 0. It trusts no method.
+	exact  bool
 	depth  int
 	steps  int
 	met    map[meeting]bool // the references compared so far, to end a cycle
@@ -25,6 +27,10 @@ type comparison struct {
 
 // untrackedSteps is how many references a comparison follows before it looks for cycles, so that most values need no map.
 const untrackedSteps = 64
+
+// Same reports whether a copy that went through some other encoding holds all the data of the original.
+// Both must be addressable and of one type.
+func Same(original, back reflect.Value) bool { return new(comparison).equal(original, back) }
 
 // equal compares two addressable values of one type.
 func (c *comparison) equal(a, b reflect.Value) bool {
@@ -35,15 +41,19 @@ func (c *comparison) equal(a, b reflect.Value) bool {
 	c.broken = c.broken || c.depth > 10*maxDepth
 	same := !c.broken && c.equalParts(a, b)
 	c.depth--
-	return same || saysEqual(a, b)
+	return same || !c.exact && saysEqual(a, b)
 }
 
 func (c *comparison) equalParts(a, b reflect.Value) bool {
+	if kind := a.Kind(); c.exact && (kind == reflect.Slice || kind == reflect.Map) && a.IsNil() != b.IsNil() {
+		return false
+	}
 	switch a.Kind() {
 	case reflect.Func, reflect.Chan:
 		return true
 	case reflect.Float32, reflect.Float64:
-		return a.Float() == b.Float() || math.IsNaN(a.Float()) && math.IsNaN(b.Float())
+		same := a.Float() == b.Float() && (!c.exact || math.Signbit(a.Float()) == math.Signbit(b.Float()))
+		return same || math.IsNaN(a.Float()) && math.IsNaN(b.Float())
 	case reflect.Pointer:
 		if a.IsNil() || b.IsNil() || a.UnsafePointer() == b.UnsafePointer() {
 			return a.UnsafePointer() == b.UnsafePointer()
@@ -121,7 +131,8 @@ func (c *comparison) equalFields(a, b reflect.Value) bool {
 		return a.Addr().Interface().(*time.Location).String() == b.Addr().Interface().(*time.Location).String()
 	}
 	if isTime(t) {
-		return (*time.Time)(a.Addr().UnsafePointer()).Equal(*(*time.Time)(b.Addr().UnsafePointer()))
+		x, y := *(*time.Time)(a.Addr().UnsafePointer()), *(*time.Time)(b.Addr().UnsafePointer())
+		return x.Equal(y) && (!c.exact || bytes.Equal(appendTime(nil, x), appendTime(nil, y)))
 	}
 	for i := range t.NumField() {
 		f := t.Field(i)

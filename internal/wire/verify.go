@@ -3,6 +3,7 @@ package wire
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"reflect"
 	"unsafe"
@@ -16,23 +17,37 @@ func (p *plan) encodeByWay(b []byte, v unsafe.Pointer, depth int) ([]byte, error
 		}
 		return append(b, zeroValue...), nil
 	}
-	var first error
+	if !p.writesParts {
+		return p.tryWriters(b, v, false)
+	}
+	// The parts would come back exactly, so at first accept no less from the methods.
+	if out, err := p.tryWriters(b, v, true); err == nil {
+		return out, nil
+	}
+	out, err := p.encodeParts(b, v, depth)
+	if err != nil && !errors.Is(err, errDeep) { // a cycle must fail whole, and not be cut off at the greatest depth
+		if out, err := p.tryWriters(b, v, false); err == nil {
+			return out, nil
+		}
+	}
+	return out, err
+}
+
+// tryWriters appends the value through the first writer that works, or returns the error of the first of all.
+func (p *plan) tryWriters(b []byte, v unsafe.Pointer, exact bool) (_ []byte, first error) {
 	for _, w := range p.writers {
-		data, err := p.writeVerified(w, reflect.NewAt(p.typ, v))
+		data, err := p.writeVerified(w, reflect.NewAt(p.typ, v), exact)
 		if err == nil {
 			return appendString(appendLabel(b, w.label), data), nil
 		}
 		first = cmp.Or(first, err)
 	}
-	if !p.writesParts {
-		return nil, first
-	}
-	return p.encodeParts(b, v, depth)
+	return nil, first
 }
 
 // writeVerified returns the bytes that w gives for *v, once it has seen them turn back into an equal value.
 // Its errors do not print the value, which may be a secret.
-func (p *plan) writeVerified(w *way, v reflect.Value) (data []byte, err error) {
+func (p *plan) writeVerified(w *way, v reflect.Value, exact bool) (data []byte, err error) {
 	if data, err = p.write(w, v); err != nil {
 		return nil, err
 	}
@@ -41,7 +56,7 @@ func (p *plan) writeVerified(w *way, v reflect.Value) (data []byte, err error) {
 		return nil, fmt.Errorf("the value would not come back: %w", err)
 	}
 	defer p.catch("the comparison", &err)
-	if p.cameBack(w, v, back) {
+	if p.cameBack(w, v, back, exact) {
 		return data, nil
 	}
 	advice := "give the type a codec with codec.For, or say with codec.Equal which differences do not matter"
@@ -54,7 +69,7 @@ func (p *plan) writeVerified(w *way, v reflect.Value) (data []byte, err error) {
 }
 
 // cameBack reports whether *back is as good as *v.
-func (p *plan) cameBack(w *way, v, back reflect.Value) bool {
+func (p *plan) cameBack(w *way, v, back reflect.Value, exact bool) bool {
 	switch {
 	case p.place != inValue:
 		return v.Elem().Equal(back.Elem())
@@ -62,10 +77,8 @@ func (p *plan) cameBack(w *way, v, back reflect.Value) bool {
 		return p.equals[p.typ](v.Interface(), back.Interface())
 	case w.equal != nil:
 		return w.equal(v.Interface(), back.Interface())
-	case p.writesParts:
-		return reflect.DeepEqual(v.Interface(), back.Interface()) // the parts would be exact, so accept no less
 	}
-	c := comparison{equals: p.equals}
+	c := comparison{equals: p.equals, exact: exact}
 	return c.equal(v.Elem(), back.Elem())
 }
 

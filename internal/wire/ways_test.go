@@ -87,6 +87,30 @@ type ring struct {
 func (r *ring) MarshalBinary() ([]byte, error) { return []byte{byte(r.N)}, nil }
 func (r *ring) UnmarshalBinary(b []byte) error { r.N, r.Next = int(b[0]), r; return nil }
 
+// A parcel's methods know a type that its interface may hold, and forget the zone of its time.
+type parcel struct {
+	At      time.Time
+	Content any
+}
+
+func (p *parcel) MarshalBinary() ([]byte, error) { return p.At.UTC().MarshalBinary() }
+func (p *parcel) UnmarshalBinary(b []byte) error {
+	p.Content = square{}
+	return p.At.UnmarshalBinary(b)
+}
+
+func TestMethodsAndPartsStandInForEachOther(t *testing.T) {
+	at := time.Unix(1, 0).In(time.FixedZone("", 60))
+	if got := again(t, parcel{at, square{}}); !got.At.Equal(at) || got.Content != (square{}) {
+		t.Errorf("got %+v", got)
+	}
+	if got := again(t, parcel{at, "a"}); got.At.String() != at.String() || got.Content != "a" {
+		t.Errorf("got %+v", got)
+	}
+	_, err := appendOf(nil, &parcel{at, square{1}})
+	wantError(t, err, "codec.Dynamic")
+}
+
 func TestTypesThatStoreThemselves(t *testing.T) {
 	g := &gadget{Name: "a", Hits: 3, OnUse: func() {}, done: make(chan int)}
 	g.mu.Lock()

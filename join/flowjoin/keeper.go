@@ -45,6 +45,9 @@ func (k *rowKeeper) save(accessor any, v state.Value, limit int) (int, error) {
 	case reflect.ValueOf(acc).Elem().IsZero():
 		return size, k.clear(accessor) // zeros are not nulls, so writing them would keep the row in the table
 	default:
+		if err := k.checkComesBack(acc); err != nil {
+			return 0, fmt.Errorf("%w: %w", errUnstorable, err)
+		}
 		return size, accessor.(openRow).ConvertFrom(acc)
 	}
 }

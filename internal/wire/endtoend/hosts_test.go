@@ -122,7 +122,9 @@ func startFlow(j *anyJoin) (*flowsim.Worker, error) {
 	return flowsim.New(flow.NewBatchComputation("join", fn), c)
 }
 
-func keyOf(w *flowsim.Worker) flow.Payload { return must(w.Key(map[string]any{"id": "k", "at": uint64(0)})) }
+func keyOf(w *flowsim.Worker) flow.Payload {
+	return must(w.Key(map[string]any{"id": "k", "at": uint64(0)}))
+}
 
 // send starts a worker with the stored blob, and gives it one event.
 func (h *inFlow) send(j *anyJoin, stream string) (*flowsim.Worker, error) {
