@@ -26,11 +26,12 @@ type limits struct{ state, message int }
 // So after this many refusals, a key that holds over a sixteenth of the limit counts as full for the rest of the batch.
 const maxRefusals = 8
 
-// options are the settings of a Function that may be changed after New.
+// options are the settings of one call that New does not fix.
 type options struct {
 	limits       limits
 	onRejected   func(context.Context, Rejection)
 	noGraceUntil window.Time
+	trustSchemas bool // a recent call has checked the columns of the streams and the state
 }
 
 // A batch is one call from the SDK, with either messages or timers. Nothing in it outlives the call.
@@ -91,7 +92,7 @@ func (h *host[L, R, K, Out]) run(ctx context.Context, w worker, inputs []input, 
 func (h *host[L, R, K, Out]) newBatch(w worker, inputs []input, opts options) (*batch[L, R, K, Out], error) {
 	p, planErr := h.currentPlan(w)
 	keys, keyErr := h.keyReader(inputs[0].key.columns())
-	if err := cmp.Or(planErr, keyErr, h.checkStreams(w, inputs)); err != nil {
+	if err := cmp.Or(planErr, keyErr, h.checkStreams(w, inputs, opts.trustSchemas)); err != nil {
 		return nil, err
 	}
 	b := &batch[L, R, K, Out]{host: h, options: opts, plan: p, worker: w, keys: keys}
@@ -99,6 +100,9 @@ func (h *host[L, R, K, Out]) newBatch(w worker, inputs []input, opts options) (*
 	b.joinHost = join.NewHost(&b.store, b, b.emit)
 	b.joinHost.Watermark = h.watermark(w, p.followStream)
 	b.joinHost.KeepClosed(min(b.joinHost.Watermark, opts.noGraceUntil))
+	if opts.trustSchemas {
+		return b, nil
+	}
 	accessor, err := w.open(&inputs[0])
 	if err != nil {
 		return nil, err

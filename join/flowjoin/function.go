@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/streamjoin/streamjoin/window"
@@ -24,14 +25,19 @@ type Function[Runtime, Message, Timer, Collector any] struct {
 	// NoGraceUntil is for a release that makes the join's grace longer. The longer grace would let events into spans that
 	// have closed, or that the old timers are about to close, and those spans would give a second result. With this
 	// set, whatever the watermark has passed stays closed if it lies before this time. Choose an event time later than
-	// every timer that the old release can have set: its latest event, plus the window, plus the old grace.
+	// every timer that the old release can have set: its latest event, plus twice the window's length, plus the old grace.
 	NoGraceUntil time.Time
 
-	messages func(context.Context, Runtime, []Message, Collector) error
-	timers   func(context.Context, Runtime, []Timer, Collector) error
+	messages func(context.Context, Runtime, []Message, Collector, bool) error
+	timers   func(context.Context, Runtime, []Timer, Collector, bool) error
 	counts   counts
 	limits   limits
+	rowCalls atomic.Uint64 // how many calls of OnMessage and OnTimer have succeeded
 }
+
+// Comparing the join with its streams costs several times as much as joining one message. So a Function that is
+// called row by row does it until a call has succeeded, and from then on once in this many calls.
+const rowsPerCheck = 256
 
 // New returns the function for a computation. Its first three type arguments are the SDK's flow.ExtendedMessage,
 // flow.Timer and flow.OutputCollector, and the compiler infers all the others.
@@ -52,23 +58,27 @@ func New[
 	if err := cmp.Or(streams.check(), state.check(), sdkErr, collectorErr, hostErr); err != nil {
 		return nil, fmt.Errorf("flowjoin: %w", err)
 	}
-	run := func(ctx context.Context, rt Runtime, out Collector, inputs []input) error {
+	run := func(ctx context.Context, rt Runtime, out Collector, inputs []input, byRow bool) error {
 		w := &adapter[Runtime, Collector, Parameters, Raw, Builder, Schema, Output, Request]{
 			rt: rt, root: out, opener: state.open, request: sdk.request,
 		}
 		opts := options{limits: f.limits, onRejected: f.OnRejected, noGraceUntil: window.At(f.NoGraceUntil)}
+		opts.trustSchemas = byRow && f.rowCalls.Load()%rowsPerCheck != 0
 		stats, err := h.run(ctx, w, inputs, opts)
 		if err != nil {
 			return fmt.Errorf("flowjoin: %w", err)
 		}
+		if byRow {
+			f.rowCalls.Add(1)
+		}
 		f.counts.add(stats)
 		return nil
 	}
-	f.messages = func(ctx context.Context, rt Runtime, messages []Message, out Collector) error {
-		return run(ctx, rt, out, sdk.message.read(messages))
+	f.messages = func(ctx context.Context, rt Runtime, messages []Message, out Collector, byRow bool) error {
+		return run(ctx, rt, out, sdk.message.read(messages), byRow)
 	}
-	f.timers = func(ctx context.Context, rt Runtime, timers []Timer, out Collector) error {
-		return run(ctx, rt, out, sdk.timer.read(timers))
+	f.timers = func(ctx context.Context, rt Runtime, timers []Timer, out Collector, byRow bool) error {
+		return run(ctx, rt, out, sdk.timer.read(timers), byRow)
 	}
 	return f, nil
 }
@@ -81,7 +91,7 @@ func (f *Function[Runtime, Message, Timer, Collector]) OnMessages(ctx context.Co
 	if f == nil || f.messages == nil {
 		return errNotMade
 	}
-	return f.messages(ctx, rt, messages, out)
+	return f.messages(ctx, rt, messages, out, false)
 }
 
 // OnTimers gives a batch's timers to the join.
@@ -89,17 +99,23 @@ func (f *Function[Runtime, Message, Timer, Collector]) OnTimers(ctx context.Cont
 	if f == nil || f.timers == nil {
 		return errNotMade
 	}
-	return f.timers(ctx, rt, timers, out)
+	return f.timers(ctx, rt, timers, out, false)
 }
 
 // OnMessage is [Function.OnMessages] for one message.
 func (f *Function[Runtime, Message, Timer, Collector]) OnMessage(ctx context.Context, rt Runtime, message Message, out Collector) error {
-	return f.OnMessages(ctx, rt, []Message{message}, out)
+	if f == nil || f.messages == nil {
+		return errNotMade
+	}
+	return f.messages(ctx, rt, []Message{message}, out, true)
 }
 
 // OnTimer is [Function.OnTimers] for one timer.
 func (f *Function[Runtime, Message, Timer, Collector]) OnTimer(ctx context.Context, rt Runtime, timer Timer, out Collector) error {
-	return f.OnTimers(ctx, rt, []Timer{timer}, out)
+	if f == nil || f.timers == nil {
+		return errNotMade
+	}
+	return f.timers(ctx, rt, []Timer{timer}, out, true)
 }
 
 // Stats returns the counts so far. It may be called at any time, from any goroutine.

@@ -204,30 +204,32 @@ func TestNothingIsLeftAfterANewSize(t *testing.T) {
 	})
 }
 
-// After a release that lengthens the grace and sets NoGraceUntil, the results are still the batch join of the accepted events.
-func TestLongerGrace(t *testing.T) {
+// After a release that shortens the grace, or that lengthens it and sets NoGraceUntil, the results are still the batch join of the accepted events.
+func TestNewGrace(t *testing.T) {
 	forEachCombination(t, 100, func(t *rapid.T, sc oracle.Scenario, at place) {
 		if sc.Kind == oracle.Table {
 			return // its results depend on when versions arrive, which a batch join does not know
 		}
-		longer, cut := sc.Settings, rapid.IntRange(0, len(sc.Steps)).Draw(t, "cut")
-		longer.Grace += rapid.Int64Range(1, 10).Draw(t, "more grace") * oracle.Second
+		changed, cut := sc.Settings, rapid.IntRange(0, len(sc.Steps)).Draw(t, "cut")
+		changed.Grace = max(0, sc.Grace+rapid.Int64Range(-5, 10).Draw(t, "change")*oracle.Second)
 		p := newPlay(t, at, sc.Settings)
 		p.send(sc.Steps, 0, cut)
 		run(t, p.Worker)
 
-		fn := must(newFunction(at, flowjoin.Fixed(must(oracle.Build(longer)))))
+		fn := must(newFunction(at, flowjoin.Fixed(must(oracle.Build(changed)))))
 		var latest int64
 		for _, s := range sc.Steps[:cut] {
 			latest = max(latest, s.Time, s.Key.Anchor)
 		}
-		fn.NoGraceUntil = time.Unix(0, latest+2*sc.Reach()+sc.Grace+oracle.Second)
+		if changed.Grace > sc.Grace {
+			fn.NoGraceUntil = time.Unix(0, latest+2*sc.Reach()+sc.Grace+oracle.Second)
+		}
 		p.Computation = flow.NewBatchComputation("join", fn)
 		p.send(sc.Steps, cut, len(sc.Steps))
 		p.Advance(flowsim.LastSecond)
 		run(t, p.Worker)
 
-		accepted := oracle.Scenario{Settings: longer, Steps: slices.Repeat([]oracle.Step{{Watermark: true, Time: oracle.Min}}, 2*len(sc.Steps))}
+		accepted := oracle.Scenario{Settings: changed, Steps: slices.Repeat([]oracle.Step{{Watermark: true, Time: oracle.Min}}, 2*len(sc.Steps))}
 		rejected := verdicts(p.Worker)
 		for id, i := range p.steps {
 			if rejected[id] == "" {

@@ -105,6 +105,11 @@ func TestFirstBatchChecksTypes(t *testing.T) {
 	refused(t, first(mixedConfig("out", "digest", schema.TypeBytes)), "of type flowjoin_test.digest")
 	refused(t, first(mixedConfig("key", "id", schema.TypeInt64)), `group_by_schema: column "id" holds int64`)
 
+	// A row function checks too, however often Flow tries.
+	byRow := must(flowsim.New(flow.NewRowComputation("join", fn), mixedConfig("out", "flag", schema.TypeBytes)))
+	byRow.Send("left", 100, map[string]any{})
+	refused(t, byRow.Run(), `stream out: column "flag"`)
+
 	c := notes()
 	c.Tables["//blobs"][2].Type = schema.TypeAny
 	w := start(must(newFunction(column, flowjoin.Fixed(concat(tenSeconds, nil)))), c)
