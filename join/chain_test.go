@@ -277,7 +277,8 @@ func TestChainedRunnersAreTheBatchJoinAcrossRestarts(t *testing.T) {
 				call = runners[i/2].Right
 			}
 			at.Read[i]++
-			if verdict, err := call(ctx, k.Key, k.Time, k); verdict != join.Accepted {
+			verdict, err := call(ctx, k.Key, k.Time, k)
+			if verdict != join.Accepted {
 				t.Fatalf("%v is %v, with the error %v", k, verdict, err)
 			}
 			w := window.Max

@@ -34,7 +34,8 @@ func (j *Join[L, R, K, Out]) Run(ctx context.Context, left Input[K, L], right In
 			}
 			return nil
 		})
-		if err := loop.run(last); err != nil && !errors.Is(err, errBreak) {
+		err := loop.run(last)
+		if err != nil && !errors.Is(err, errBreak) {
 			var none Out
 			yield(none, err)
 		}

@@ -338,7 +338,8 @@ func TestNothingOutlivesARun(t *testing.T) {
 			left, right := ticker{step: 1}, ticker{step: 1}
 			var last error
 			defer func() {
-				if panicked := recover(); (panicked != nil) != (how == "panic") || (last != nil) != (how == "cancel") {
+				panicked := recover()
+				if (panicked != nil) != (how == "panic") || (last != nil) != (how == "cancel") {
 					t.Errorf("the run ended with the panic %v and the error %v", panicked, last)
 				}
 				if left.now == 0 || left.running || right.running || startedByRun() > 0 {
@@ -482,7 +483,8 @@ func TestLookingAheadChangesNoVerdictResultOrOrder(t *testing.T) {
 			}
 		}
 		j := nearby(&join.Options{Filter: watermark.FutureGuard(watermark.Strict(0), 40), MaxRows: rapid.IntRange(0, 6).Draw(t, "rows")})
-		if got, want := logOf(j, inputs[0], inputs[1]), plainRun(j, times, key, disorder); !slices.Equal(got, want) {
+		got, want := logOf(j, inputs[0], inputs[1]), plainRun(j, times, key, disorder)
+		if !slices.Equal(got, want) {
 			t.Fatal(cmp.Diff(want, got))
 		}
 	})

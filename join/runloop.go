@@ -1,6 +1,7 @@
 package join
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"reflect"
@@ -97,10 +98,10 @@ func (l *runLoop) run(last *runStage) error {
 			err = l.turn()
 		}
 	}
-	if l.fail(err) == nil {
-		l.fail(l.flush())
+	if err == nil {
+		err = l.flush()
 	}
-	return l.err
+	return cmp.Or(l.err, err)
 }
 
 // sort fills the lists that the turns go through.
@@ -143,7 +144,8 @@ func (l *runLoop) start() error {
 			continue
 		}
 		for range table.source.waiting() {
-			if _, err := table.source.next(); err != nil {
+			_, err := table.source.next()
+			if err != nil {
 				return err
 			}
 		}
@@ -177,7 +179,8 @@ func (l *runLoop) readOne() error {
 	if behind == nil {
 		return nil
 	}
-	if took, err := behind.source.next(); took || err != nil {
+	took, err := behind.source.next()
+	if took || err != nil {
 		return err
 	}
 	// That is an empty channel. The goroutine that feeds it may be blocked on another channel, so those are read
@@ -186,7 +189,8 @@ func (l *runLoop) readOne() error {
 		if c == behind || c.ended || c.kind != fromChannel && c.watermark > behind.watermark {
 			continue
 		}
-		if took, err := c.source.next(); took || err != nil {
+		took, err := c.source.next()
+		if took || err != nil {
 			return err
 		}
 	}
@@ -244,10 +248,11 @@ func (l *runLoop) poll() error {
 		return nil
 	}
 	for again := true; again; {
-		var err error
-		if again, err = l.look(); err != nil {
+		took, err := l.look()
+		if err != nil {
 			return err
 		}
+		again = took
 	}
 	for _, c := range l.sleepy {
 		if c.follows() {
@@ -264,7 +269,8 @@ func (l *runLoop) look() (bool, error) {
 		if c.ended {
 			continue
 		}
-		if took, err := c.source.next(); took || err != nil {
+		took, err := c.source.next()
+		if took || err != nil {
 			return took, err
 		}
 	}
@@ -276,7 +282,8 @@ func (l *runLoop) look() (bool, error) {
 		} else if !c.idle {
 			continue
 		}
-		if took, err := c.source.next(); took || err != nil {
+		took, err := c.source.next()
+		if took || err != nil {
 			return took, err
 		}
 		if due {

@@ -111,7 +111,8 @@ func (s *source[K, T]) atHand() (*T, error) {
 // fetch is atHand for a source with no rows at hand.
 func (s *source[K, T]) fetch() (*T, error) {
 	if s.seq != nil {
-		if err := s.fill(); err != nil || len(s.rows) == 0 {
+		err := s.fill()
+		if err != nil || len(s.rows) == 0 {
 			return nil, err
 		}
 		row := &s.rows[0]
