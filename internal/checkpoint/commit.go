@@ -1,7 +1,6 @@
 package checkpoint
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -157,35 +156,6 @@ func (c *Committer) putBack(l layer) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.layers = slices.Insert(c.layers, 0, l)
-}
-
-// merge returns the last record of each key, in order of key.
-func merge(layers []layer) []state.Record {
-	type place struct{ layer, index int32 }
-	at := func(p place) *state.Record { return &layers[p.layer].records[p.index] }
-	total := 0
-	for _, l := range layers {
-		total += len(l.records)
-	}
-	places := make([]place, 0, total)
-	for i, l := range layers {
-		for j := range l.records {
-			places = append(places, place{int32(i), int32(j)})
-		}
-	}
-	slices.SortFunc(places, func(a, b place) int {
-		if order := bytes.Compare(at(a).Key, at(b).Key); order != 0 {
-			return order
-		}
-		return cmp.Or(cmp.Compare(a.layer, b.layer), cmp.Compare(a.index, b.index))
-	})
-	merged := make([]state.Record, 0, total)
-	for i, p := range places {
-		if i+1 == total || !bytes.Equal(at(p).Key, at(places[i+1]).Key) {
-			merged = append(merged, *at(p))
-		}
-	}
-	return merged
 }
 
 // A Store stores records in place of the backend's Commit.
