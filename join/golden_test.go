@@ -51,9 +51,11 @@ func (g golden) join() *textJoin {
 	return textJoinOf(g.window, g.rule, &join.Options{Filter: watermark.Strict(2)})
 }
 
-// readGolden reads a file with a line for each record: its key and its value, in hexadecimal.
-func readGolden(t testing.TB, name string) *memback.Backend {
-	text, err := os.ReadFile(filepath.Join("testdata", "v1", name+".txt"))
+func readGolden(t testing.TB, name string) *memback.Backend { return readGoldenOf(t, "v1", name) }
+
+// readGoldenOf reads a file with a line for each record: its key and its value, in hexadecimal.
+func readGoldenOf(t testing.TB, version, name string) *memback.Backend {
+	text, err := os.ReadFile(filepath.Join("testdata", version, name+".txt"))
 	noError(t, err)
 	b := &memback.Backend{Data: map[string][]byte{}}
 	for line := range strings.Lines(string(text)) {
@@ -76,7 +78,7 @@ func TestVersion1Restores(t *testing.T) {
 			sameAs(t, []int64{int64(s.Keys), int64(s.Left.Watermark), int64(s.Right.Watermark)}, []int64{3, -20, -10})
 			r.expect(join.Late, leftAt("a", -23, "late"))
 
-			// After this commit the backend holds old records beside new ones.
+			// This commit rewrites the checkpoint in the present format.
 			r.accept(goldenFuture...)
 			noError(t, c.Commit(t.Context(), 2))
 			next := newRig(t, g.join())
