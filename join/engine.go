@@ -53,7 +53,9 @@ func (e *engine[L, R, K, Out]) one(ctx context.Context, side window.Side, t wind
 	e.begin(ctx)
 	c := e.call
 	if e.direct {
-		return e.take(side, &c.ownKey, e.keys.Hash(&c.ownKey), t, &c.left, &c.right)
+		hash := e.keys.Hash(&c.ownKey)
+		e.space.FetchOne(hash)
+		return e.take(side, &c.ownKey, hash, t, &c.left, &c.right)
 	}
 	return e.takeAny(side, t, &c.left, &c.right)
 }

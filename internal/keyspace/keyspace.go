@@ -114,6 +114,9 @@ func (k *Space) OnDisk() bool { return k.cache != nil }
 // Fetch is a hint that the keys with these hashes, at most table.Burst, come next.
 func (k *Space) Fetch(hashes []table.Hash) { k.table.Fetch(hashes) }
 
+// FetchOne is Fetch for a single key.
+func (k *Space) FetchOne(hash table.Hash) { k.table.FetchOne(hash) }
+
 // FetchAhead is a hint to give before each table.Stride of keys: see table.Table.FetchAhead.
 func (k *Space) FetchAhead(p *table.Pipeline, hashes []table.Hash, next int) {
 	k.table.FetchAhead(p, hashes, next)

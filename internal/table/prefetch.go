@@ -16,6 +16,8 @@ const (
 	Burst = 64
 	// Stride is the number of keys that a Pipeline takes through each stage at a time.
 	Stride = 8
+	// mostOfAnEntry is how much of an entry is fetched. An event seldom touches all of a large accumulator.
+	mostOfAnEntry = 4 * cpucache.LineSize
 )
 
 // Fetch brings the entries of keys with these hashes, at most [Burst], into the processor's cache.
@@ -23,6 +25,16 @@ func (t *Table) Fetch(hashes []Hash) {
 	var room [Burst]unsafe.Pointer
 	t.fetchBuckets(hashes, room[:])
 	t.fetchTargets(t.fetchGuesses(hashes, room[:], 0))
+}
+
+// FetchOne is Fetch for a key that is needed at once. The stages still wait for each other, but all that one stage needs comes together.
+func (t *Table) FetchOne(hash Hash) {
+	b := t.segment(hash).home(hash)
+	if m := b.matches(hash); m != 0 && t.used > blockSize { // a small table stays in the cache
+		entry := [1]unsafe.Pointer{unsafe.Pointer(t.At(b.refs[first(m)]))}
+		cpucache.Fetch(entry[:], min(t.size, mostOfAnEntry))
+		t.fetchTargets(entry[:])
+	}
 }
 
 // A Pipeline has the entries that are on their way to the cache. The zero Pipeline has none.
@@ -90,7 +102,6 @@ func (t *Table) fetchEntries(refs []Ref, room []unsafe.Pointer) []unsafe.Pointer
 	for i, ref := range refs {
 		room[i] = unsafe.Pointer(t.At(ref))
 	}
-	const mostOfAnEntry = 4 * cpucache.LineSize // an event seldom touches all of a large accumulator
 	cpucache.Fetch(room, min(t.size, mostOfAnEntry))
 	return room
 }
