@@ -13,7 +13,7 @@ import (
 	"github.com/streamjoin/streamjoin/window"
 )
 
-// This file moves an engine's states into and out of a checkpoint, and shows them to an operator.
+// This file moves an engine's states into and out of a checkpoint, and serves Inspect and Usage.
 
 func (e *engine[L, R, K, Out]) canCache() bool { return e.store == nil }
 
@@ -36,12 +36,11 @@ func (e *engine[L, R, K, Out]) resume(ctx context.Context) error {
 	return e.space.Resume()
 }
 
-// flush also says whether its error has left the engine unusable.
-func (e *engine[L, R, K, Out]) flush(ctx context.Context) ([]state.Record, checkpoint.Progress, bool, error) {
+func (e *engine[L, R, K, Out]) flush(ctx context.Context) ([]state.Record, checkpoint.Progress, error) {
 	e.begin(ctx)
 	records, progress, err := e.space.Flush()
 	progress.Rows = int64(e.call.Added)
-	return records, progress, e.space.Broken() != nil, err
+	return records, progress, err
 }
 
 // Encode implements keyspace.Model.

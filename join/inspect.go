@@ -52,7 +52,7 @@ func (r *Runner[L, R, K, Out]) Usage(ctx context.Context, n int) (Usage[K], erro
 			least = u.Largest[n-1].Bytes
 		}
 	})
-	r.err = nil // measuring changes no state, so its failure does not end the Runner
+	r.err = r.engine.space.Broken() // any other failure has changed no state, and does not end the Runner
 	if err != nil {
 		return Usage[K]{}, fmt.Errorf("join: measure state: %w", err)
 	}

@@ -158,11 +158,8 @@ func (m runnerMember[L, R, K, Out]) Flush(ctx context.Context) ([]state.Record, 
 	if err := r.begin(); err != nil {
 		return nil, checkpoint.Progress{}, err
 	}
-	records, progress, broken, err := r.engine.flush(ctx)
-	r.err = nil
-	if broken {
-		r.err = err
-	}
+	records, progress, err := r.engine.flush(ctx)
+	r.err = r.engine.space.Broken() // after any other error the Runner goes on
 	progress.Left, progress.Right, progress.Closed = int64(r.inputs[window.Left]), int64(r.inputs[window.Right]), int64(r.call.Frontier())
 	return records, progress, err
 }

@@ -265,3 +265,77 @@ func TestRestoreFromADiskReadsNoKey(t *testing.T) {
 	restoreParts(t, disk, restored)
 	sameAs(t, [2]int{restored.Stats().Keys, restored.Stats().Rows}, [2]int{100, 100})
 }
+
+func TestANewNameIsNotGivenAShardsKeys(t *testing.T) {
+	j, b := tens("anti"), new(memback.Backend)
+	noError(t, restoreParts(t, b, mute(j), mute(j)).Commit(t.Context(), 1))
+	refused(t, b, 0, "has 2 Runners, not 3", join.Shards("a", []*textRunner{mute(j), mute(j)}), join.Named("new", mute(j)))
+}
+
+// Bare Runners may have been given their keys by any rule, so what had closed on one stays closed on all.
+func TestShardsOfBareRunnersReopenNothing(t *testing.T) {
+	j, b := tens("anti"), new(memback.Backend)
+	ahead := newRig(t, j)
+	c := restoreParts(t, b, ahead, mute(j))
+	ahead.advance(100)
+	noError(t, c.Commit(t.Context(), 1))
+	shards := []*rig{newRig(t, j), newRig(t, j)}
+	restoreParts(t, b, join.Shards("a", shards))
+	for _, r := range shards {
+		r.expect(join.Late, leftAt("a", 60, "x"))
+	}
+}
+
+// The first event under another window rearranges a key, even if that event leaves no row.
+func TestAKeyThatIsRearrangedIsWritten(t *testing.T) {
+	b := committed(t, textJoinOf(window.Hopping{Size: 10, Step: 5}, "semi", nil), slices.Repeat([]textEvent{rightAt("a", 7, "X")}, 40)...)
+	for range 2 {
+		r := newRig(t, tens("semi"))
+		c := restoreParts(t, b, r)
+		r.accept(leftAt("a", 7, "x"))
+		r.advance(0, "a@9:x")
+		noError(t, c.Commit(t.Context(), 1))
+	}
+}
+
+// A fragile row cannot be stored if it says so.
+type fragile struct{ broken bool }
+
+func (f fragile) MarshalBinary() ([]byte, error) {
+	if f.broken {
+		return nil, errPlanted
+	}
+	return []byte{0}, nil
+}
+
+func (*fragile) UnmarshalBinary([]byte) error { return nil }
+
+func TestACommitThatCannotEncodeBringsNoKeyBack(t *testing.T) {
+	ctx, disk, closed := t.Context(), memback.NewDisk(1<<20), 0
+	j := join.Must(join.New(window.Tumbling{Size: 10}, join.Anti[fragile](func(textAt, fragile) string { return "" }), nil))
+	start := func() (*join.Runner[fragile, fragile, string, string], *join.Checkpointer[int]) {
+		r := join.NewRunner(j, func(context.Context, textAt, string) error { closed++; return nil })
+		return r, restoreParts(t, disk, r)
+	}
+	r, c := start()
+	for i := range 100 { // most stay on the disk after the restart
+		noError(t, errorOf(r.Left(ctx, strconv.Itoa(i), window.Time(1+100*i), fragile{})))
+	}
+	noError(t, c.Commit(ctx, 1))
+	r, c = start()
+	noError(t, r.Advance(ctx, 10))
+	noError(t, errorOf(r.Left(ctx, "broken", 11, fragile{true})))
+	errorIs(t, c.Commit(ctx, 2), errPlanted)
+	noError(t, errorOf(r.Left(ctx, "0", 11, fragile{})))
+	noError(t, r.Drain(ctx))
+	sameAs(t, closed, 102)
+}
+
+func TestUsageDoesNotHideAFailedDisk(t *testing.T) {
+	disk, r := memback.NewDisk(1<<20), newRig(t, tens("anti"))
+	restoreParts(t, disk, r)
+	r.accept(leftAt("a", 1, "x"))
+	disk.Hook = memback.FailAt(1, "Stage")
+	errorIs(t, errorOf(r.Usage(t.Context(), 1)), memback.ErrInjected)
+	errorIs(t, r.Drain(t.Context()), memback.ErrInjected)
+}

@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/streamjoin/streamjoin/internal/wire"
@@ -59,16 +60,13 @@ func match(stored []Join, parts []*Part) error {
 
 // deal gives each taker as many stored Runners as it has members. If only one taker is sharded, it gets whatever the others leave.
 func deal(stored []*Join, takers []*Part) error {
-	members, sharded := 0, 0
+	members := 0
 	for _, p := range takers {
 		members += len(p.Members)
-		if p.Sharded {
-			sharded++
-		}
 	}
-	if members != len(stored) && (sharded != 1 || len(stored) < len(takers)) {
+	if members != len(stored) && (len(stored) < len(takers) || !oneCanStretch(takers)) {
 		return fmt.Errorf("the checkpoint has %d Runners, not %d, that are known by their order alone: "+
-			"use join.Shards to change the number of shards, and join.Named to add or drop a join", len(stored), members)
+			"first commit them under names, with join.Named or join.Shards, and then add, drop or reshard joins", len(stored), members)
 	}
 	spare := len(stored) - members
 	for _, p := range takers {
@@ -79,6 +77,20 @@ func deal(stored []*Join, takers []*Part) error {
 		p.sources, stored = stored[:n], stored[n:]
 	}
 	return nil
+}
+
+// oneCanStretch reports whether exactly one taker is sharded, and no other is like it. One that is like it might be
+// new, and would be given a shard's keys without any error.
+func oneCanStretch(takers []*Part) bool {
+	i := slices.IndexFunc(takers, func(p *Part) bool { return p.Sharded })
+	if i < 0 {
+		return false
+	}
+	sharded := takers[i]
+	return !slices.ContainsFunc(takers, func(p *Part) bool {
+		alike := p.Shape == sharded.Shape && p.Rule == sharded.Rule && maps.EqualFunc(p.Types, sharded.Types, slices.Equal)
+		return p != sharded && (p.Sharded || alike)
+	})
 }
 
 // check refuses a source that the part cannot read.
@@ -116,7 +128,7 @@ func (p *Part) progress() []Progress {
 		all.Birth = (all.Birth + 1) * n // see restorer.restoreKey
 	}
 	starts := slices.Repeat([]Progress{all}, len(p.Members))
-	for i := 0; len(stored) == len(starts) && i < len(starts); i++ {
+	for i := 0; len(p.sources) == 1 && len(stored) == len(starts) && i < len(starts); i++ {
 		starts[i].Left, starts[i].Right, starts[i].Closed = stored[i].Left, stored[i].Right, stored[i].Closed
 	}
 	return starts

@@ -96,7 +96,7 @@ func (r *restorer) seat(m *Manifest) error {
 	r.sources = map[uint64]*source{}
 	var free uint64
 	for _, p := range r.parts {
-		keeps := len(p.sources) == 1 && m.Version > 1 && !p.Drop
+		keeps := len(p.sources) == 1 && m.Version == wire.FormatVersion && !p.Drop
 		if keeps {
 			p.Number = p.sources[0].Number
 		} else {
@@ -164,7 +164,7 @@ func (r *restorer) readDisk() error {
 	case s.Manifest == nil: // any record of ours is then an error
 		return r.disk.Scan(ctx, []byte{manifestKind + 1}, []byte{timerKind + 1}, s.Visit)
 	case s.Manifest.Version == 1:
-		return r.disk.Scan(ctx, []byte{oldStateKind}, []byte{timerKind + 1}, s.Visit)
+		return r.disk.Scan(ctx, []byte{oldStateKind}, []byte{oldStateKind + 1}, s.Visit)
 	}
 	for _, j := range s.Manifest.Joins {
 		src := r.sources[j.Number]

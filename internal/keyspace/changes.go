@@ -1,6 +1,7 @@
 package keyspace
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/streamjoin/streamjoin/internal/checkpoint"
@@ -154,8 +155,8 @@ func (k *Space) Flush() ([]state.Record, checkpoint.Progress, error) {
 	if cap(c.head.Buf) > checkpoint.MaxValue {
 		c.head.Buf = nil
 	}
-	if err == nil && k.cache != nil {
-		err = c.stage()
+	if k.cache != nil { // also after an error: keys that are gone have left the table, and the disk must not bring them back
+		err = cmp.Or(c.stage(), err)
 	}
 	if err != nil {
 		return nil, checkpoint.Progress{}, err

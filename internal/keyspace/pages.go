@@ -45,7 +45,12 @@ func (j *journal) stageIfLarge() error {
 }
 
 // Broken returns the error after which the Space and its disk no longer agree, or nil.
-func (k *Space) Broken() error { return k.changes.err }
+func (k *Space) Broken() error {
+	if k.changes == nil {
+		return nil
+	}
+	return k.changes.err
+}
 
 // keyPages is the timeline.Store of one key.
 type keyPages struct {

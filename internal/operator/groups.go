@@ -91,9 +91,6 @@ func addOnGrid[A, B any](cfg *Config, c *Context, me *half[A, B], mine *timeline
 
 // placeFor returns where the row of the event in c is to lie.
 func (o *groups[L, R]) placeFor(c *Context, s *Groups[L, R], side window.Side) place {
-	if s.off != nil && s.off.hops != o.hops {
-		o.unshare(s)
-	}
 	switch {
 	case o.Merges:
 		return sharedByPanes
@@ -110,8 +107,12 @@ func (o *groups[L, R]) placeFor(c *Context, s *Groups[L, R], side window.Side) p
 
 // unshare gives each pane its own copies of the shared rows, when the window has changed since they came. Otherwise
 // spans of the old and the new window would find each other's rows, which they have never been paired with.
-func (o *groups[L, R]) unshare(s *Groups[L, R]) {
+// It reports whether it has changed the state.
+func (o *groups[L, R]) unshare(s *Groups[L, R]) bool {
 	off := s.off
+	if off == nil || off.hops == o.hops {
+		return false
+	}
 	off.panes.Walk(window.Min, window.Max, func(p *timeline.Item[pane[tally]], _ bool) timeline.Step {
 		if !p.Value.content.shares {
 			return timeline.Next
@@ -126,6 +127,7 @@ func (o *groups[L, R]) unshare(s *Groups[L, R]) {
 	off.left.shared.DropThrough(window.Max)
 	off.right.shared.DropThrough(window.Max)
 	off.hops, off.longest = o.hops, 0
+	return true
 }
 
 func (o *offRows[T]) copyShared(span window.Span, wanted func(*T) bool) {
@@ -146,6 +148,7 @@ func (o *groups[L, R]) Left(call *Call[L, R], state State, row *L) Outcome {
 	if o.usual(c, s) && addOnGrid(o.Config, c, &o.left, &s.left, &s.right, call.Emit, row) {
 		return Changed
 	}
+	unshared := o.unshare(s)
 	where, kept := o.placeFor(c, s, window.Left), false
 	for _, span := range c.Spans {
 		if !o.waits {
@@ -162,7 +165,7 @@ func (o *groups[L, R]) Left(call *Call[L, R], state State, row *L) Outcome {
 	}
 	switch {
 	case !kept:
-		return 0 // it has met a right row, so the state is not empty
+		return Outcome(0).with(Changed, unshared) // it has met a right row, so the state is not empty
 	case where == onGrid:
 		*s.left.Insert(c.Time, false) = *row
 	case where == sharedByPanes:
@@ -180,6 +183,7 @@ func (o *groups[L, R]) Right(call *Call[L, R], state State, row *R) Outcome {
 	if o.usual(c, s) && addOnGrid(o.Config, c, &o.right, &s.right, &s.left, call.EmitMirrored, row) {
 		return Changed
 	}
+	o.unshare(s)
 	where := o.placeFor(c, s, window.Right)
 	for _, span := range c.Spans {
 		o.open(c, s, span, where)
