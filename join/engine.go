@@ -39,7 +39,7 @@ func newEngine[L, R any, K comparable, Out any](c *call[L, R, K, Out], opts Runn
 	e := &engine[L, R, K, Out]{values: m, op: j.op, call: c, cfg: j.cfg, keyKind: &j.keys, maxKeys: j.opts.MaxKeys, store: opts.Store}
 	e.direct = j.keys.plain && e.store == nil
 	e.space = &e.keys.Space
-	e.keys.Init(e, keyspace.Options{State: m.traits.Type, Pointers: m.traits.Pointers, Ordered: m.traits.Reports, Elsewhere: e.store != nil}, opts.Timers)
+	e.keys.Init(e, keyspace.Options{State: m.traits.Type, Pointers: m.traits.Pointers, Rooms: m.traits.Rooms, Ordered: m.traits.Reports, Elsewhere: e.store != nil}, opts.Timers)
 	return e
 }
 

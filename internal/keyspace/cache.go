@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"unsafe"
 
 	"github.com/streamjoin/streamjoin/internal/checkpoint"
 	"github.com/streamjoin/streamjoin/internal/table"
@@ -170,6 +171,9 @@ func (k *Space) evict(ref Ref) error {
 	}
 	e.birth = 0
 	reflect.NewAt(k.opts.State, k.State(e)).Elem().SetZero()
+	for i, r := range k.rooms {
+		reflect.NewAt(k.opts.Rooms[i].Array, unsafe.Add(unsafe.Pointer(e), r.array)).Elem().SetZero()
+	}
 	k.changes.setRecords(ref, 0)
 	k.cache.setStoredTurn(ref, checkpoint.Turn{})
 	k.table.Remove(ref)

@@ -41,9 +41,16 @@ type keyed interface {
 
 // Init readies the zero Keyed. The timers go to queue, unless that is nil.
 func (k *Keyed[K]) Init(model Model, opts Options, queue watermark.TimerQueue[K]) {
-	slot := reflect.StructOf([]reflect.StructField{
+	fields := []reflect.StructField{
 		{Name: "Entry", Type: reflect.TypeFor[Entry]()}, {Name: "Key", Type: reflect.TypeFor[K]()}, {Name: "State", Type: opts.State},
-	})
+	}
+	if opts.Elsewhere {
+		opts.Rooms = nil
+	}
+	for i, r := range opts.Rooms {
+		fields = append(fields, reflect.StructField{Name: fmt.Sprint("Room", i), Type: r.Array})
+	}
+	slot := reflect.StructOf(fields)
 	stateOffset := slot.Field(2).Offset
 	var pointers []uintptr
 	for _, offset := range opts.Pointers {
@@ -53,6 +60,9 @@ func (k *Keyed[K]) Init(model Model, opts Options, queue watermark.TimerQueue[K]
 	table.Init[K](&s.table, slot, keyOffset, pointers...)
 	s.entrySize, s.keyed, s.model, s.opts, s.births = int(slot.Size()), k, model, opts, newCounter(0, 0, 1)
 	s.stateOffset = stateOffset
+	for i, r := range opts.Rooms {
+		s.rooms = append(s.rooms, room{stateOffset + r.Line, slot.Field(3 + i).Offset, r.Array.Len()})
+	}
 	s.earliest, s.popped = window.Max, window.Min
 	k.hasher = table.NewHasher[K]()
 	if queue != nil {
@@ -76,6 +86,7 @@ func (k *Keyed[K]) Open(key *K, hash table.Hash) (Ref, *Entry, error) {
 		return ref, entryOf(header), nil
 	}
 	ref, header = table.Add(&k.Space.table, key, hash)
+	k.Space.furnish(entryOf(header))
 	if k.Space.cache != nil {
 		return ref, entryOf(header), k.Space.admit(ref, entryOf(header))
 	}
@@ -114,6 +125,7 @@ func (k *Keyed[K]) locate(data []byte, version int, layouts wire.Layouts) (Ref, 
 		return ref, entryOf(header), false, nil
 	}
 	ref, header := table.Add(&k.Space.table, key, hash)
+	k.Space.furnish(entryOf(header))
 	return ref, entryOf(header), true, nil
 }
 

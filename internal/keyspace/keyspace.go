@@ -58,6 +58,8 @@ type Options struct {
 	State reflect.Type // of a key's state
 	// Pointers are the offsets in a state of the pointers that Fetch is to follow.
 	Pointers []uintptr
+	// Rooms are the arrays that each entry has after its state, for the first rows of a key.
+	Rooms []timeline.Room
 	// Ordered says that timers can give results. They then fire one at a time, in the order of their turns.
 	Ordered bool
 	// Elsewhere says that states are in a user's store, and not in the entries. They are then written without pages.
@@ -70,6 +72,7 @@ type Space struct {
 	table       table.Table
 	entrySize   int
 	stateOffset uintptr
+	rooms       []room
 	keyed       keyed
 	model       Model
 	opts        Options
@@ -127,6 +130,19 @@ func (k *Space) At(ref Ref) *Entry { return (*Entry)(unsafe.Pointer(k.table.At(r
 
 // State returns a pointer to the state of an entry.
 func (k *Space) State(e *Entry) unsafe.Pointer { return unsafe.Add(unsafe.Pointer(e), k.stateOffset) }
+
+// A room is a timeline.Room, with its offsets in an entry.
+type room struct {
+	line, array uintptr
+	items       int
+}
+
+// furnish lends a new entry's Lines their rooms.
+func (k *Space) furnish(e *Entry) {
+	for _, r := range k.rooms {
+		timeline.Lend(unsafe.Add(unsafe.Pointer(e), r.line), unsafe.Add(unsafe.Pointer(e), r.array), r.items)
+	}
+}
 
 // Update notes that an event has changed a key's state and left it not empty. wake is the earliest timer that it asked for.
 func (k *Space) Update(ref Ref, e *Entry, wake window.Time) error {

@@ -55,6 +55,9 @@ func (o *groups[L, R]) Traits() Traits {
 	if !o.Merges {
 		t.Pointers = append(t.Pointers, unsafe.Offsetof(s.left), unsafe.Offsetof(s.right))
 	}
+	if !o.Merges && o.hops.Step == 0 {
+		t.Rooms = []timeline.Room{timeline.RoomFor[L](unsafe.Offsetof(s.left)), timeline.RoomFor[R](unsafe.Offsetof(s.right))}
+	}
 	return t
 }
 

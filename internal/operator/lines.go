@@ -42,7 +42,10 @@ func NewLines[L, R any](cfg *Config, rule Rule[L, R]) Operator[L, R] {
 
 func (o *onLines[L, R]) Traits() Traits {
 	var s Lines[L, R]
-	return Traits{Type: reflect.TypeOf(s), Layout: LinesLayout, Reports: o.reports, Lazy: true, Pointers: []uintptr{unsafe.Offsetof(s.left), unsafe.Offsetof(s.right)}}
+	return Traits{
+		Type: reflect.TypeOf(s), Layout: LinesLayout, Reports: o.reports, Lazy: true, Pointers: []uintptr{unsafe.Offsetof(s.left), unsafe.Offsetof(s.right)},
+		Rooms: []timeline.Room{timeline.RoomFor[L](unsafe.Offsetof(s.left)), timeline.RoomFor[R](unsafe.Offsetof(s.right))},
+	}
 }
 
 func (s *Lines[L, R]) empty() bool { return s.left.Empty() && s.right.Empty() }

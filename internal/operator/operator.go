@@ -76,6 +76,8 @@ type Traits struct {
 	Lazy bool
 	// Pointers are the offsets in the state of the pointers that most events follow, for the host to fetch ahead.
 	Pointers []uintptr
+	// Rooms are for those of them that belong to Lines of rows. A host may keep such arrays beside the state.
+	Rooms []timeline.Room
 }
 
 // An Outcome is a set of flags for what an operator did to a state.

@@ -139,8 +139,8 @@ func (t *Table) extend() Ref {
 	case used < blockSize && used == t.firstRoom:
 		t.firstRoom = max(2*used, 1)
 		block := t.newBlock(t.firstRoom)
-		if used > 0 {
-			reflect.Copy(block, reflect.SliceAt(t.typ, t.blocks[0], used))
+		for i := range used {
+			t.move(block.Index(i).Addr().UnsafePointer(), unsafe.Pointer(t.At(Ref(i+1))))
 		}
 		t.blocks = []unsafe.Pointer{block.UnsafePointer()}
 	case used%blockSize == 0:
@@ -148,6 +148,17 @@ func (t *Table) extend() Ref {
 	}
 	t.used++
 	return t.used
+}
+
+// move copies an entry. Any of the pointers that Fetch follows may point into the entry itself, and then moves with it.
+func (t *Table) move(to, from unsafe.Pointer) {
+	reflect.NewAt(t.typ, to).Elem().Set(reflect.NewAt(t.typ, from).Elem())
+	for _, offset := range t.follow {
+		p := (*unsafe.Pointer)(unsafe.Add(to, offset))
+		if within := uintptr(*p) - uintptr(from); within < t.size {
+			*p = unsafe.Add(to, within)
+		}
+	}
 }
 
 func (t *Table) newBlock(n int) reflect.Value { return reflect.MakeSlice(reflect.SliceOf(t.typ), n, n) }
@@ -179,7 +190,7 @@ func (t *Table) Shrink(moved func(from, to Ref)) {
 	for from := Ref(1); from <= old.used; from++ {
 		if e := old.At(from); e.InUse() {
 			to, copied := t.add(e.hash)
-			reflect.NewAt(t.typ, unsafe.Pointer(copied)).Elem().Set(reflect.NewAt(t.typ, unsafe.Pointer(e)).Elem())
+			t.move(unsafe.Pointer(copied), unsafe.Pointer(e))
 			moved(from, to)
 		}
 	}

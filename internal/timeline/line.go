@@ -105,6 +105,7 @@ func firstRoom[T any]() int { return max(1, int(cpucache.LineSize/unsafe.Sizeof(
 func (l *Line[T]) reserve(room int) {
 	array := make([]Item[T], min(room, fanout))
 	copy(array, l.items())
+	clear(l.items()) // the old array may be a Room, which lives on
 	l.data, l.room = unsafe.Pointer(&array[0]), uint8(len(array))
 }
 
