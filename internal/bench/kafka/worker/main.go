@@ -1,0 +1,176 @@
+// Worker is the library's side of the benchmark on Kafka, and StreamsWorker.java is its twin. The command in
+// the directory above starts both with the same arguments, and describes them and the records.
+package main
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"runtime/pprof"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/streamjoin/streamjoin/internal/bench/workload"
+	"github.com/streamjoin/streamjoin/join"
+	"github.com/streamjoin/streamjoin/join/kafkajoin"
+	"github.com/streamjoin/streamjoin/state/pebblestate"
+	"github.com/streamjoin/streamjoin/window"
+)
+
+func main() {
+	if len(os.Args) != 8 {
+		log.Fatal("usage: worker WORKLOAD BROKER GROUP LEFT RIGHT OUT DIR")
+	}
+	if err := run(os.Args[1], os.Args[2], os.Args[3], os.Args[4], os.Args[5], os.Args[6], os.Args[7]); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(name, broker, group, left, right, out, dir string) error {
+	newWorker := interval
+	if name == "waitclick" {
+		newWorker = waitClick
+	}
+	worker, err := newWorker(left, right, out, kafkajoin.Config{
+		Brokers: []string{broker}, Group: group,
+		CommitInterval: time.Second, SessionTimeout: 10 * time.Second, Disorder: 2 * time.Second,
+		Dir:    kafkajoin.OnDisk(dir, pebblestate.Open, &pebblestate.Options{Memory: 32 << 20}),
+		Client: []kgo.Opt{kgo.ProducerBatchCompression(kgo.NoCompression())}, // as in Kafka Streams
+		OnReject: func(_ context.Context, r *kafkajoin.Reject) error {
+			if r.Verdict == join.Outside { // an action after the wait, which Kafka Streams drops too
+				return nil
+			}
+			return r
+		},
+	})
+	if err != nil {
+		return err
+	}
+	if path := os.Getenv("BENCH_CPU_PROFILE"); path != "" {
+		f, err := os.Create(path)
+		if err != nil {
+			return err
+		}
+		if err := pprof.StartCPUProfile(f); err != nil {
+			return err
+		}
+		defer pprof.StopCPUProfile()
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	defer stop()
+	go reportPartitions(worker)
+	return worker.Run(ctx)
+}
+
+func reportPartitions(worker *kafkajoin.Worker) {
+	last := ""
+	for range time.Tick(250 * time.Millisecond) {
+		line := "partitions"
+		for _, p := range worker.Stats().Partitions {
+			if !p.Restoring {
+				line += fmt.Sprint(" ", p.Partition)
+			}
+		}
+		if line != last {
+			fmt.Println(line)
+		}
+		last = line
+	}
+}
+
+var taken atomic.Int64
+
+// count notes a record. It adds a hundred at once, so that the partitions do not contend for the counter.
+func count(r *kgo.Record) {
+	if r.Offset%100 != 99 {
+		return
+	}
+	if n := taken.Add(100); n%10_000 == 0 {
+		fmt.Println("taken", n)
+	}
+}
+
+var (
+	errShort = errors.New("the record is too short")
+	be       = binary.BigEndian
+)
+
+func interval(left, right, out string, config kafkajoin.Config) (*kafkajoin.Worker, error) {
+	decode := func(r *kgo.Record) (uint64, window.Time, uint64, error) {
+		count(r)
+		if len(r.Key) < 8 || len(r.Value) < 8 {
+			return 0, 0, 0, errShort
+		}
+		return be.Uint64(r.Key), window.At(r.Timestamp), be.Uint64(r.Value), nil
+	}
+	encode := func(r *kgo.Record, at join.At[uint64], pair [2]uint64) error {
+		r.Key = be.AppendUint64(r.Key, at.Key)
+		r.Value = be.AppendUint64(be.AppendUint64(r.Value, pair[0]), pair[1])
+		return nil
+	}
+	j := join.Must(join.New(
+		window.Interval{Lower: workload.IntervalLower * time.Millisecond, Upper: workload.IntervalUpper * time.Millisecond},
+		join.Inner(func(_ join.At[uint64], l, r uint64) [2]uint64 { return [2]uint64{l, r} }), nil))
+	return kafkajoin.New(j, kafkajoin.From(decode, left), kafkajoin.From(decode, right), kafkajoin.To(encode, out), config)
+}
+
+type (
+	adKey struct {
+		ID   string
+		Time int64
+	}
+	adAction struct {
+		Time  int64
+		Click bool
+	}
+	adSeen struct {
+		Payload     string
+		Show, Click int64
+	}
+)
+
+func waitClick(left, right, out string, config kafkajoin.Config) (*kafkajoin.Worker, error) {
+	decodeHit := func(r *kgo.Record) (adKey, window.Time, string, error) {
+		count(r)
+		if len(r.Value) < 8 {
+			return adKey{}, 0, "", errShort
+		}
+		return adKey{string(r.Key), int64(be.Uint64(r.Value))}, window.At(r.Timestamp), string(r.Value[8:]), nil
+	}
+	decodeAction := func(r *kgo.Record) (adKey, window.Time, adAction, error) {
+		count(r)
+		if len(r.Value) < 9 {
+			return adKey{}, 0, adAction{}, errShort
+		}
+		action := adAction{r.Timestamp.UnixMilli(), r.Value[8] == workload.Click}
+		return adKey{string(r.Key), int64(be.Uint64(r.Value))}, window.At(r.Timestamp), action, nil
+	}
+	encode := func(r *kgo.Record, at join.At[adKey], s adSeen) error {
+		r.Key = append(r.Key, at.Key.ID...)
+		for _, t := range [...]int64{at.Key.Time, s.Show, s.Click} {
+			r.Value = be.AppendUint64(r.Value, uint64(t))
+		}
+		r.Value = append(r.Value, s.Payload...)
+		return nil
+	}
+	rule := join.Fold(
+		func(s *adSeen, payload string) { s.Payload = payload },
+		func(s *adSeen, a adAction) {
+			if a.Click {
+				s.Click = a.Time
+			} else {
+				s.Show = a.Time
+			}
+		},
+		func(_ join.At[adKey], s adSeen) (adSeen, bool) { return s, s.Show != 0 && s.Payload != "" },
+	).Anchor(func(k adKey) window.Time { return window.UnixMilli(k.Time) })
+	j := join.Must(join.New(window.Deadline{Wait: workload.Wait * time.Millisecond}, rule, nil))
+	return kafkajoin.New(j, kafkajoin.From(decodeHit, left), kafkajoin.From(decodeAction, right), kafkajoin.To(encode, out), config)
+}
