@@ -17,13 +17,16 @@ type Options struct {
 	ReadOnly bool
 }
 
-const defaultMemory = 256 << 20
+const (
+	defaultMemory = 256 << 20
+	queuedBatches = 4 // Stage waits while the queue has so many
+)
 
 // A budget divides Options.Memory into thirds: for the Runners, for Pebble's cache, and for records on their way to the disk.
-// Those are two batches in the queue, and about as much again that the Runners are staging. All sizes are in bytes.
+// So the queue has room for about all that the Runners hold, and a commit seldom waits for it. All sizes are in bytes.
 type budget struct {
 	runners int   // decoded state in the Runners' caches
-	batch   int   // staged records are written once there are this many; Stage waits at twice as many
+	batch   int   // staged records are written once there are this many
 	blocks  int64 // Pebble's cache of filters, indexes and data
 }
 
@@ -33,10 +36,10 @@ func (o *Options) divide() (budget, error) {
 	}
 	memory := int(min(cmp.Or(o.Memory, defaultMemory), math.MaxInt))
 	// Beyond this size a larger batch saves little, and makes a commit wait longer.
-	batch := min(memory/12, 64<<20)
+	batch := min(memory/3/queuedBatches, 64<<20)
 	blocks := memory / 3
 	return budget{
-		runners: max(memory-4*batch-blocks, 1),
+		runners: max(memory-queuedBatches*batch-blocks, 1),
 		batch:   max(batch, 256<<10),
 		blocks:  int64(max(blocks, 512<<10)),
 	}, nil

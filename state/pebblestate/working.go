@@ -254,7 +254,7 @@ func (w *working) stage(ctx context.Context, records []state.Record) error {
 	r := newRun(records)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	err := w.await(ctx, func() bool { return w.dir.readOnly || sizeOf(w.runs) < 2*w.budget.batch })
+	err := w.await(ctx, func() bool { return w.dir.readOnly || sizeOf(w.runs) < queuedBatches*w.budget.batch })
 	if err != nil || len(records) == 0 {
 		return err
 	}

@@ -58,6 +58,7 @@ func oneRow(path string) {
 		j.add(0, n, size)
 	}
 	j.commit()
+	time.Sleep(3 * time.Second) // Pebble's compaction of those rows would count as bytes of the next commits.
 	var took []time.Duration
 	var wrote []int64
 	for n := range int64(rounds) {
