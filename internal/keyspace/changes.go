@@ -135,12 +135,17 @@ func (k *Space) writeHead(ref Ref, e *Entry) error {
 // Flush writes all changes, and returns their records. On a disk it stages them, and returns none.
 func (k *Space) Flush() ([]state.Record, checkpoint.Progress, error) {
 	c := k.changes
+	left := c.dirty.len()
 	if k.cache == nil {
-		c.batch.Grow(c.dirty.len())
+		c.batch.Grow(left)
 	}
 	var err error
 	c.refs = c.refs[:0]
 	for ref := range c.dirty.all() {
+		if k.cache != nil && len(c.refs) == 0 {
+			c.expect(left)
+		}
+		left--
 		c.refs = append(c.refs, ref)
 		if len(c.refs) == table.Burst {
 			err = k.writeRefs()

@@ -44,6 +44,15 @@ func (j *journal) stageIfLarge() error {
 	return j.stage()
 }
 
+// expect gives an empty batch room for the records of so many keys, or for as many as it takes before it is staged.
+// Growing it step by step would be over a third of a commit's pause.
+func (j *journal) expect(keys int) {
+	const recordsPerKey, smallRecord = 3, 96 // a head, and a timer's old and new records
+	if j.batch.Bytes() == 0 {
+		j.batch.Grow(min(recordsPerKey*keys, j.cache.budget/4/smallRecord))
+	}
+}
+
 // Broken returns the error after which the Space and its disk no longer agree, or nil.
 func (k *Space) Broken() error {
 	if k.changes == nil {

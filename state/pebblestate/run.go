@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sort"
 	"sync"
+	"unsafe"
 
 	"github.com/streamjoin/streamjoin/state"
 )
@@ -16,7 +17,7 @@ import (
 // order are made by whoever needs them first, so that Stage has next to nothing to do.
 type run struct {
 	records []state.Record
-	size    int    // the footprint of the records
+	size    int    // the footprint of the records, and the spare room in their slice
 	step    uint64 // when the last of them was staged; see working.step
 
 	hashed sync.Once
@@ -31,7 +32,7 @@ type run struct {
 func footprint(r state.Record) int { return len(r.Key) + len(r.Value) + 64 }
 
 func newRun(records []state.Record) *run {
-	r := &run{records: records}
+	r := &run{records: records, size: (cap(records) - len(records)) * int(unsafe.Sizeof(state.Record{}))}
 	for _, record := range records {
 		r.size += footprint(record)
 	}

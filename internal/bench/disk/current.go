@@ -16,6 +16,8 @@ func open(path string) closingBackend {
 	switch *backend {
 	case "pebble":
 		return must(pebblestate.Open(path, &pebblestate.Options{Memory: *memory << 20}))
+	case "none":
+		return discard{}
 	case "bolt":
 		return must(boltstate.Open(path))
 	}

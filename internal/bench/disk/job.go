@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"io"
+	"runtime"
+	"time"
 
 	"github.com/streamjoin/streamjoin/internal/bench/workload"
 	"github.com/streamjoin/streamjoin/join"
@@ -12,6 +14,18 @@ import (
 type closingBackend interface {
 	state.Backend
 	io.Closer
+}
+
+// discard keeps nothing, so that what a commit costs is the library's own part.
+type discard struct{}
+
+func (discard) Load(context.Context, func(state.Record) error) error { return nil }
+func (discard) Close() error                                         { return nil }
+
+func (discard) Commit(_ context.Context, records []state.Record) error {
+	time.Sleep(time.Second) // long enough for watchHeap to see the records
+	runtime.KeepAlive(records)
+	return nil
 }
 
 type pair struct{ left, right string }

@@ -1,6 +1,6 @@
 // Command disk measures a join whose state is on the disk, and what commits cost.
 //
-//	disk [-memory MiB] [-times n] [-drain] [-backend pebble|bolt] [-dir parent] [-cpuprofile file] measurement ...
+//	disk [-memory MiB] [-times n] [-drain] [-backend pebble|bolt|none] [-dir parent] [-cpuprofile file] measurement ...
 //
 // The measurements are:
 //
@@ -29,7 +29,7 @@ var (
 	memory  = flag.Int64("memory", 64, "pebblestate's Options.Memory, in MiB")
 	times   = flag.Int64("times", 10, "attribution: the size of the state, as a multiple of -memory")
 	drain   = flag.Bool("drain", false, "attribution: drain the join at the end")
-	backend = flag.String("backend", "pebble", "pebble, or bolt for a Runner that keeps its state in memory")
+	backend = flag.String("backend", "pebble", "pebble; or bolt or, for heavy, none, with which the Runner keeps its state in memory")
 	parent  = flag.String("dir", "", "where to make the temporary directory for the state")
 	profile = flag.String("cpuprofile", "", "write a CPU profile to this file")
 )

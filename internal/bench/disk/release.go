@@ -10,7 +10,10 @@ import (
 )
 
 func open(path string) closingBackend {
-	*backend = "release"
+	if *backend == "none" {
+		return discard{}
+	}
+	*backend = "bolt"
 	return must(boltstate.Open(path))
 }
 
