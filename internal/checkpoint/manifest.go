@@ -41,6 +41,9 @@ type Progress struct {
 	Page   uint64 `yson:"page"`   // the last number that was given to a page
 	Keys   int64  `yson:"keys"`
 	Rows   int64  `yson:"rows"`
+	// TimersFrom is a time that no timer record is before, or nil if none is known. A restore looks for the first timer from
+	// there, because a disk would otherwise have to step over all those that it has deleted but not yet cleared away.
+	TimersFrom *int64 `yson:"timers_from,omitempty"`
 }
 
 // Keys returns the number of keys that the join holds.

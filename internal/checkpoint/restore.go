@@ -142,7 +142,8 @@ func (r *restorer) attach(p *Part, ready bool) {
 	for i, start := range p.progress() {
 		seat := Seat{Timers: Timers{p.Number, i}, Shards: len(p.Members), Progress: start, Disk: r.disk}
 		if ready {
-			seat.Keys, seat.Rows = p.sources[0].Runners[i].Keys, p.sources[0].Runners[i].Rows
+			stored := p.sources[0].Runners[i]
+			seat.Keys, seat.Rows, seat.TimersFrom = stored.Keys, stored.Rows, stored.TimersFrom
 		}
 		if r.disk != nil {
 			seat.CacheBytes = r.disk.CacheBytes() / r.members

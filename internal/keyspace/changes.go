@@ -168,6 +168,10 @@ func (k *Space) Flush() ([]state.Record, checkpoint.Progress, error) {
 	}
 	// A counter may start below what its join has given out. It never gives such a number, but must not store one either.
 	progress := checkpoint.Progress{Birth: max(k.births.last, c.Birth), Page: max(c.pages.last, c.Page), Keys: int64(k.keys)}
+	if k.cache != nil {
+		earliest := int64(k.earliest)
+		progress.TimersFrom = &earliest
+	}
 	return c.batch.Take(), progress, nil
 }
 

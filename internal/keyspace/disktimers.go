@@ -6,6 +6,7 @@ import (
 	"github.com/streamjoin/streamjoin/internal/checkpoint"
 	"github.com/streamjoin/streamjoin/internal/table"
 	"github.com/streamjoin/streamjoin/internal/wire"
+	"github.com/streamjoin/streamjoin/window"
 )
 
 // On a disk each stored key has a timer record, at the turn that is in its head. While a key is in memory, its timer there
@@ -38,8 +39,12 @@ func (k *Space) Resume() error {
 	if k.keys == k.resident {
 		return nil
 	}
+	from := firstTurn
+	if k.changes.TimersFrom != nil {
+		from.Due = window.Time(*k.changes.TimersFrom)
+	}
 	k.cache.unread = afterAll
-	err := k.changes.Timers.Scan(k.ctx, k.changes.Disk, firstTurn, func(turn checkpoint.Turn, _ checkpoint.Name) (bool, error) {
+	err := k.changes.Timers.Scan(k.ctx, k.changes.Disk, from, func(turn checkpoint.Turn, _ checkpoint.Name) (bool, error) {
 		k.cache.unread = turn
 		return false, nil
 	})

@@ -1,10 +1,13 @@
 package main
 
 import (
+	"context"
+	"encoding/binary"
 	"testing"
 	"time"
 
 	"github.com/streamjoin/streamjoin/internal/bench/workload"
+	"github.com/streamjoin/streamjoin/state"
 	"github.com/streamjoin/streamjoin/state/pebblestate"
 	"github.com/streamjoin/streamjoin/window"
 )
@@ -32,14 +35,35 @@ func TestAttribution(t *testing.T) {
 	dir := t.TempDir()
 	j := restore(must(pebblestate.Open(dir, &pebblestate.Options{Memory: memory})), attributionWindow)
 	play(j, workload.NewAttribution(10*memory), 20*time.Millisecond)
-	full := diskUse(dir)
+	full, got := diskUse(dir), j.results
+	j.close()
+
+	// A restore must not look for timers among those that have fired, as there may be any number of them.
+	db := &timerScans{DB: must(pebblestate.Open(dir, &pebblestate.Options{Memory: memory}))}
+	j = restore(db, attributionWindow)
+	if db.from < window.UnixMilli(w.Watermark()) {
+		t.Errorf("timers were sought from %v, before the watermark %v", db.from, window.UnixMilli(w.Watermark()))
+	}
 	check(j.Advance(ctx, window.Max))
 	j.commit()
 	j.close()
-	if j.results != want || want.Count == 0 {
-		t.Errorf("got %+v, want %+v", j.results, want)
+	if got != want || want.Count == 0 {
+		t.Errorf("got %+v, want %+v", got, want)
 	}
 	if drained := diskUse(dir); full < 10*memory || drained > 64<<10 {
 		t.Errorf("the directory had %d bytes, and %d after a drain", full, drained)
 	}
+}
+
+// timerScans notes the time from which timer records were last scanned. docs/format.md has their keys.
+type timerScans struct {
+	*pebblestate.DB
+	from window.Time
+}
+
+func (s *timerScans) Scan(ctx context.Context, from, to []byte, visit func(state.Record) error) error {
+	if len(from) > 16 && from[0] == 't' {
+		s.from = window.Time(binary.BigEndian.Uint64(from[len(from)-16:]) ^ 1<<63)
+	}
+	return s.DB.Scan(ctx, from, to, visit)
 }
