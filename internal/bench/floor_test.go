@@ -8,7 +8,7 @@ import (
 	"github.com/streamjoin/streamjoin/internal/bench/workload"
 )
 
-// The floor must not depend on the four sequences, so it has to agree with plain on streams of
+// The floor must not depend on the events of its workload, so it has to agree with plain on streams of
 // other shapes: few or many keys, changing keys, bursts, gaps, and months of event time.
 func TestFloorAgreesWithPlain(t *testing.T) {
 	for seed := range uint64(30) {

@@ -16,8 +16,8 @@ import (
 	"github.com/streamjoin/streamjoin/window"
 )
 
-// A meter counts what a join asks of its window, its Where, its store and its scheduler. It fails as soon as
-// that passes a constant for each span of an event, each timer and each result, so a quadratic join fails quickly.
+// A meter counts the calls that a join makes to its window, its Where, its store and its scheduler. It allows a few for
+// each span of an event, each timer and each result. It fails as soon as there are more, so a quadratic join fails quickly.
 type meter struct {
 	window.Window
 	t     failer
@@ -49,7 +49,7 @@ func (m *meter) check(events int) {
 	}
 }
 
-// A load is one key's events, all held at once, whose results are no more than a few for each.
+// A load describes the events of one key, which are all held at once. Each gives only a few results.
 type load struct {
 	oracle.Combination
 	Rows  int
@@ -71,7 +71,8 @@ func (l load) settings() oracle.Settings {
 	return s
 }
 
-// side is that of the row at time i. Where each pair is a result and all rows meet, the right side has only two.
+// side returns the side of the ith row. The sides take turns, unless all rows meet and each pair is a result.
+// Then only two rows are on the right, which keeps the results few.
 func (l load) side(i int) window.Side {
 	pairs := !l.Kind.Picks() && l.Rule != oracle.Semi && l.Rule != oracle.Anti && !l.Rule.Groups()
 	if pairs && (l.Dense || l.Kind == oracle.Deadline) && i != 1 && i != l.Rows/2|1 {
@@ -80,7 +81,7 @@ func (l load) side(i int) window.Side {
 	return window.Side(i % 2)
 }
 
-// time leaves a gap after every fourth row of a sparse load, which ends a session.
+// time returns the time of the ith row. A load that is not dense has a gap after every fourth row, which ends a session.
 func (l load) time(i int) window.Time {
 	if l.Dense || l.Kind == oracle.Deadline {
 		return window.Time(i)

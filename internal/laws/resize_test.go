@@ -41,8 +41,8 @@ func (r *resize) noteState(store *liveStore) {
 	}
 }
 
-// checkFreshKeys checks that the keys that had no state go on as under the new settings alone. It returns their
-// results, and what those should be.
+// checkFreshKeys checks that the keys that had no state at the change behave as if the new settings had always held.
+// It returns their results, and the oracle's in the same order.
 func (r *resize) checkFreshKeys(t *rapid.T, run trace) (got, want []oracle.Result) {
 	sc := r.after
 	sc.Steps = slices.Clone(sc.Steps)
