@@ -72,7 +72,7 @@ func (c *Config) settle() error {
 		{"MaxAhead", c.MaxAhead}, {"MaxLead", c.MaxLead}, {"IdleAfter", c.IdleAfter},
 	} {
 		if d.value < 0 {
-			return fmt.Errorf("Config.%s is %v, and must not be negative", d.name, d.value)
+			return fmt.Errorf("the setting Config.%s is %v, and must not be negative", d.name, d.value)
 		}
 	}
 	switch {
