@@ -1,8 +1,10 @@
 package flowjoin_test
 
 import (
+	"bytes"
 	"flag"
 	"fmt"
+	"hash/crc32"
 	"slices"
 	"strconv"
 	"testing"
@@ -128,13 +130,20 @@ func (p play) leavesNothing(t *rapid.T, at place, steps []oracle.Step, settings 
 		same(t, len(p.Pending()), 0)
 		same(t, p.OutputWatermark(), watermark)
 		for _, s := range p.State(at.name) {
-			const oneRow = 70 // bytes, with the blob's header
-			size, _ := flow.Size(s.Row)
-			if !keepsLefts && (!keepsRights || len(settings) == 1 && max(size-32, len(s.Data)) > oneRow) {
+			if !keepsLefts && (!keepsRights || len(settings) == 1 && rowsIn(s.Data, flow.Cells(s.Row)["blob"]) != 1) {
 				t.Fatalf("at %d a key is left with %q %q", watermark, s.Data, flow.Cells(s.Row))
 			}
 		}
 	}
+}
+
+// rowsIn counts the rows in a key's blob, which is in raw state or else in a cell. Each row is a struct, and no
+// other part of a blob but its checksum can have the two bytes that end one.
+func rowsIn(blob []byte, cell any) int {
+	if cell != nil {
+		blob = fmt.Appendf(nil, "%s", cell)
+	}
+	return bytes.Count(blob[:len(blob)-crc32.Size], []byte(";}"))
 }
 
 // Whatever the batches and whatever happens to timers, the results are the batch join of the accepted events, each
