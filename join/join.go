@@ -55,7 +55,8 @@ type Options struct {
 	MaxKeys int
 	// FollowStream, for [window.Table] only, makes the join's watermark that of the left input alone, so that a table
 	// that rarely changes does not hold the stream back. The price is that a left row no longer waits for the table:
-	// it meets the versions that have arrived so far, and a replay may give it another.
+	// it meets the versions that have arrived so far, and a replay may give it another. If a Tracker makes your
+	// watermark, leave the table's partitions out of it.
 	FollowStream bool
 	// Codecs says how to store types that cannot be stored by their fields, such as protobuf messages, and which
 	// stored fields have been dropped on purpose. Most joins need none.
