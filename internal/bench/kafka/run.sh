@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # The library against Kafka Streams, on a real broker. It prints one line for each run.
 #
-#   run.sh                     every run of docs/performance.md
+#   run.sh                     the usual runs, which include those of docs/performance.md
 #   run.sh FLAGS WORKER...     some runs, as in: run.sh -workload interval -mode live -span 30s memory streams-rocksdb
 #
 # Needs Linux, JDK 17 and, the first time, Maven. It starts a broker with .ci/kafka, unless KAFKA_BROKERS names one that
@@ -38,7 +38,7 @@ if (($#)); then
 	bench "$@"
 	exit
 fi
-# The window store that Kafka Streams has in memory is left out of interval: it is far slower there than RocksDB.
+# The window store that Kafka Streams has in memory is left out of interval: it gave 1% of the results in a minute.
 bench -workload waitclick -mode replay -span 75s memory streams-memory pebble streams-rocksdb
 bench -workload interval -mode replay -span 40s memory pebble streams-rocksdb
 bench -workload waitclick -mode live -span 40s memory streams-memory
