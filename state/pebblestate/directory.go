@@ -131,21 +131,22 @@ func (d *directory) load() error {
 			d.strays = append(d.strays, number)
 		}
 	}
-	if d.readOnly {
-		return nil
-	}
-	// The last process may have died between its rename and its sync. The strays would then be needed after a loss of power.
-	return d.syncDirectory(d.path)
+	return nil
 }
 
 // sweep deletes the strays. It does so in the background, as there may be any number of them.
 func (d *directory) sweep() {
-	if d.readOnly {
+	if d.readOnly || len(d.strays) == 0 {
 		return
 	}
 	d.sweeping.Add(1)
 	go func() {
 		defer d.sweeping.Done()
+		// The last process may have died between its rename and its sync. A loss of power would then bring back
+		// the commit before, which needs the strays.
+		if d.syncDirectory(d.path) != nil {
+			return
+		}
 		for _, number := range d.strays {
 			_ = d.disk.Remove(d.file(tableName(number)))
 		}

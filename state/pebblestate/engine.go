@@ -50,10 +50,13 @@ func openEngine(dir *directory, im *image, b budget, readOnly bool) (*engine, er
 	// An empty image has no Pebble to read, and making one writes only to memory.
 	e.opts.ReadOnly = readOnly && len(im.metadata) > 0
 	e.opts.ErrorIfNotExists = len(im.metadata) > 0
+	compactions := newGate()
+	e.opts.Experimental.CompactionScheduler = compactions
 	e.db, err = pebble.Open(liveDir, e.opts)
 	if err != nil {
 		return nil, errors.Join(e.explain(err), v.RemoveAll(liveDir))
 	}
+	compactions.open()
 	return e, nil
 }
 
@@ -69,7 +72,7 @@ func (e *engine) options(b budget) *pebble.Options {
 		DisableConsistencyCheck: true,     // The directory has checked the tables.
 		L0CompactionThreshold:   compactAtLayers,
 		L0StopWritesThreshold:   1000, // engine.keepUp waits, and unlike Pebble it can stop waiting.
-		LBaseMaxBytes:           int64(max(12*b.batch, 16<<20)),
+		LBaseMaxBytes:           int64(max(20*b.batch, 16<<20)),
 		EventListener: &pebble.EventListener{
 			DataCorruption: func(info pebble.DataCorruptionInfo) { e.fail(e.damaged(info)) },
 			CompactionEnd:  e.compactionEnded,

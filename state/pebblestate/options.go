@@ -10,7 +10,7 @@ import (
 type Options struct {
 	// Memory is about how many bytes the DB and the Runners on it keep in memory, together. The default is 256 MiB.
 	// Go's collector lets the heap grow to twice what is in use, so allow the process twice this and 64 MB.
-	// Any value works, but the DB's own buffers do not shrink below about 1 MiB.
+	// Any value works, but the DB's own buffers do not shrink below about 2 MiB.
 	Memory int64
 	// ReadOnly changes nothing in the directory, which must hold a state. What is staged stays in memory, and a
 	// commit fails. Several readers may have a directory open at once, but not together with a writer.
@@ -22,8 +22,8 @@ const (
 	queuedBatches = 4 // Stage waits while the queue has so many
 )
 
-// A budget divides Options.Memory into thirds: for the Runners, for Pebble's cache, and for records on their way to the disk.
-// So the queue has room for about all that the Runners hold, and a commit seldom waits for it. All sizes are in bytes.
+// A budget divides Options.Memory: a third for the Runners, a quarter for Pebble's cache and a fifth for the queue.
+// The rest is left for what Runners are about to stage, and for sorting and compacting. All sizes are in bytes.
 type budget struct {
 	runners int   // decoded state in the Runners' caches
 	batch   int   // staged records are written once there are this many
@@ -36,11 +36,10 @@ func (o *Options) divide() (budget, error) {
 	}
 	memory := int(min(cmp.Or(o.Memory, defaultMemory), math.MaxInt))
 	// Beyond this size a larger batch saves little, and makes a commit wait longer.
-	batch := min(memory/3/queuedBatches, 64<<20)
-	blocks := memory / 3
+	batch := min(memory/5/queuedBatches, 64<<20)
 	return budget{
-		runners: max(memory-queuedBatches*batch-blocks, 1),
+		runners: max(memory/3, 1),
 		batch:   max(batch, 256<<10),
-		blocks:  int64(max(blocks, 512<<10)),
+		blocks:  int64(max(memory/4, 512<<10)),
 	}, nil
 }

@@ -1,9 +1,11 @@
 package pebblestate
 
 import (
+	"sync"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/streamjoin/streamjoin/state"
@@ -98,4 +100,32 @@ func TestRevertDeletesWhatWasStaged(t *testing.T) {
 	ok(t, db.Revert(t.Context()))
 	ok(t, db.Close())
 	wantFiles(t, dir, sample(t))
+}
+
+// A crash can leave a commit whose tables are all waiting for compaction. Open must not wait for it, and it must still happen.
+func TestOpenDoesNotWaitForCompaction(t *testing.T) {
+	disk := vfs.NewMem()
+	db, err := openOn(&smallFiles{FS: disk})
+	ok(t, err)
+	n := 0
+	for db.work.Load().engine.db.Metrics().Levels[0].Sublevels < compactAtLayers {
+		n++
+		ok(t, commitStaged(t, db, round(n, 64)))
+	}
+	ok(t, db.Close())
+
+	opened, compacting := make(chan struct{}), make(chan struct{})
+	began := sync.OnceFunc(func() { close(compacting) })
+	db, err = openOn(errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if op.Kind == errorfs.OpCreate {
+			began()
+			<-opened
+		}
+		return nil
+	})))
+	close(opened)
+	ok(t, err)
+	<-compacting
+	wantRound(t, db, n, n, 64)
+	ok(t, db.Close())
 }
