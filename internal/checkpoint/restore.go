@@ -224,7 +224,7 @@ func (r *restorer) restoreKey(k *StoredKey) error {
 
 // dropTimer deletes a timer record. Restore reads one only if it is of no more use.
 func (r *restorer) dropTimer(timers Timers, turn Turn, name Name) error {
-	timers.Delete(&r.batch, turn, name)
+	timers.DeleteTimer(&r.batch, turn, name)
 	return r.stageIfLarge()
 }
 

@@ -37,21 +37,21 @@ func (ts Timers) appendKey(dst []byte, turn Turn, id []byte) []byte {
 	return append(binary.BigEndian.AppendUint64(dst, turn.Birth), id...)
 }
 
-// Put adds the timer of a key to b.
-func (ts Timers) Put(b *Batch, turn Turn, name Name) {
+// PutTimer adds the timer of a key to b.
+func (ts Timers) PutTimer(b *Batch, turn Turn, name Name) {
 	b.seal(ts.appendKey(b.room(len(name)+2+turnLen+trailer), turn, name.id()), nil, false)
 }
 
-// Delete adds the deletion of a key's timer to b.
-func (ts Timers) Delete(b *Batch, turn Turn, name Name) {
+// DeleteTimer adds the deletion of a key's timer to b.
+func (ts Timers) DeleteTimer(b *Batch, turn Turn, name Name) {
 	b.records = append(b.records, state.Record{Key: ts.appendKey(b.room(len(name)+2+turnLen), turn, name.id())})
 }
 
 var errEnough = errors.New("checkpoint: the scan has what it needs")
 
-// Scan calls visit for the timers on a disk from a turn on, in order, until it returns false or an error.
+// ScanTimers calls visit for the timers on a disk from a turn on, in order, until it returns false or an error.
 // The name is valid only during the call.
-func (ts Timers) Scan(ctx context.Context, disk state.Disk, from Turn, visit func(Turn, Name) (more bool, err error)) error {
+func (ts Timers) ScanTimers(ctx context.Context, disk state.Disk, from Turn, visit func(Turn, Name) (more bool, err error)) error {
 	var name Name
 	err := disk.Scan(ctx, ts.appendKey(nil, from, nil), Timers{ts.Join, ts.Shard + 1}.appendPrefix(nil), func(rec state.Record) error {
 		_, turn, err := parseTimer(rec, &name)

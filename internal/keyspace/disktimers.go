@@ -26,10 +26,10 @@ func (k *Space) writeTimer(ref Ref, e *Entry) {
 		return
 	}
 	if was.Birth != 0 {
-		c.Timers.Delete(&c.batch, was, c.name)
+		c.DeleteTimer(&c.batch, was, c.name)
 	}
 	if is.Birth != 0 {
-		c.Timers.Put(&c.batch, is, c.name)
+		c.PutTimer(&c.batch, is, c.name)
 	}
 	k.cache.setStoredTurn(ref, is)
 }
@@ -44,7 +44,7 @@ func (k *Space) Resume() error {
 		from.Due = window.Time(*k.changes.TimersFrom)
 	}
 	k.cache.unread = afterAll
-	err := k.changes.Timers.Scan(k.ctx, k.changes.Disk, from, func(turn checkpoint.Turn, _ checkpoint.Name) (bool, error) {
+	err := k.changes.ScanTimers(k.ctx, k.changes.Disk, from, func(turn checkpoint.Turn, _ checkpoint.Name) (bool, error) {
 		k.cache.unread = turn
 		return false, nil
 	})
@@ -68,7 +68,7 @@ func (k *Space) loadDue(last checkpoint.Turn) (checkpoint.Turn, error) {
 	c, limit, seen := k.cache, last, 0
 	from := c.unread
 	c.unread = afterAll
-	err := k.changes.Timers.Scan(k.ctx, k.changes.Disk, from, func(turn checkpoint.Turn, name checkpoint.Name) (bool, error) {
+	err := k.changes.ScanTimers(k.ctx, k.changes.Disk, from, func(turn checkpoint.Turn, name checkpoint.Name) (bool, error) {
 		// A scan is slow to start, so it reads a little ahead of the watermark. Every slice has a key, so that it makes progress.
 		if seen > 0 && c.tight() || seen >= table.Burst && last.Before(turn) || k.keys == k.resident {
 			c.unread = turn

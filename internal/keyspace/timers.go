@@ -206,7 +206,8 @@ func (k *Space) pop(by window.Time) (popped int) {
 			k.batch = append(k.batch, dueTimer{checkpoint.Turn{Due: at}, t})
 		}
 	}
-	for popped < table.Burst && k.queue.Pop(by, take) {
+	for more := true; more && popped < table.Burst; {
+		more = k.queue.Pop(by, take)
 	}
 	return popped
 }

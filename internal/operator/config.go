@@ -81,8 +81,8 @@ type Config struct {
 	wait     time.Duration // of a Deadline, or else 0
 }
 
-// StoredTypes returns c.Types. Each operator has this method by embedding its Config.
-func (c *Config) StoredTypes() map[string]wire.AnyType { return c.Types }
+// StoredTypes returns cfg.Types. Each operator has this method by embedding its Config.
+func (cfg *Config) StoredTypes() map[string]wire.AnyType { return cfg.Types }
 
 // NewConfig checks a join's settings, and returns an error that names one at fault.
 func NewConfig(w window.Window, f watermark.Filter, maxRows, maxKeys int) (*Config, error) {
