@@ -97,7 +97,7 @@ func (b *Backend) Close() error { return b.wrap("close", b.db.Close()) }
 func (b *Backend) Load(ctx context.Context, visit func(state.Record) error) error {
 	var stopped error
 	err := b.transact(ctx, false, func(t *tree) error {
-		return t.walk(ctx, func(r state.Record) error {
+		return t.load(ctx, func(r state.Record) error {
 			stopped = visit(r)
 			return stopped
 		})
@@ -117,7 +117,7 @@ func (b *Backend) Commit(ctx context.Context, records []state.Record) error {
 	if err := commit.Check(records); err != nil {
 		return b.wrap("commit to", err)
 	}
-	return b.wrap("commit to", b.transact(ctx, true, func(t *tree) error { return t.apply(records) }))
+	return b.wrap("commit to", b.commit(ctx, records))
 }
 
 func (b *Backend) transact(ctx context.Context, write bool, f func(*tree) error) error {

@@ -270,8 +270,8 @@ func TestRefusedFiles(t *testing.T) {
 		{"text", "not a checkpoint", write(bytes.Repeat([]byte("id,time\n"), 5000))},
 		{"zeros", "not a checkpoint", write(make([]byte, 1<<16))},
 		{"another database", "other contents", change(func(tx *bbolt.Tx) error { return tx.DeleteBucket([]byte("streamjoin")) })},
-		{"newer", "version 2, newer", change(func(tx *bbolt.Tx) error {
-			return tx.Bucket([]byte("streamjoin")).Put([]byte("version"), []byte{0, 0, 0, 2})
+		{"newer", "version 3, newer", change(func(tx *bbolt.Tx) error {
+			return tx.Bucket([]byte("streamjoin")).Put([]byte("version"), []byte{0, 0, 0, 3})
 		})},
 		{"lost block", "missing or stale", change(func(tx *bbolt.Tx) error { return tx.Bucket([]byte("blocks")).Delete(serial(150)) })},
 		{"lost value", "wrong checksum", change(func(tx *bbolt.Tx) error { return tx.Bucket([]byte("large")).DeleteBucket(serial(150)) })},

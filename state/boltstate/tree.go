@@ -16,12 +16,13 @@ import (
 // neighbouring records are stored together under one key. We call that a block. A large value gets a bucket,
 // and so pages, of its own, because otherwise each change to a neighbour would write it again.
 const (
-	version   = 1
-	blockSize = 940     // about the most bytes in a block; bbolt splits a page only beyond four keys
-	maxMerge  = 1024    // records merged at once, which keeps the scratch space small
-	maxRun    = 32      // blocks merged at once
-	maxInline = 8 << 10 // the longest value that stands in a block
-	sumSize   = 4
+	version    = 2       // only while the file has the notes of undo.go; otherwise its layout is still that of version 1
+	blockSize  = 940     // about the most bytes in a block; bbolt splits a page only beyond four keys
+	maxMerge   = 1024    // records merged at once, which keeps the scratch space small
+	maxRun     = 32      // blocks merged at once
+	maxInline  = 8 << 10 // the longest value that stands in a block
+	sumSize    = 4
+	recordSize = 48 // of a state.Record in memory
 )
 
 var (
@@ -47,10 +48,19 @@ func (e entry) large() bool { return e.size > maxInline }
 // weight is about the number of bytes that the entry takes in a block.
 func (e entry) weight() int { return 2 + len(e.key) + len(e.data) }
 
+func (e entry) appendTo(dst []byte) []byte {
+	dst = append(append(dst, byte(len(e.key))), e.key...)
+	return append(binary.AppendUvarint(dst, e.size), e.data...)
+}
+
 // A tree is the layout as one transaction sees it.
 type tree struct {
 	head, blocks, large *bbolt.Bucket
-	digest              uint64 // the sum of the blocks' checksums, which shows a lost or stale block
+	notes               *bbolt.Bucket // nil unless a commit is unfinished
+	digest              uint64        // the sum of the blocks' and notes' checksums, which shows a lost or stale one
+
+	undo    []state.Record // what would take back the records that have been applied
+	written int            // about how many bytes those and the changed pages come to
 }
 
 func createTree(tx *bbolt.Tx) error {
@@ -60,14 +70,11 @@ func createTree(tx *bbolt.Tx) error {
 		}
 	}
 	t := tree{head: tx.Bucket(headBucket)}
-	if err := t.head.Put(versionKey, binary.BigEndian.AppendUint32(nil, version)); err != nil {
-		return err
-	}
-	return t.putDigest()
+	return t.putHead()
 }
 
 func openTree(tx *bbolt.Tx) (*tree, error) {
-	t := &tree{head: tx.Bucket(headBucket), blocks: tx.Bucket(blockBucket), large: tx.Bucket(largeBucket)}
+	t := &tree{head: tx.Bucket(headBucket), blocks: tx.Bucket(blockBucket), large: tx.Bucket(largeBucket), notes: tx.Bucket(undoBucket)}
 	if t.head == nil || len(t.head.Get(versionKey)) != 4 {
 		return nil, corrupt("it is a bbolt database with other contents")
 	}
@@ -76,7 +83,7 @@ func openTree(tx *bbolt.Tx) (*tree, error) {
 		return nil, fmt.Errorf("the file's layout has version %d, newer than this release's %d", v, version)
 	}
 	digest := t.head.Get(digestKey)
-	if v != version || t.blocks == nil || t.large == nil || len(digest) != 8 {
+	if v != t.version() || t.blocks == nil || t.large == nil || len(digest) != 8 {
 		return nil, corrupt("a part of the layout is missing")
 	}
 	t.digest = binary.BigEndian.Uint64(digest)
@@ -84,7 +91,18 @@ func openTree(tx *bbolt.Tx) (*tree, error) {
 	return t, nil
 }
 
-func (t *tree) putDigest() error {
+// version is that which the file must state. A release that knows nothing of notes must refuse a file that has them.
+func (t *tree) version() uint32 {
+	if t.notes == nil {
+		return 1
+	}
+	return version
+}
+
+func (t *tree) putHead() error {
+	if err := t.head.Put(versionKey, binary.BigEndian.AppendUint32(nil, t.version())); err != nil {
+		return err
+	}
 	return t.head.Put(digestKey, binary.BigEndian.AppendUint64(nil, t.digest))
 }
 
@@ -114,83 +132,104 @@ func (t *tree) take(dst []entry, key, block []byte) ([]entry, error) {
 	return dst, nil
 }
 
-// walk visits every record in order.
+// valueOf returns an entry's value.
+func (t *tree) valueOf(e entry) ([]byte, error) {
+	if !e.large() {
+		return e.data, nil
+	}
+	var value []byte
+	if own := t.large.Bucket(e.key); own != nil {
+		value = own.Get(valueKey)
+	}
+	if uint64(len(value)) != e.size || checksum(value) != binary.BigEndian.Uint32(e.data) {
+		return nil, corrupt("the value of key %x has a wrong checksum", e.key)
+	}
+	return value, nil
+}
+
+// walk visits every record of the blocks in order.
 func (t *tree) walk(ctx context.Context, visit func(state.Record) error) error {
 	var entries []entry
-	err := t.blocks.ForEach(func(key, block []byte) (err error) {
+	return t.blocks.ForEach(func(key, block []byte) (err error) {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		entries, err = t.take(entries[:0], key, block)
-		if err != nil {
-			return err
-		}
-		for _, e := range entries {
-			value := e.data
-			if e.large() {
-				if own := t.large.Bucket(e.key); own != nil {
-					value = own.Get(valueKey)
-				}
-				if uint64(len(value)) != e.size || checksum(value) != binary.BigEndian.Uint32(e.data) {
-					return corrupt("the value of key %x has a wrong checksum", e.key)
-				}
-			}
-			if err := visit(state.Record{Key: e.key, Value: value}); err != nil {
-				return err
+		for i := 0; err == nil && i < len(entries); i++ {
+			var value []byte
+			value, err = t.valueOf(entries[i])
+			if err == nil {
+				err = visit(state.Record{Key: entries[i].key, Value: value})
 			}
 		}
-		return nil
+		return err
 	})
-	if err == nil && t.digest != 0 {
-		return corrupt("a block is missing or stale")
-	}
-	return err
 }
 
-// apply writes again the blocks in which the records fall. A block is stored under its last key, so a
-// record falls in the first block at or after it, or beyond them all.
-func (t *tree) apply(records []state.Record) (err error) {
+// apply writes again the blocks in which the records fall, until it has written about room bytes, and returns the records that
+// are left. A block is stored under its last key, so a record falls in the first block at or after it, or beyond them all.
+func (t *tree) apply(records []state.Record, room int) (rest []state.Record, err error) {
 	var old, merged []entry
 	var keys [][]byte // of the blocks that old comes from
-	for c := t.blocks.Cursor(); len(records) > 0; {
+	for c := t.blocks.Cursor(); len(records) > 0 && t.written < room; {
 		// Neighbouring blocks that all change are taken together and packed anew. One at a time, they would
 		// split when they grow but never join when they shrink, and under random keys stay half empty.
 		old, keys = old[:0], keys[:0]
-		n := 0 // the records that fall in those blocks
-		limit := min(len(records), maxMerge)
+		n, size := 0, 0 // the records that fall in those blocks, and the bytes of their values and the old ones
+		fallsIn := func(last []byte) bool {
+			return n < min(len(records), maxMerge) && size < room/8 && (last == nil || bytes.Compare(records[n].Key, last) <= 0)
+		}
 		last, block := c.Seek(records[0].Key)
-		if last == nil {
-			n = limit
-		}
-		for last != nil && n < limit && bytes.Compare(records[n].Key, last) <= 0 && len(keys) < maxRun {
-			old, err = t.take(old, last, block)
-			if err != nil {
-				return err
+		for ; fallsIn(last) && len(keys) < maxRun && (last != nil || n == 0); last, block = c.Next() {
+			taken := len(old)
+			if last != nil {
+				old, err = t.take(old, last, block)
+				if err != nil {
+					return nil, err
+				}
+				keys = append(keys, last)
 			}
-			keys = append(keys, last)
-			for n < limit && bytes.Compare(records[n].Key, last) <= 0 {
-				n++
+			for ; fallsIn(last); n++ {
+				size += len(records[n].Value)
 			}
-			last, block = c.Next()
+			for _, e := range old[taken:] {
+				size += int(e.size)
+			}
 		}
+		t.written += newPageSize // the neighbours in the blocks' first and last page are written too
 		merged, err = t.merge(merged[:0], old, records[:n])
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if len(keys) > 0 && len(merged) > 0 && bytes.Equal(keys[len(keys)-1], merged[len(merged)-1].key) {
 			keys = keys[:len(keys)-1] // put will overwrite that block.
 		}
 		for _, key := range keys {
 			if err := t.blocks.Delete(key); err != nil {
-				return err
+				return nil, err
 			}
 		}
 		if err := t.put(merged); err != nil {
-			return err
+			return nil, err
 		}
 		records = records[n:]
 	}
-	return t.putDigest()
+	return records, nil
+}
+
+// forget is told of a record and of the entry that it replaces, which is zero if there is none. It notes how to
+// undo that, and deletes the entry's value if that is large.
+func (t *tree) forget(r state.Record, old entry) error {
+	value, err := t.valueOf(old)
+	if err != nil {
+		return err
+	}
+	t.undo = append(t.undo, state.Record{Key: r.Key, Value: value})
+	t.written += len(r.Key) + len(value) + recordSize
+	if !old.large() {
+		return nil
+	}
+	return t.large.DeleteBucket(r.Key)
 }
 
 // merge appends the entries that the records make of old, and brings the large values up to date.
@@ -199,13 +238,12 @@ func (t *tree) merge(dst, old []entry, records []state.Record) ([]entry, error) 
 		for len(old) > 0 && bytes.Compare(old[0].key, r.Key) < 0 {
 			dst, old = append(dst, old[0]), old[1:]
 		}
+		var replaced entry
 		if len(old) > 0 && bytes.Equal(old[0].key, r.Key) {
-			if old[0].large() {
-				if err := t.large.DeleteBucket(r.Key); err != nil {
-					return nil, err
-				}
-			}
-			old = old[1:]
+			replaced, old = old[0], old[1:]
+		}
+		if err := t.forget(r, replaced); err != nil {
+			return nil, err
 		}
 		e := entry{key: r.Key, size: uint64(len(r.Value)), data: r.Value}
 		if e.large() {
@@ -217,6 +255,7 @@ func (t *tree) merge(dst, old []entry, records []state.Record) ([]entry, error) 
 				return nil, err
 			}
 			e.data = binary.BigEndian.AppendUint32(nil, checksum(r.Value))
+			t.written += len(r.Value)
 		}
 		if e.size > 0 {
 			dst = append(dst, e)
@@ -240,12 +279,11 @@ func (t *tree) put(entries []entry) error {
 		}
 		block := make([]byte, sumSize, sumSize+size+n) // bbolt holds on to it until the commit ends.
 		for _, e := range entries[:n] {
-			block = append(append(block, byte(len(e.key))), e.key...)
-			block = append(binary.AppendUvarint(block, e.size), e.data...)
+			block = e.appendTo(block)
 		}
 		sum := checksum(block[sumSize:])
 		binary.BigEndian.PutUint32(block, sum)
-		t.digest += uint64(sum)
+		t.digest, t.written = t.digest+uint64(sum), t.written+len(block)
 		if err := t.blocks.Put(entries[n-1].key, block); err != nil {
 			return err
 		}
