@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"unsafe"
 
 	"github.com/streamjoin/streamjoin/internal/operator"
@@ -46,7 +47,7 @@ type result[K comparable, Out any] struct {
 const (
 	holdNone = 0
 	holdSome = 4096
-	holdAll  = int(^uint(0) >> 1)
+	holdAll  = math.MaxInt
 )
 
 func newCall[L, R any, K comparable, Out any](j *Join[L, R, K, Out]) *call[L, R, K, Out] {

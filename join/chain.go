@@ -20,19 +20,19 @@ func Results[L, R any, K comparable, Out any, Next comparable](j *Join[L, R, K, 
 	if stamp == nil {
 		return Input[Next, Out]{}
 	}
-	return Input[Next, Out]{kind: fromResults, upstream: func(loop *runLoop, name string, to *source[Next, Out]) *runStage {
+	return Input[Next, Out]{&inputSpec[Next, Out]{kind: fromResults, upstream: func(loop *runLoop, name string, to *source[Next, Out]) *runStage {
 		return openStage(loop, name, j, left, right, func(at At[K], out Out) error {
 			key, t := stamp(at, out)
 			return to.giveResult(key, t, at.Time, out)
 		})
-	}}
+	}}}
 }
 
 // Earlier says that the stamp of [Results] gives times up to d before the results' own, such as the time of an order
 // when the result has that of its payment. The input's watermark is then lower by d, so the next join waits that
 // much longer. A result that is stamped earlier still ends the run with an error.
 func (in Input[K, T]) Earlier(d time.Duration) Input[K, T] {
-	in.earlier = d
+	in.edit().earlier = d
 	return in
 }
 

@@ -66,26 +66,56 @@ func (e *engine[L, R, K, Out]) push(ctx context.Context, events []Event[L, R, K]
 	if !e.direct {
 		return e.pushAny(events, count)
 	}
-	var hashes [8 * table.Burst]table.Hash
-	for len(events) > 0 {
-		burst := events[:min(len(events), len(hashes))]
-		events = events[len(burst):]
-		for i := range burst {
-			hashes[i] = e.keys.Hash(&burst[i].Key)
-		}
-		var pipeline table.Pipeline
-		for i := range burst {
-			if i%table.Stride == 0 {
-				e.space.FetchAhead(&pipeline, hashes[:len(burst)], i)
-			}
-			ev := &burst[i]
-			ev.Verdict, err = e.take(ev.Side, &ev.Key, hashes[i], ev.Time, &ev.Left, &ev.Right)
-			count.add(&e.call.Context, ev.Side, ev.Verdict, ev.Time)
-			if err != nil {
+	var ahead lookahead
+	for burst := range slices.Chunk(events, len(ahead.hashes)) {
+		e.look(burst, &ahead)
+		for ahead.next < len(burst) {
+			if err := e.takeAhead(burst, &ahead, len(burst), count); err != nil {
 				return err
 			}
 		}
 	}
+	return nil
+}
+
+// A lookahead knows which keys come next, so that their states can be on the way to the processor's cache.
+type lookahead struct {
+	hashes   [8 * table.Burst]table.Hash
+	pipeline table.Pipeline
+	next     int // the first event that has not been taken
+}
+
+// look starts ahead on some events, which must fit in it. All states must be in the keyspace's memory. If keys are not plain
+// it changes them, and gives the verdict Outside to an event whose key equals nothing.
+func (e *engine[L, R, K, Out]) look(events []Event[L, R, K], ahead *lookahead) {
+	ahead.pipeline, ahead.next = table.Pipeline{}, 0
+	for i := range events {
+		if ev := &events[i]; e.keyKind.plain || e.keyKind.prepare(&ev.Key) {
+			ahead.hashes[i] = e.keys.Hash(&ev.Key)
+		} else {
+			ev.Verdict = Outside
+		}
+	}
+}
+
+// takeAhead takes the next of the events that look has seen, up to the index end, sets their verdicts and counts them.
+// It stops after the first that is not accepted.
+func (e *engine[L, R, K, Out]) takeAhead(events []Event[L, R, K], ahead *lookahead, end int, count *verdictCounts) (err error) {
+	for i := ahead.next; i < end; i++ {
+		if i%table.Stride == 0 {
+			e.space.FetchAhead(&ahead.pipeline, ahead.hashes[:len(events)], i)
+		}
+		ev := &events[i]
+		if ev.Verdict == 0 {
+			ev.Verdict, err = e.take(ev.Side, &ev.Key, ahead.hashes[i], ev.Time, &ev.Left, &ev.Right)
+		}
+		count.add(&e.call.Context, ev.Side, ev.Verdict, ev.Time)
+		if ev.Verdict != Accepted {
+			ahead.next = i + 1
+			return err
+		}
+	}
+	ahead.next = end
 	return nil
 }
 
@@ -202,7 +232,6 @@ func sizeOfRow[T any](row *T, heap func(*T) int) int {
 
 func (e *engine[L, R, K, Out]) fetch(keys []K) {
 	var hashes [table.Burst]table.Hash
-	keys = keys[:min(len(keys), table.Burst)]
 	for i := range keys {
 		hashes[i] = e.keys.Hash(&keys[i])
 	}

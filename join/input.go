@@ -10,6 +10,12 @@ import (
 // An Input is one side's events for [Join.Run]. Get one from [Slice], [Seq], [Seq2] or [Chan], where the function
 // stamp reads an event's key and time, or from [Results]. Its methods return a changed copy.
 type Input[K comparable, T any] struct {
+	spec *inputSpec[K, T] // nil in the zero Input
+}
+
+// An inputSpec is what an Input says. It never changes once the Input has been returned. It is behind a pointer because
+// the code to copy so large a value, in each method and for each type of row, made programs slow to compile.
+type inputSpec[K comparable, T any] struct {
 	kind     inputKind
 	rows     []T
 	seq      iter.Seq2[T, error]
@@ -26,6 +32,18 @@ type Input[K comparable, T any] struct {
 	missing    string // the name of a method that was given nil
 	readAhead  bool
 	inputTiming
+}
+
+// edit points in at a copy of its spec, and returns that to be changed.
+//
+//go:noinline
+func (in *Input[K, T]) edit() *inputSpec[K, T] {
+	spec := new(inputSpec[K, T])
+	if in.spec != nil {
+		*spec = *in.spec
+	}
+	in.spec = spec
+	return spec
 }
 
 // An inputKind says where an input's events come from. The zero Input, and one that was given nil, have none.
@@ -49,7 +67,7 @@ type inputTiming struct {
 // Slice returns the input that reads a slice, which must not change during the run. It is faster than [Seq] of
 // the same rows, because Run can look ahead in it.
 func Slice[K comparable, T any](rows []T, stamp func(T) (K, window.Time)) Input[K, T] {
-	return Input[K, T]{kind: fromSlice, rows: rows, stamp: stamp}
+	return Input[K, T]{&inputSpec[K, T]{kind: fromSlice, rows: rows, stamp: stamp}}
 }
 
 // Seq returns the input that reads an iterator.
@@ -65,7 +83,7 @@ func Seq2[K comparable, T any](seq iter.Seq2[T, error], stamp func(T) (K, window
 	if seq == nil {
 		return Input[K, T]{}
 	}
-	return Input[K, T]{kind: fromIterator, seq: seq, stamp: stamp}
+	return Input[K, T]{&inputSpec[K, T]{kind: fromIterator, seq: seq, stamp: stamp}}
 }
 
 // Chan returns the input that reads a channel until it is closed. Run may take a few hundred waiting events before it
@@ -74,14 +92,14 @@ func Chan[K comparable, T any](ch <-chan T, stamp func(T) (K, window.Time)) Inpu
 	if ch == nil {
 		return Input[K, T]{}
 	}
-	return Input[K, T]{kind: fromChannel, ch: ch, stamp: stamp}
+	return Input[K, T]{&inputSpec[K, T]{kind: fromChannel, ch: ch, stamp: stamp}}
 }
 
 // Disorder says how far an event may be behind an earlier one of this input. The input's watermark is its latest
 // time minus d. The default, 0, is for events in time order. An event further behind is late once the
 // other input's watermark has passed it too.
 func (in Input[K, T]) Disorder(d time.Duration) Input[K, T] {
-	in.disorder = d
+	in.edit().disorder = d
 	return in
 }
 
@@ -92,7 +110,7 @@ func (in Input[K, T]) Disorder(d time.Duration) Input[K, T] {
 //
 // A reader that stalls in the middle of old events is silent too, so add [Input.OnceCaughtUp] if there can be a backlog.
 func (in Input[K, T]) IdleAfter(d time.Duration) Input[K, T] {
-	in.idleAfter = d
+	in.edit().idleAfter = d
 	return in
 }
 
@@ -103,28 +121,30 @@ func (in Input[K, T]) IdleAfter(d time.Duration) Input[K, T] {
 // A channel that has sent nothing has not caught up. If real events may be rare, send a row with the present time
 // when the backlog is read, and leave it out of the join with [Input.Where].
 func (in Input[K, T]) OnceCaughtUp(within time.Duration) Input[K, T] {
-	in.within, in.mustCatchUp = within, true
+	spec := in.edit()
+	spec.within, spec.mustCatchUp = within, true
 	return in
 }
 
 // Live says that events are stamped by the wall clock as they happen. While the channel is idle, its watermark then
 // follows the clock instead, less the disorder, so spans close even when both inputs are quiet. It needs [Input.IdleAfter].
 func (in Input[K, T]) Live() Input[K, T] {
-	in.live = true
+	in.edit().live = true
 	return in
 }
 
 // FutureGuard gives the verdict [Future] to an event more than maxAhead past the wall clock, so that one
 // wild timestamp cannot make all later events late.
 func (in Input[K, T]) FutureGuard(maxAhead time.Duration) Input[K, T] {
-	in.maxAhead, in.guarded = maxAhead, true
+	spec := in.edit()
+	spec.maxAhead, spec.guarded = maxAhead, true
 	return in
 }
 
 // OnRejected sets the handler of the events that are not accepted. The run goes on unless it returns an error.
 // With no handler, such an event ends the run with an error.
 func (in Input[K, T]) OnRejected(handle func(T, Verdict) error) Input[K, T] {
-	in.onRejected = handle
+	in.edit().onRejected = handle
 	return in
 }
 
@@ -132,7 +152,7 @@ func (in Input[K, T]) OnRejected(handle func(T, Verdict) error) Input[K, T] {
 // for those after it, so use it for an iterator that reads a file, and not for one that waits for live events.
 // The verdicts, the results and their order stay the same. Other inputs do not need it, and ignore it.
 func (in Input[K, T]) ReadAhead() Input[K, T] {
-	in.readAhead = true
+	in.edit().readAhead = true
 	return in
 }
 
@@ -140,8 +160,9 @@ func (in Input[K, T]) ReadAhead() Input[K, T] {
 // of a chain. Run reads it once, and gives each event to every copy. After Shared, each copy may get settings of
 // its own, such as [Input.Where] and [Input.KeyBy].
 func (in Input[K, T]) Shared() Input[K, T] {
-	if in.share == nil {
-		in.share = new(byte)
+	spec := in.edit()
+	if spec.share == nil {
+		spec.share = new(byte)
 	}
 	return in
 }
@@ -149,10 +170,11 @@ func (in Input[K, T]) Shared() Input[K, T] {
 // Where leaves out the events that fail keep, or any earlier Where. They get no verdict, but their times still
 // raise the input's watermark, because they show how far the stream has come.
 func (in Input[K, T]) Where(keep func(T) bool) Input[K, T] {
+	spec := in.edit()
 	if keep == nil {
-		in.missing = "Where"
+		spec.missing = "Where"
 	}
-	in.keep = keepBoth(in.keep, keep)
+	spec.keep = keepBoth(spec.keep, keep)
 	return in
 }
 
@@ -167,10 +189,11 @@ func keepBoth[T any](first, second func(T) bool) func(T) bool {
 // KeyBy joins the events by key instead of by the key that stamp gives, so that the copies of a shared input can
 // have different keys. It is called only for the events that pass [Input.Where].
 func (in Input[K, T]) KeyBy(key func(T) K) Input[K, T] {
+	spec := in.edit()
 	if key == nil {
-		in.missing = "KeyBy"
+		spec.missing = "KeyBy"
 	}
-	in.keyBy = key
+	spec.keyBy = key
 	return in
 }
 
@@ -178,15 +201,16 @@ func (in Input[K, T]) KeyBy(key func(T) K) Input[K, T] {
 // of a table before its changes. They may be in any order: they raise no watermark, so none of them is late.
 // They are stamped, filtered and rejected as the input's other events are, and their first error ends the run.
 func (in Input[K, T]) Snapshot(rows iter.Seq2[T, error]) Input[K, T] {
+	spec := in.edit()
 	if rows == nil {
-		in.missing = "Snapshot"
+		spec.missing = "Snapshot"
 	}
-	in.snapshot = &rows
+	spec.snapshot = &rows
 	return in
 }
 
 // fault says what is wrong with the input, in words that follow its name, or returns "".
-func (in *Input[K, T]) fault() string {
+func (in *inputSpec[K, T]) fault() string {
 	results := in.kind == fromResults
 	switch {
 	case in.kind == 0 || in.stamp == nil && !results:

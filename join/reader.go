@@ -23,7 +23,7 @@ type reader[K comparable, T any] struct {
 }
 
 // open checks the input, and attaches a reader of it to its source. A fault is kept in the loop.
-func (in Input[K, T]) open(stage *runStage, side window.Side) *reader[K, T] {
+func (in *inputSpec[K, T]) open(stage *runStage, side window.Side) *reader[K, T] {
 	r := &reader[K, T]{
 		inputClock: newInputClock(in.kind, in.inputTiming),
 		keep:       in.keep, keyBy: in.keyBy, onRejected: in.onRejected, stage: stage, side: side,

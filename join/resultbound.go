@@ -3,6 +3,7 @@ package join
 import (
 	"time"
 
+	"github.com/streamjoin/streamjoin/internal/operator"
 	"github.com/streamjoin/streamjoin/window"
 )
 
@@ -16,19 +17,21 @@ type resultBound struct {
 	spans    []window.Span // scratch
 }
 
-func newResultBound(info Info) *resultBound {
-	b := &resultBound{window: info.Window, grace: info.Options.Filter.Grace()}
-	switch info.Window.Shape() {
-	case window.Buckets, window.Merging:
+func newResultBound(cfg *operator.Config, rule operator.Kind) *resultBound {
+	b := &resultBound{window: cfg.Window, grace: cfg.Grace}
+	switch {
+	case cfg.Family == operator.Grouping && !cfg.Anchored:
 		// A result has the last time of a span that was still open, so it is never before the frontier.
-	case window.Relative:
+	case cfg.Family == operator.Relative:
 		// A pair has the time of its later row, which is no earlier than the event that completes it.
-		b.opposite = map[string][]window.Side{
-			"left outer": {window.Right}, "semi": {window.Right}, "anti": {window.Right},
-			"right outer": {window.Left}, "full outer": {window.Left, window.Right},
-		}[info.Rule]
+		if rule.ReportsAlone(window.Left) || rule == operator.Semi {
+			b.opposite = append(b.opposite, window.Right)
+		}
+		if rule.ReportsAlone(window.Right) {
+			b.opposite = append(b.opposite, window.Left)
+		}
 	default:
-		b.lag = info.Window.Lag()
+		b.lag = cfg.Lag
 	}
 	return b
 }

@@ -219,7 +219,7 @@ func (r *Runner[L, R, K, Out]) OutputWatermark() window.Time {
 // moves only after a call's results are out.
 func (r *Runner[L, R, K, Out]) resultWatermark() window.Time {
 	if r.bound == nil {
-		r.bound = newResultBound(r.join.Info())
+		r.bound = newResultBound(r.join.cfg, r.join.rule.kind)
 	}
 	return r.bound.at(r.fired)
 }

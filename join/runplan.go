@@ -3,7 +3,6 @@ package join
 import (
 	"slices"
 
-	"github.com/streamjoin/streamjoin/internal/table"
 	"github.com/streamjoin/streamjoin/window"
 )
 
@@ -74,10 +73,10 @@ type runBatch[L, R any, K comparable, Out any] struct {
 	right  *reader[K, R]
 
 	events []Event[L, R, K]
-	// The events before played are joined. Those from there up to fetched have had their states fetched,
-	// and hashes has their keys' hashes, each at its event's index modulo the length.
-	played, fetched int
-	hashes          [table.Burst]table.Hash
+	// ahead looks at burst, which is the part of events from the index first on.
+	first int
+	burst []Event[L, R, K]
+	ahead lookahead
 }
 
 func newRunBatch[L, R any, K comparable, Out any](s *runStage, runner *Runner[L, R, K, Out], left *reader[K, L], right *reader[K, R]) *runBatch[L, R, K, Out] {
@@ -93,29 +92,32 @@ func (b *runBatch[L, R, K, Out]) add(side window.Side, key K, t window.Time) *Ev
 	b.stage.loop.step(b.stage).events++
 	b.events = slices.Grow(b.events, 1)[:len(b.events)+1] // what is left there of an earlier event does no harm
 	e := &b.events[len(b.events)-1]
-	e.Side, e.Key, e.Time = side, key, t
+	e.Side, e.Key, e.Time, e.Verdict = side, key, t, 0
 	return e
 }
 
 func (b *runBatch[L, R, K, Out]) play(n int, w window.Time) error {
 	r, ctx := b.runner, b.stage.loop.ctx
-	for end := b.played + n; b.played < end; {
-		if b.played == b.fetched {
-			b.fetched = min(b.played+table.Burst, len(b.events))
-			r.engine.fetchPlanned(b.events[b.played:b.fetched], b.hashes[:])
+	r.engine.begin(ctx)
+	for n > 0 {
+		if b.ahead.next == len(b.burst) {
+			b.first += len(b.burst)
+			b.burst = b.events[b.first:min(b.first+len(b.ahead.hashes), len(b.events))]
+			r.engine.look(b.burst, &b.ahead)
 		}
 		// Nobody else can call this Runner, and the run ends at its first error, so it need not be marked as busy.
-		taken, err := r.engine.takePlanned(ctx, b.events[b.played:min(end, b.fetched)], b.hashes[b.played%table.Burst:], &r.verdicts)
-		b.played += taken
-		if last := &b.events[b.played-1]; err == nil && last.Verdict != Accepted {
+		from := b.ahead.next
+		err := r.engine.takeAhead(b.burst, &b.ahead, min(from+n, len(b.burst)), &r.verdicts)
+		n -= b.ahead.next - from
+		if last := &b.burst[b.ahead.next-1]; err == nil && last.Verdict != Accepted {
 			err = b.reject(last)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	if b.played == len(b.events) {
-		b.events, b.played, b.fetched = b.events[:0], 0, 0
+	if b.first+b.ahead.next == len(b.events) {
+		b.events, b.first, b.burst, b.ahead.next = b.events[:0], 0, nil, 0
 	}
 	if w == window.Min {
 		return nil

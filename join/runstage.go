@@ -36,13 +36,13 @@ func openStage[L, R any, K comparable, Out any](loop *runLoop, name string, j *J
 	runner := NewRunner(j, func(_ context.Context, at At[K], out Out) error { return loop.fail(emit(at, out)) })
 	s := &runStage{loop: loop, name: name, watermark: window.Min}
 	loop.refuse(runner.err)
-	s.player = newRunBatch(s, runner, left.open(s, window.Left), right.open(s, window.Right))
+	s.player = newRunBatch(s, runner, left.edit().open(s, window.Left), right.edit().open(s, window.Right))
 	if loop.err != nil {
 		return s
 	}
 	info := j.Info()
 	s.filter, s.followStream, s.monitor = info.Options.Filter, info.Options.FollowStream, j.monitor
-	s.future, s.bound = s.filter.Admits(window.Min).End, newResultBound(info)
+	s.future, s.bound = s.filter.Admits(window.Min).End, newResultBound(j.cfg, j.rule.kind)
 	if table, ok := info.Window.(interface{ Retention() time.Duration }); ok && info.Window.Shape() == window.Versions {
 		s.table, s.loading = true, table.Retention() != window.Forever
 		s.leaves = [2][]*inputClock{s.inputs[window.Left].leaves(), s.inputs[window.Right].leaves()}

@@ -57,7 +57,7 @@ type runSnapshot[K comparable, T any] struct {
 }
 
 // source returns the source of a shared input if the run has it already, and otherwise adds one.
-func (in *Input[K, T]) source(loop *runLoop, name string) *source[K, T] {
+func (in *inputSpec[K, T]) source(loop *runLoop, name string) *source[K, T] {
 	if s, ok := loop.shared[in.share].(*source[K, T]); ok {
 		s.readAhead = s.readAhead && in.readAhead
 		return s

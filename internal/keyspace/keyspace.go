@@ -174,6 +174,9 @@ func (k *Space) Fired(ref Ref, e *Entry, changed bool, due window.Time) error {
 	if k.changes != nil && (changed || k.cache != nil) { // on a disk, the timer is stored too
 		k.changes.dirty.set(ref)
 	}
+	for _, r := range k.rooms {
+		timeline.LendAgain(unsafe.Add(unsafe.Pointer(e), r.line), unsafe.Add(unsafe.Pointer(e), r.array), r.items)
+	}
 	return k.arm(ref, e, due)
 }
 

@@ -354,22 +354,34 @@ func reportAlone[A, B any](me *half[A, B], emit emitter[A, B], at window.Time, r
 }
 
 // inTimeOrder returns the rows in a new slice, which the rule may keep.
-func inTimeOrder[T any](m *members[T]) []T {
-	var room [8]timeline.Item[T]
-	items := room[:0]
+func inTimeOrder[T any](m *members[T]) (rows []T) {
+	var room [8]placed
+	order, sorted := room[:0], true
 	m.each(func(t window.Time, row *T, _ place) timeline.Step {
-		items = append(items, timeline.Item[T]{At: t, Value: *row})
+		sorted = sorted && (len(order) == 0 || order[len(order)-1].at <= t)
+		order, rows = append(order, placed{t, len(rows)}), append(rows, *row)
 		return timeline.Next
 	})
-	if len(items) == 0 {
-		return nil
+	if sorted {
+		return rows
 	}
-	slices.SortStableFunc(items, func(a, b timeline.Item[T]) int { return cmp.Compare(a.At, b.At) })
-	rows := make([]T, len(items))
-	for i := range items {
-		rows[i] = items[i].Value
+	sortPlaced(order)
+	ordered := make([]T, len(rows))
+	for i, p := range order {
+		ordered[i] = rows[p.index]
 	}
-	return rows
+	return ordered
+}
+
+// A placed stands for a row while it is sorted, so that the sort is compiled once and not for each type of row.
+type placed struct {
+	at    window.Time
+	index int
+}
+
+//go:noinline
+func sortPlaced(order []placed) {
+	slices.SortStableFunc(order, func(a, b placed) int { return cmp.Compare(a.at, b.at) })
 }
 
 func (o *groups[L, R]) Due(_ *Call[L, R], state State) window.Time {

@@ -26,7 +26,12 @@ func addRelative[A, B any](cfg *Config, c *Context, me *half[A, B], other *half[
 		return Full
 	}
 	t, span, met := c.Time, c.Spans[0], false
-	if items, which, ok := theirs.Within(span, other.alone); ok && me.pairs {
+	var items []timeline.Item[B]
+	which, usual := uint32(0), me.pairs
+	if usual {
+		items, which, usual = theirs.Within(span, other.alone)
+	}
+	if usual {
 		// This is the walk below for the usual case, without its call for each row.
 		for ; which != 0; which &= which - 1 {
 			i := bits.TrailingZeros32(which)

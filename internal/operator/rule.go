@@ -49,11 +49,11 @@ func (k Kind) Whole() bool { return k == CoGroup || k == Fold }
 
 // Fits reports whether the rule goes with a family of shapes.
 func (k Kind) Fits(f Family) bool {
-	return f == Grouping || !k.Whole() && (f == Relative || !k.reportsAlone(window.Right))
+	return f == Grouping || !k.Whole() && (f == Relative || !k.ReportsAlone(window.Right))
 }
 
-// reportsAlone reports whether a row of a side gives a result if it has met no partner.
-func (k Kind) reportsAlone(side window.Side) bool {
+// ReportsAlone reports whether a row of a side gives a result if it has met no partner.
+func (k Kind) ReportsAlone(side window.Side) bool {
 	if side == window.Left {
 		return k == LeftOuter || k == FullOuter || k == Anti
 	}
@@ -114,8 +114,8 @@ func (r *Rule[L, R]) halves() halves[L, R] {
 	k, where := r.Kind, r.Where
 	pairs := k <= FullOuter
 	h := halves[L, R]{
-		half[L, R]{side: window.Left, where: where, pairs: pairs, alone: k.reportsAlone(window.Left), once: k == Semi || k == Anti, semi: k == Semi, codec: r.Left.codec()},
-		half[R, L]{side: window.Right, pairs: pairs, alone: k.reportsAlone(window.Right), codec: r.Right.codec()},
+		half[L, R]{side: window.Left, where: where, pairs: pairs, alone: k.ReportsAlone(window.Left), once: k == Semi || k == Anti, semi: k == Semi, codec: r.Left.codec()},
+		half[R, L]{side: window.Right, pairs: pairs, alone: k.ReportsAlone(window.Right), codec: r.Right.codec()},
 	}
 	if where != nil {
 		h.right.where = func(right R, left L) bool { return where(left, right) }

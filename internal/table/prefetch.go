@@ -47,6 +47,10 @@ type Pipeline struct {
 // keys a little further on, so that the waits overlap with the caller's work too.
 func (t *Table) FetchAhead(p *Pipeline, hashes []Hash, next int) {
 	stride := func(n int) []Hash { return hashes[min(next+n*Stride, len(hashes)):min(next+(n+1)*Stride, len(hashes))] }
+	if len(hashes) == 1 {
+		t.FetchOne(hashes[0])
+		return
+	}
 	var room [Stride]unsafe.Pointer
 	if next == 0 {
 		t.fetchBuckets(stride(2), room[:])

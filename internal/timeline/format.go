@@ -15,6 +15,13 @@ type Codec[T any] struct {
 	Heap func(*T) int
 }
 
+// An arrayCodec is a Codec of any type.
+type arrayCodec interface {
+	encodeArray(w *wire.Writer, array *line)
+	decodeArray(r *wire.Reader, array *line, n uint64)
+	heapOfArray(array *line) int
+}
+
 // The bytes of a Line or of a page begin with a tag. One up to fanout is the length of an array, whose marks
 // and items follow. docs/format.md has the rest.
 const (
@@ -26,21 +33,24 @@ const (
 func (l *Line[T]) Encode(w *wire.Writer, c *Codec[T], open Opener) {
 	switch {
 	case !l.tall:
-		l.encodeArray(w, c)
+		c.encodeArray(w, (*line)(l))
 	case open == nil:
 		l.encodeLong(w, c)
 	default:
-		t := l.tree()
-		if t.store == nil {
-			t.store, t.codec = open(), c
-		}
-		var scratch wire.Writer
-		for i := 0; i < len(t.root.kids) && w.Err == nil; i++ {
-			w.Fail(t.flush(&t.root.kids[i], &scratch))
-		}
-		t.root.encode(w)
-		w.Uint(uint64(t.len))
+		l.tree().encode(w, c, open)
 	}
+}
+
+func (t *tree) encode(w *wire.Writer, c arrayCodec, open Opener) {
+	if t.store == nil {
+		t.store, t.codec = open(), c
+	}
+	var scratch wire.Writer
+	for i := 0; i < len(t.root.kids) && w.Err == nil; i++ {
+		w.Fail(t.flush(&t.root.kids[i], &scratch))
+	}
+	t.root.encode(w)
+	w.Uint(uint64(t.len))
 }
 
 func (l *Line[T]) encodeLong(w *wire.Writer, c *Codec[T]) {
@@ -48,17 +58,18 @@ func (l *Line[T]) encodeLong(w *wire.Writer, c *Codec[T]) {
 	var array Line[T]
 	l.Walk(window.Min, window.Max, func(item *Item[T], marked bool) Step {
 		if array.len == fanout {
-			array.encodeArray(w, c)
+			c.encodeArray(w, (*line)(&array))
 			array.len, array.marks = 0, 0
 		}
 		*array.Insert(item.At, marked) = item.Value
 		return Next
 	})
-	array.encodeArray(w, c)
+	c.encodeArray(w, (*line)(&array))
 	w.Uint(0)
 }
 
-func (l *Line[T]) encodeArray(w *wire.Writer, c *Codec[T]) {
+func (c *Codec[T]) encodeArray(w *wire.Writer, array *line) {
+	l := (*Line[T])(array)
 	w.Uint(uint64(l.len))
 	if l.len == 0 {
 		return
@@ -73,7 +84,7 @@ func (l *Line[T]) encodeArray(w *wire.Writer, c *Codec[T]) {
 	}
 }
 
-func (b *branch[T]) encode(w *wire.Writer) {
+func (b *branch) encode(w *wire.Writer) {
 	w.Uint(pagedTag)
 	w.Uint(uint64(len(b.kids)))
 	for i := range b.kids {
@@ -92,20 +103,20 @@ func (l *Line[T]) Decode(r *wire.Reader, c *Codec[T], open Opener) {
 	case tag == longTag:
 		for n := r.Uint(); n > 0; n = r.Uint() {
 			var array Line[T]
-			array.decodeArray(r, c, n)
+			c.decodeArray(r, (*line)(&array), n)
 			for i, item := range array.items() {
 				*l.Insert(item.At, array.marks>>i&1 != 0) = item.Value
 			}
 		}
 	case tag == pagedTag && open != nil:
-		l.decodeTree(r, c, open())
+		(*line)(l).decodeTree(r, c, unsafe.Sizeof(Item[T]{}), open())
 	default:
-		l.decodeArray(r, c, tag)
+		c.decodeArray(r, (*line)(l), tag)
 	}
 }
 
-func (l *Line[T]) decodeTree(r *wire.Reader, c *Codec[T], store Store) {
-	t := &tree[T]{paging: paging[T]{store: store, codec: c}}
+func (l *line) decodeTree(r *wire.Reader, c arrayCodec, size uintptr, store Store) {
+	t := &tree{size: size, paging: paging{store: store, codec: c}}
 	t.root.decode(r)
 	t.len = int(r.Uint())
 	if mode := store.Mode(); r.Err == nil && mode != OnDemand {
@@ -118,11 +129,12 @@ func (l *Line[T]) decodeTree(r *wire.Reader, c *Codec[T], store Store) {
 		}
 	}
 	if r.Err == nil {
-		*l = Line[T]{data: unsafe.Pointer(t), tall: true}
+		*l = line{data: unsafe.Pointer(t), tall: true}
 	}
 }
 
-func (l *Line[T]) decodeArray(r *wire.Reader, c *Codec[T], n uint64) {
+func (c *Codec[T]) decodeArray(r *wire.Reader, array *line, n uint64) {
+	l := (*Line[T])(array)
 	if n == 0 {
 		return
 	}
@@ -145,13 +157,13 @@ func (l *Line[T]) decodeArray(r *wire.Reader, c *Codec[T], n uint64) {
 	}
 }
 
-func (b *branch[T]) decode(r *wire.Reader) {
+func (b *branch) decode(r *wire.Reader) {
 	n := r.Uint()
 	r.Require(n > 0 && n <= fanout)
 	if r.Err != nil {
 		return
 	}
-	b.kids, b.bounds = make([]node[T], n), make([]window.Time, n-1)
+	b.kids, b.bounds = make([]node, n), make([]window.Time, n-1)
 	for i := range b.kids {
 		b.kids[i].page = page{id: r.Uint(), cold: true}
 		r.Require(b.kids[i].id != 0)
@@ -167,8 +179,13 @@ func (b *branch[T]) decode(r *wire.Reader) {
 // Heap estimates the memory that l holds, without the nodes that it has not read.
 func (l *Line[T]) Heap(c *Codec[T]) int {
 	if l.tall {
-		return int(unsafe.Sizeof(tree[T]{})) + l.tree().root.heap(c)
+		return int(unsafe.Sizeof(tree{})) + l.tree().root.heap(c)
 	}
+	return c.heapOfArray((*line)(l))
+}
+
+func (c *Codec[T]) heapOfArray(array *line) int {
+	l := (*Line[T])(array)
 	size := int(l.room) * int(unsafe.Sizeof(Item[T]{}))
 	if c.Heap != nil {
 		items := l.items()
@@ -179,13 +196,13 @@ func (l *Line[T]) Heap(c *Codec[T]) int {
 	return size
 }
 
-func (b *branch[T]) heap(c *Codec[T]) int {
-	size := cap(b.kids)*int(unsafe.Sizeof(node[T]{})) + 8*cap(b.bounds)
+func (b *branch) heap(c arrayCodec) int {
+	size := cap(b.kids)*int(unsafe.Sizeof(node{})) + 8*cap(b.bounds)
 	for i := range b.kids {
 		if kid := &b.kids[i]; kid.branch != nil {
 			size += kid.branch.heap(c)
 		} else {
-			size += kid.leaf.Heap(c)
+			size += c.heapOfArray(&kid.leaf)
 		}
 	}
 	return size

@@ -17,12 +17,7 @@ import (
 //
 // A join holds two Lines for each key, so a Line is half the size that a slice and a pointer would be.
 // Its first word is always a pointer to what it holds, or nil, and may be given to the processor to fetch.
-type Line[T any] struct {
-	data      unsafe.Pointer // to a tree[T] if tall is set, and else to an array of Item[T]
-	len, room uint8          // of the array
-	tall      bool
-	marks     uint32 // bit i belongs to item i of the array
-}
+type Line[T any] line
 
 // An Item is a value at a time.
 type Item[T any] struct {
@@ -34,7 +29,7 @@ type Item[T any] struct {
 const fanout = 32
 
 func (l *Line[T]) items() []Item[T] { return unsafe.Slice((*Item[T])(l.data), l.len) }
-func (l *Line[T]) tree() *tree[T]   { return (*tree[T])(l.data) }
+func (l *Line[T]) tree() *tree      { return (*tree)(l.data) }
 
 // Empty reports whether l has no items.
 func (l *Line[T]) Empty() bool { return l.len == 0 && !l.tall }
@@ -50,27 +45,17 @@ func (l *Line[T]) Len() int {
 // Within returns an array that has all the items in a span, and a bit for each of those, so that a caller can read them
 // in a plain loop. It returns false if they may lie in several arrays. If marks is set, it returns only an array that Mark works on.
 func (l *Line[T]) Within(span window.Span, marks bool) (items []Item[T], which uint32, ok bool) {
-	if l.tall {
-		if marks {
-			return nil, 0, false
-		}
-		l = l.tree().leafOf(span)
-		if l == nil {
-			return nil, 0, false
-		}
+	if !l.tall {
+		return l.items(), timesWithin(l.data, unsafe.Sizeof(Item[T]{}), l.len, l.room, span), true
 	}
-	return l.items(), timesWithin(l.data, unsafe.Sizeof(Item[T]{}), l.len, l.room, span), true
-}
-
-// timesWithin has a bit for each of n items of a size whose time is in a span. No branch depends on the times.
-// Nor does any depend on n, as it looks at the whole room. The processor could predict neither.
-func timesWithin(items unsafe.Pointer, size uintptr, n, room uint8, span window.Span) (which uint32) {
-	length := uint64(max(span.End, span.Start) - span.Start)
-	for i := uintptr(room); i > 0; i-- {
-		at := *(*window.Time)(unsafe.Add(items, (i-1)*size))
-		which = which<<1 | uint32(bit(uint64(at-span.Start) < length))
+	if marks {
+		return nil, 0, false
 	}
-	return which & uint32(uint64(1)<<(n%64)-1)
+	leaf, which := l.tree().within(span)
+	if leaf == nil {
+		return nil, 0, false
+	}
+	return (*Line[T])(leaf).items(), which, true
 }
 
 // Mark marks an item of the array that Within has returned.
@@ -79,7 +64,7 @@ func (l *Line[T]) Mark(i int) { l.marks |= 1 << (i % fanout) }
 // Insert adds an item and returns its value, which is zero. The pointer is valid until the next call on l.
 func (l *Line[T]) Insert(at window.Time, marked bool) *T {
 	if l.tall || l.len == fanout {
-		return l.insertInTree(at, marked)
+		l = (*Line[T])((*line)(l).leafFor(at, unsafe.Sizeof(Item[T]{}), moveItems[T]))
 	}
 	if l.len == l.room {
 		l.reserve(max(2*int(l.room), firstRoom[T]()))
@@ -88,7 +73,7 @@ func (l *Line[T]) Insert(at window.Time, marked bool) *T {
 	items := l.items()
 	i := len(items) - 1
 	if i > 0 && items[i-1].At > at {
-		i = before(items[:i], at+1)
+		i = times{l.data, unsafe.Sizeof(items[0]), i}.before(at + 1)
 		copy(items[i+1:], items[i:])
 	}
 	items[i] = Item[T]{At: at}
@@ -109,6 +94,18 @@ func (l *Line[T]) reserve(room int) {
 	l.data, l.room = unsafe.Pointer(&array[0]), uint8(len(array))
 }
 
+// moveItems moves the items of a leaf, from an index on, to a new leaf with a full-sized array.
+func moveItems[T any](leaf *line, from int) line {
+	var upper Line[T]
+	lower := (*Line[T])(leaf)
+	upper.reserve(fanout)
+	upper.len, upper.marks = lower.len-uint8(from), lower.marks>>from
+	copy(upper.items(), lower.items()[from:])
+	lower.marks &= 1<<from - 1
+	lower.cut(from)
+	return line(upper)
+}
+
 // cut keeps the first n items of the array. An array that is left empty stays for the next key, unless it has grown.
 func (l *Line[T]) cut(n int) {
 	if n == 0 && int(l.room) > max(firstRoom[T](), 2) {
@@ -122,56 +119,14 @@ func (l *Line[T]) cut(n int) {
 	l.len = uint8(n)
 }
 
-func bit(b bool) int {
-	if b {
-		return 1
-	}
-	return 0
-}
-
-// before returns the number of items that are earlier than t. It bisects without a branch that depends on the
-// times, since the processor could not predict one.
-func before[T any](items []Item[T], t window.Time) int {
-	if len(items) == 0 {
-		return 0
-	}
-	i := 0
-	for n := len(items); n > 1; n -= n / 2 {
-		i += n / 2 & -bit(items[i+n/2-1].At < t)
-	}
-	return i + bit(items[i].At < t)
-}
-
 // Floor returns the last item at or before t, or nil. The caller must not change it.
 func (l *Line[T]) Floor(t window.Time) *Item[T] {
-	if l.tall {
-		tr := l.tree()
-		tr.relieve()
-		return tr.floor(&tr.root, t)
-	}
-	items := l.items()
-	for i := len(items) - 1; i >= 0; i-- {
-		if items[i].At <= t {
-			return &items[i]
-		}
-	}
-	return nil
+	return (*Item[T])((*line)(l).floor(t, unsafe.Sizeof(Item[T]{})))
 }
 
 // Ceil returns the first item at or after t, or nil. The caller must not change it.
 func (l *Line[T]) Ceil(t window.Time) *Item[T] {
-	if l.tall {
-		tr := l.tree()
-		tr.relieve()
-		return tr.ceil(&tr.root, t)
-	}
-	items := l.items()
-	for i := range items {
-		if items[i].At >= t {
-			return &items[i]
-		}
-	}
-	return nil
+	return (*Item[T])((*line)(l).ceil(t, unsafe.Sizeof(Item[T]{})))
 }
 
 // First returns the earliest item, or nil. The caller must not change it.
@@ -197,7 +152,7 @@ const (
 // Walk calls f, in order, for the items from one time through another. f must not change their times, or add to l.
 func (l *Line[T]) Walk(from, through window.Time, f func(item *Item[T], marked bool) Step) {
 	if l.tall {
-		l.walkTree(from, through, f)
+		(*line)(l).walkTree(from, through, func(leaf *line) Step { return (*Line[T])(leaf).walkArray(from, through, f) })
 	} else if l.len > 0 {
 		l.walkArray(from, through, f)
 	}
@@ -207,7 +162,7 @@ func (l *Line[T]) Walk(from, through window.Time, f func(item *Item[T], marked b
 func (l *Line[T]) walkArray(from, through window.Time, f func(*Item[T], bool) Step) (result Step) {
 	items, i, marks := l.items(), 0, l.marks
 	if from > items[0].At {
-		i = before(items, from)
+		i = (*line)(l).times(unsafe.Sizeof(items[0])).before(from)
 	}
 	var removed uint32
 	for ; i < len(items) && items[i].At <= through && result&Stop == 0; i++ {
@@ -263,7 +218,10 @@ func (l *Line[T]) removeFirst(n int) {
 func (l *Line[T]) DropThrough(t window.Time) int {
 	if l.tall {
 		had := l.Len()
-		l.walkTree(window.Min, t, func(*Item[T], bool) Step { return Remove })
+		(*line)(l).walkTree(window.Min, t, func(leaf *line) Step {
+			step := Step(bit((*Line[T])(leaf).DropThrough(t) > 0)) * Changed
+			return step | Step(bit(leaf.len > 0))*Stop
+		})
 		return had - l.Len()
 	}
 	items, n := l.items(), 0

@@ -46,9 +46,9 @@ type page struct {
 var newPage = page{changed: true, touched: true}
 
 // paging is a tree's link to its pages. It is zero until the tree is first written or read.
-type paging[T any] struct {
+type paging struct {
 	store Store
-	codec *Codec[T]
+	codec arrayCodec
 	read  int // the pages read since the tree last let go of them all
 	walks int // those in progress, which hold pointers to nodes
 }
@@ -70,7 +70,7 @@ func Recover(err *error) {
 }
 
 // kid returns a child of b, which it reads if need be.
-func (t *tree[T]) kid(b *branch[T], i int) *node[T] {
+func (t *tree) kid(b *branch, i int) *node {
 	n := &b.kids[i]
 	if n.cold {
 		t.mustLoad(n)
@@ -78,21 +78,21 @@ func (t *tree[T]) kid(b *branch[T], i int) *node[T] {
 	return n
 }
 
-func (t *tree[T]) mustLoad(n *node[T]) {
+func (t *tree) mustLoad(n *node) {
 	if err := t.load(n); err != nil {
 		panic(failure{err})
 	}
 }
 
-func (t *tree[T]) load(n *node[T]) error {
+func (t *tree) load(n *node) error {
 	data, records, err := t.store.Read(n.id)
 	r := wire.Reader{Buf: data, Err: err, Version: wire.FormatVersion}
 	if tag := r.Uint(); tag == pagedTag {
-		n.branch = new(branch[T])
+		n.branch = new(branch)
 		n.branch.decode(&r)
 	} else {
 		r.Require(tag > 0)
-		n.leaf.decodeArray(&r, t.codec, tag)
+		t.codec.decodeArray(&r, &n.leaf, tag)
 	}
 	if err := r.End(); err != nil {
 		return fmt.Errorf("page %d: %w", n.id, err)
@@ -103,7 +103,7 @@ func (t *tree[T]) load(n *node[T]) error {
 }
 
 // loadAll reads every node below b, and returns the number of items there.
-func (t *tree[T]) loadAll(b *branch[T], forget bool) (items int, err error) {
+func (t *tree) loadAll(b *branch, forget bool) (items int, err error) {
 	for i := range b.kids {
 		n := &b.kids[i]
 		if err := t.load(n); err != nil {
@@ -125,7 +125,7 @@ func (t *tree[T]) loadAll(b *branch[T], forget bool) (items int, err error) {
 }
 
 // flush writes the nodes that have changed, from n down. After an error those not written are still marked.
-func (t *tree[T]) flush(n *node[T], scratch *wire.Writer) error {
+func (t *tree) flush(n *node, scratch *wire.Writer) error {
 	if !n.touched {
 		return nil
 	}
@@ -139,7 +139,7 @@ func (t *tree[T]) flush(n *node[T], scratch *wire.Writer) error {
 		if n.branch != nil {
 			n.branch.encode(scratch)
 		} else {
-			n.leaf.encodeArray(scratch, t.codec)
+			t.codec.encodeArray(scratch, &n.leaf)
 		}
 		if scratch.Err != nil {
 			return scratch.Err
@@ -158,22 +158,22 @@ func (t *tree[T]) flush(n *node[T], scratch *wire.Writer) error {
 }
 
 // unload writes a node if need be, and lets go of it.
-func (t *tree[T]) unload(n *node[T]) {
+func (t *tree) unload(n *node) {
 	if err := t.flush(n, new(wire.Writer)); err != nil {
 		panic(failure{err})
 	}
-	*n = node[T]{page: page{id: n.id, cold: true}}
+	*n = node{page: page{id: n.id, cold: true}}
 }
 
 // relieve lets go of all nodes if memory is short and many were read. A timer that closes a million rows
 // seeks a million times in one call, and must not leave every page in memory.
-func (t *tree[T]) relieve() {
+func (t *tree) relieve() {
 	if t.read > 2*fanout {
 		t.unloadAll()
 	}
 }
 
-func (t *tree[T]) unloadAll() {
+func (t *tree) unloadAll() {
 	if t.walks > 0 {
 		return
 	}
@@ -184,7 +184,7 @@ func (t *tree[T]) unloadAll() {
 }
 
 // discard deletes the page of a node that is leaving the tree.
-func (t *tree[T]) discard(n *node[T]) {
+func (t *tree) discard(n *node) {
 	if n.id != 0 {
 		t.store.Delete(n.id, int(n.records))
 	}

@@ -19,6 +19,11 @@ func RoomFor[T any](line uintptr) Room {
 
 // Lend gives an empty Line of any type a zero array with room for n of its items. An owner that moves must
 // point the first word of the Line at the array's new place.
-func Lend(line, array unsafe.Pointer, n int) {
-	*(*Line[struct{}])(line) = Line[struct{}]{data: array, room: uint8(n)}
+func Lend(to, array unsafe.Pointer, n int) { *(*line)(to) = line{data: array, room: uint8(n)} }
+
+// LendAgain is Lend for a Line that may be in use. It does nothing unless the Line has outgrown the array and then become empty.
+func LendAgain(to, array unsafe.Pointer, n int) {
+	if l := (*line)(to); l.len == 0 && !l.tall && l.data != array {
+		Lend(to, array, n)
+	}
 }

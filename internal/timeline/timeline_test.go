@@ -85,7 +85,7 @@ func TestLineIsASortedSlice(t *testing.T) {
 }
 
 // measure returns the height of a tree and the length of its longest node.
-func measure(b *branch[int]) (height, widest int) {
+func measure(b *branch) (height, widest int) {
 	height, widest = 2, len(b.kids)
 	for _, kid := range b.kids {
 		if kid.branch != nil {

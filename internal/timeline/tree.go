@@ -9,35 +9,36 @@ import (
 
 // A tree is a Line that has outgrown one array. Nodes split when they are full and go when they are empty, but
 // never merge. That keeps the height logarithmic in the number of insertions.
-type tree[T any] struct {
-	root branch[T]
+type tree struct {
+	root branch
 	len  int
-	paging[T]
+	size uintptr // of an item
+	paging
 }
 
 // A branch has no empty child. Every time in kids[i] <= bounds[i] <= every time in kids[i+1].
-type branch[T any] struct {
+type branch struct {
 	bounds []window.Time
-	kids   []node[T]
+	kids   []node
 }
 
 // A node is a branch or, if that is nil, a leaf. A cold node is neither until its page has been read.
-type node[T any] struct {
-	leaf   Line[T] // never tall
-	branch *branch[T]
+type node struct {
+	leaf   line // never tall
+	branch *branch
 	page
 }
 
-func (n *node[T]) full() bool {
+func (n *node) full() bool {
 	return n.leaf.len == fanout || n.branch != nil && len(n.branch.kids) == fanout
 }
 
-func (n *node[T]) empty() bool {
+func (n *node) empty() bool {
 	return n.leaf.len == 0 && (n.branch == nil || len(n.branch.kids) == 0)
 }
 
 // before returns the first child that may hold an item at or after t.
-func (b *branch[T]) before(t window.Time) int { return countBefore(b.bounds, t) }
+func (b *branch) before(t window.Time) int { return countBefore(b.bounds, t) }
 
 // countBefore returns how many of some ascending times are before t. It looks at every fourth, and then at the three
 // between two of those. That is more comparisons than bisection makes, but they need not wait for each other.
@@ -53,23 +54,27 @@ func countBefore(times []window.Time, t window.Time) (n int) {
 }
 
 // after returns the last child that may hold an item at or before t.
-func (b *branch[T]) after(t window.Time) int {
+func (b *branch) after(t window.Time) int {
 	if t == window.Max {
 		return len(b.bounds)
 	}
 	return b.before(t + 1)
 }
 
-func (l *Line[T]) insertInTree(at window.Time, marked bool) *T {
+// A mover is moveItems for the type of a tree's items.
+type mover = func(leaf *line, from int) line
+
+// leafFor counts one more item, and returns the leaf, which is not full, into which the caller must put it. It makes l a tree if need be.
+func (l *line) leafFor(at window.Time, size uintptr, move mover) *line {
 	if !l.tall {
-		t := &tree[T]{root: branch[T]{kids: []node[T]{{leaf: *l, page: newPage}}}, len: int(l.len)}
-		*l = Line[T]{data: unsafe.Pointer(t), tall: true}
+		t := &tree{root: branch{kids: []node{{leaf: *l, page: newPage}}}, len: int(l.len), size: size}
+		*l = line{data: unsafe.Pointer(t), tall: true}
 	}
-	t := l.tree()
+	t := (*tree)(l.data)
 	t.relieve()
 	if len(t.root.kids) == fanout {
 		old := t.root
-		t.root = branch[T]{kids: []node[T]{{branch: &old, page: newPage}}}
+		t.root = branch{kids: []node{{branch: &old, page: newPage}}}
 	}
 	t.len++
 	var root page
@@ -77,7 +82,7 @@ func (l *Line[T]) insertInTree(at window.Time, marked bool) *T {
 	for {
 		i := b.after(at)
 		if t.kid(b, i).full() { // splitting on the way down means that a parent always has room
-			b.split(i, at)
+			t.split(b, i, at, move)
 			parent.changed = true
 			i += bit(b.bounds[i] <= at)
 		}
@@ -85,79 +90,80 @@ func (l *Line[T]) insertInTree(at window.Time, marked bool) *T {
 		kid.touched = true
 		if kid.branch == nil {
 			kid.changed = true
-			return kid.leaf.Insert(at, marked)
+			return &kid.leaf
 		}
 		b, parent = kid.branch, &kid.page
 	}
 }
 
-// split makes two children of the full child i, into which an item at a time is about to go.
-func (b *branch[T]) split(i int, at window.Time) {
+// split makes two children of the full child i of b, into which an item at a time is about to go.
+func (t *tree) split(b *branch, i int, at window.Time, move mover) {
 	const half = fanout / 2
-	kid, upper, bound := &b.kids[i], node[T]{page: newPage}, at
+	kid, upper, bound := &b.kids[i], node{page: newPage}, at
 	switch {
 	case kid.branch != nil:
 		lower := kid.branch
-		upper.branch = &branch[T]{bounds: slices.Clone(lower.bounds[half:]), kids: slices.Clone(lower.kids[half:])}
+		upper.branch = &branch{bounds: slices.Clone(lower.bounds[half:]), kids: slices.Clone(lower.kids[half:])}
 		bound = lower.bounds[half-1]
 		lower.bounds, lower.kids = lower.bounds[:half-1], slices.Delete(lower.kids, half, fanout)
 		kid.changed, kid.touched = true, true
-	case i == len(b.bounds) && kid.leaf.items()[fanout-1].At <= at:
+	case i == len(b.bounds) && kid.leaf.times(t.size).at(fanout-1) <= at:
 		// Items that come in time order start a new leaf, and so leave the old one full and its page as it is.
-		upper.leaf.reserve(fanout)
+		upper.leaf = move(&kid.leaf, fanout)
 	default:
-		upper.leaf.reserve(fanout)
-		upper.leaf.len, upper.leaf.marks = half, kid.leaf.marks>>half
-		copy(upper.leaf.items(), kid.leaf.items()[half:])
-		bound = upper.leaf.items()[0].At
-		kid.leaf.marks &= 1<<half - 1
-		kid.leaf.cut(half)
+		upper.leaf = move(&kid.leaf, half)
+		bound = upper.leaf.times(t.size).at(0)
 		kid.changed, kid.touched = true, true
 	}
 	b.bounds, b.kids = slices.Insert(b.bounds, i, bound), slices.Insert(b.kids, i+1, upper)
 }
 
-// leafOf returns the only leaf that can hold items in a span, or nil if several can.
-func (t *tree[T]) leafOf(span window.Span) *Line[T] {
+// within returns the only leaf that can hold items in a span, and a bit for each of those. It returns nil if several can.
+func (t *tree) within(span window.Span) (leaf *line, which uint32) {
 	t.relieve()
 	for b := &t.root; ; {
 		i := b.before(span.Start)
 		if i < len(b.bounds) && b.bounds[i] < span.End {
-			return nil
+			return nil, 0
 		}
 		kid := t.kid(b, i)
 		if kid.branch == nil {
-			return &kid.leaf
+			ts := kid.leaf.times(t.size)
+			for i := ts.before(span.Start); i < ts.len && ts.at(i) < span.End; i++ {
+				which |= 1 << (i % fanout)
+			}
+			return &kid.leaf, which
 		}
 		b = kid.branch
 	}
 }
 
-func (t *tree[T]) floor(b *branch[T], at window.Time) (item *Item[T]) {
+func (t *tree) floor(b *branch, at window.Time) (item unsafe.Pointer) {
 	// The child that the bounds point to may have lost the items that set its bound. The one before it then has the answer.
 	for i := b.after(at); item == nil && i >= 0; i-- {
 		if kid := t.kid(b, i); kid.branch != nil {
 			item = t.floor(kid.branch, at)
 		} else {
-			item = kid.leaf.Floor(at)
+			item = kid.leaf.floor(at, t.size)
 		}
 	}
 	return item
 }
 
-func (t *tree[T]) ceil(b *branch[T], at window.Time) (item *Item[T]) {
+func (t *tree) ceil(b *branch, at window.Time) (item unsafe.Pointer) {
 	for i := b.before(at); item == nil && i < len(b.kids); i++ {
 		if kid := t.kid(b, i); kid.branch != nil {
 			item = t.ceil(kid.branch, at)
 		} else {
-			item = kid.leaf.Ceil(at)
+			item = kid.leaf.ceil(at, t.size)
 		}
 	}
 	return item
 }
 
-func (l *Line[T]) walkTree(from, through window.Time, f func(*Item[T], bool) Step) {
-	t := l.tree()
+// walkTree calls f for the leaves that may hold items from one time through another. f returns what Line.walkArray does.
+func (l *line) walkTree(from, through window.Time, f func(leaf *line) Step) {
+	t := (*tree)(l.data)
 	t.relieve()
 	t.walks++
 	var root page
@@ -165,7 +171,7 @@ func (l *Line[T]) walkTree(from, through window.Time, f func(*Item[T], bool) Ste
 	t.walks--
 	for l.tall && len(t.root.kids) <= 1 { // a root with one child gives way to it
 		if len(t.root.kids) == 0 {
-			*l = Line[T]{}
+			*l = line{}
 			break
 		}
 		only := t.kid(&t.root, 0)
@@ -178,8 +184,8 @@ func (l *Line[T]) walkTree(from, through window.Time, f func(*Item[T], bool) Ste
 	}
 }
 
-// walk is Line.walkArray for a branch, whose page is own.
-func (t *tree[T]) walk(b *branch[T], own *page, from, through window.Time, f func(*Item[T], bool) Step) (result Step) {
+// walk is walkTree for a branch, whose page is own.
+func (t *tree) walk(b *branch, own *page, from, through window.Time, f func(leaf *line) Step) (result Step) {
 	for i := b.before(from); i < len(b.kids) && result&Stop == 0; {
 		wasCold := b.kids[i].cold
 		kid := t.kid(b, i)
@@ -188,7 +194,7 @@ func (t *tree[T]) walk(b *branch[T], own *page, from, through window.Time, f fun
 			step = t.walk(kid.branch, &kid.page, from, through, f)
 		} else {
 			had := kid.leaf.len
-			step = kid.leaf.walkArray(from, through, f)
+			step = f(&kid.leaf)
 			t.len -= int(had - kid.leaf.len)
 			kid.changed = kid.changed || step&Changed != 0
 		}
@@ -212,7 +218,7 @@ func (t *tree[T]) walk(b *branch[T], own *page, from, through window.Time, f fun
 	return result
 }
 
-func (b *branch[T]) removeKid(i int) {
+func (b *branch) removeKid(i int) {
 	if j := min(i, len(b.bounds)-1); j >= 0 {
 		b.bounds = slices.Delete(b.bounds, j, j+1)
 	}
