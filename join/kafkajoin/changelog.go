@@ -107,16 +107,6 @@ func (*replayed) Commit(context.Context, []state.Record) error {
 
 // writeChangelog adds a checkpoint's records and then the mark to the open transaction, and commits that.
 func (t *task) writeChangelog(ctx context.Context, records iter.Seq2[state.Record, error], m *mark) (size int64, err error) {
-	var sent *kgo.Record
-	send := func(key, value []byte) error {
-		if len(value) == 0 {
-			value = nil // a tombstone, which compaction removes together with the key
-		}
-		size += int64(len(key) + len(value))
-		sent = t.producer.newRecord(t.config.Changelog, key, value)
-		sent.Partition = t.partition
-		return t.producer.send(ctx, sent)
-	}
 	for r, err := range records {
 		if err != nil {
 			return 0, err
@@ -124,7 +114,13 @@ func (t *task) writeChangelog(ctx context.Context, records iter.Seq2[state.Recor
 		if string(r.Key) == markKey { // the directory's own record
 			continue
 		}
-		if err := send(r.Key, r.Value); err != nil {
+		if len(r.Value) == 0 {
+			r.Value = nil // a tombstone, which compaction removes together with the key
+		}
+		size += int64(len(r.Key) + len(r.Value))
+		record := t.producer.newRecord(t.config.Changelog, r.Key, r.Value)
+		record.Partition = t.partition
+		if err := t.producer.sendOwn(ctx, record); err != nil {
 			return 0, err
 		}
 	}
@@ -132,7 +128,9 @@ func (t *task) writeChangelog(ctx context.Context, records iter.Seq2[state.Recor
 	if err != nil {
 		return 0, fmt.Errorf("encode the mark: %w", err)
 	}
-	if err := send([]byte(markKey), data); err != nil {
+	sent := &kgo.Record{Topic: t.config.Changelog, Partition: t.partition, Key: []byte(markKey), Value: data}
+	size += int64(len(markKey) + len(data))
+	if err := t.producer.send(ctx, sent); err != nil {
 		return 0, err
 	}
 	if err := t.producer.commit(ctx, m.Inputs); err != nil {

@@ -160,5 +160,5 @@ func (e *typedEngine[L, R, K, Out]) emit(ctx context.Context, at join.At[K], out
 	record := t.producer.newRecord(t.output, r.Key, r.Value)
 	record.Headers, record.Timestamp, record.Partition = r.Headers, r.Timestamp, r.Partition
 	t.tally.results++
-	return t.producer.send(ctx, record)
+	return t.producer.sendOwn(ctx, record)
 }

@@ -26,7 +26,8 @@ type placement struct {
 	// sampling is, by topic, the mask of the bits of a key's hash that must be zero. It starts with all keys.
 	sampling []atomic.Uint64
 
-	mu sync.Mutex
+	mu    sync.Mutex
+	known [knownPartitioners]knownPartitioner
 	// The sample is dropped from time to time, so that a producer that changes later still shows.
 	fullSince  time.Time           // when a topic had filled its part of the sample
 	keys       map[uint64]sighting // by the hash of the join's key
@@ -56,28 +57,37 @@ type sighting struct {
 // A fit counts how many of a topic's sampled keys lie where each of the partitioners would put them.
 type fit struct {
 	keys    int
-	matches [len(partitioners)]int
+	matches [knownPartitioners]int
 }
 
-var partitioners = [...]struct {
+// A knownPartitioner is one that many producers use. place is for one goroutine at a time.
+type knownPartitioner struct {
 	name  string
 	place func(key []byte, n int) int
-}{
-	{"murmur2, as Java's and franz-go's producers do", func(key []byte, n int) int {
-		return kgo.StickyKeyPartitioner(nil).ForTopic("").Partition(&kgo.Record{Key: key}, n)
-	}},
-	{"CRC-32, as librdkafka's producers do", func(key []byte, n int) int { return int(crc32.ChecksumIEEE(key) % uint32(n)) }},
-	{"FNV-1a, as Sarama's and kafka-go's producers do", kgo.SaramaCompatHasher(func(key []byte) uint32 {
-		h := fnv.New32a()
-		_, _ = h.Write(key)
-		return h.Sum32()
-	})},
+}
+
+const knownPartitioners = 3
+
+func newKnownPartitioners() [knownPartitioners]knownPartitioner {
+	murmur, record := kgo.StickyKeyPartitioner(nil).ForTopic(""), new(kgo.Record)
+	return [...]knownPartitioner{
+		{"murmur2, as Java's and franz-go's producers do", func(key []byte, n int) int {
+			record.Key = append(record.Key[:0], key...)
+			return murmur.Partition(record, n)
+		}},
+		{"CRC-32, as librdkafka's producers do", func(key []byte, n int) int { return int(crc32.ChecksumIEEE(key) % uint32(n)) }},
+		{"FNV-1a, as Sarama's and kafka-go's producers do", kgo.SaramaCompatHasher(func(key []byte) uint32 {
+			h := fnv.New32a()
+			_, _ = h.Write(key)
+			return h.Sum32()
+		})},
+	}
 }
 
 func newPlacement(topics []inputTopic) *placement {
 	n := len(topics)
 	return &placement{
-		seed: maphash.MakeSeed(), topics: topics, sampling: make([]atomic.Uint64, n),
+		seed: maphash.MakeSeed(), topics: topics, known: newKnownPartitioners(), sampling: make([]atomic.Uint64, n),
 		keys: map[uint64]sighting{}, added: make([]int, n), seen: make([]int, n), fits: make([]fit, n),
 	}
 }
@@ -111,7 +121,7 @@ func (p *placement) see(hash uint64, topic int, r *kgo.Record, partitions int32)
 	p.count(s, -1)
 	if s.topic[slot] < 0 {
 		s.topic[slot], s.partition[slot], s.offset[slot] = int16(topic), r.Partition, r.Offset
-		p.fits[topic].add(r, int(partitions))
+		p.fits[topic].add(p.known[:], r, int(partitions))
 	} else if s.partition[slot] != r.Partition {
 		s.scattered = true
 	}
@@ -131,7 +141,7 @@ func (p *placement) count(s sighting, n int) {
 	}
 }
 
-func (f *fit) add(r *kgo.Record, partitions int) {
+func (f *fit) add(partitioners []knownPartitioner, r *kgo.Record, partitions int) {
 	if len(r.Key) == 0 {
 		return
 	}
@@ -172,7 +182,7 @@ func (p *placement) check() error {
 			first, firstFollows = topic, follows
 		default:
 			return fmt.Errorf("the topic %q is partitioned by %s, but %q by %s, %s",
-				p.topics[first].name, partitioners[firstFollows].name, p.topics[topic].name, partitioners[follows].name, advice)
+				p.topics[first].name, p.known[firstFollows].name, p.topics[topic].name, p.known[follows].name, advice)
 		}
 	}
 	// Two unrelated partitioners split at least half of the keys.

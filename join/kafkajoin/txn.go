@@ -3,6 +3,8 @@ package kafkajoin
 import (
 	"context"
 	"fmt"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -27,11 +29,7 @@ type producer struct {
 
 	open    bool // a transaction has begun
 	failure atomic.Pointer[error]
-	promise func(*kgo.Record, error)
-
-	// Records and their bytes are cut from blocks, which saves three allocations for each.
-	records []kgo.Record
-	bytes   []byte
+	spare   sync.Pool // of *outgoing
 }
 
 // newProducer takes the partition's transactional id.
@@ -42,7 +40,6 @@ func newProducer(ctx context.Context, m *member, partition int32) (*producer, er
 		return nil, err
 	}
 	p := &producer{member: m, partition: partition, txnID: fmt.Sprintf("%s-streamjoin-%d", m.config.Group, partition)}
-	p.promise = p.noteOutcome
 	usual, _ := m.client.OptValue(kgo.RecordPartitioner).(kgo.Partitioner)
 	cl, err := m.newClient(
 		[]kgo.Opt{
@@ -95,38 +92,51 @@ func (p *producer) failed() error {
 	return nil
 }
 
-// newRecord returns a record with copies of the key and the value. Nil stays nil.
-func (p *producer) newRecord(topic string, key, value []byte) *kgo.Record {
-	if len(p.records) == 0 {
-		p.records = make([]kgo.Record, 128)
-	}
-	r := &p.records[0]
-	p.records = p.records[1:]
-	r.Topic, r.Key, r.Value = topic, p.copyOf(key), p.copyOf(value)
-	return r
+// An outgoing is a record that is used again, with the room for its bytes, once the broker has answered for it.
+type outgoing struct {
+	kgo.Record
+	room    []byte
+	promise func(*kgo.Record, error)
 }
 
-func (p *producer) copyOf(b []byte) []byte {
-	if b == nil {
-		return nil
+// newRecord returns a record with copies of the key and the value. Nil stays nil. It must not be touched after sendOwn.
+func (p *producer) newRecord(topic string, key, value []byte) *outgoing {
+	o, _ := p.spare.Get().(*outgoing)
+	if o == nil {
+		o = &outgoing{room: []byte{}}
+		o.promise = func(r *kgo.Record, err error) {
+			p.noteOutcome(r, err)
+			p.spare.Put(o)
+		}
 	}
-	if cap(p.bytes)-len(p.bytes) <= len(b) {
-		p.bytes = make([]byte, 0, max(32<<10, len(b)))
+	o.Record, o.room = kgo.Record{Topic: topic}, append(append(o.room[:0], key...), value...)
+	if key != nil {
+		o.Key = slices.Clip(o.room[:len(key)])
 	}
-	start := len(p.bytes)
-	p.bytes = append(p.bytes, b...)
-	return p.bytes[start:len(p.bytes):len(p.bytes)]
+	if value != nil {
+		o.Value = slices.Clip(o.room[len(key):])
+	}
+	return o
 }
 
 // send adds a record to the transaction. It waits only if much is unsent. An error may concern an earlier record.
 func (p *producer) send(ctx context.Context, r *kgo.Record) error {
+	return p.produce(ctx, r, p.noteOutcome)
+}
+
+// sendOwn is send for a record from newRecord.
+func (p *producer) sendOwn(ctx context.Context, o *outgoing) error {
+	return p.produce(ctx, &o.Record, o.promise)
+}
+
+func (p *producer) produce(ctx context.Context, r *kgo.Record, promise func(*kgo.Record, error)) error {
 	if !p.open {
 		if err := p.BeginTransaction(); err != nil {
 			return brokerError(err, "begin a transaction")
 		}
 		p.open = true
 	}
-	p.Produce(ctx, r, p.promise)
+	p.Produce(ctx, r, promise)
 	return p.failed()
 }
 
