@@ -1,8 +1,10 @@
 // Package state says where a join keeps its keys: a [Store] while it runs, and a [Backend] between runs.
 //
 // A Runner makes its own [Memory] store, so most programs name nothing here. They open a backend from
-// package boltstate or ytstate and hand it to join.Restore. To write a store or a backend of your own,
-// implement the interface and run package statetest on it.
+// package boltstate, pebblestate or ytstate and hand it to join.Restore. A [Disk] is a backend that also holds the
+// state while the join runs, so that it need not fit in memory. [Copy] moves a checkpoint from one backend to another.
+//
+// To write a store, a backend or a disk of your own, implement the interface and run package statetest on it.
 package state
 
 import (

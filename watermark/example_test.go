@@ -196,3 +196,16 @@ func ExampleQueue() {
 	// b 2025-03-03T10:15:00Z
 	// 1 pending
 }
+
+// A TimerQueue of your own, for join.RunnerOptions, must behave as a Queue does.
+func ExampleTimerQueue() {
+	ctx := context.Background()
+	var q watermark.TimerQueue[string] = new(watermark.Queue[string])
+	must(q.Schedule(ctx, "gone", watermark.Timer{At: timeOfDay(10, 0)}))
+	must(q.Schedule(ctx, "kept", watermark.Timer{At: timeOfDay(10, 15)}))
+	q.DeleteFunc(func(timer watermark.Due[string]) bool { return timer.Key == "gone" })
+	for _, timer := range q.Pop(nil, timeOfDay(11, 0)) {
+		fmt.Println(timer.Key, timer.At)
+	}
+	// Output: kept 2025-03-03T10:15:00Z
+}

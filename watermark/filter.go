@@ -1,6 +1,17 @@
 // Package watermark deals with progress in event time. A watermark W is a promise that no more events
 // are earlier than W. A [Tracker] derives one from the events of many partitions, a [Filter] says which
 // events still count when the promise is broken, and a [Queue] holds timers until the watermark passes them.
+//
+// Join.Run and kafkajoin track watermarks by themselves. In a loop of your own, it looks like this:
+//
+//	tracker, err := watermark.NewTracker(time.Minute, "orders", "payments") // events are up to a minute out of order
+//	for ... {
+//		verdict, err := runner.Left(ctx, key, t, order)
+//		_, err = tracker.Observe("orders", t)
+//		err = runner.Advance(ctx, tracker.Watermark())
+//	}
+//
+// To take stragglers for five more minutes, give the join &join.Options{Filter: watermark.Strict(5 * time.Minute)}.
 package watermark
 
 import (

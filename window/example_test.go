@@ -185,3 +185,11 @@ func ExampleTable() {
 	// desk to Bergen
 	// chair has no address
 }
+
+func ExampleTable_Retention() {
+	fmt.Println(window.Table{History: time.Hour}.Retention())
+	fmt.Println(window.Table{}.Retention() == window.Forever)
+	// Output:
+	// 1h0m0s
+	// true
+}

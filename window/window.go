@@ -9,6 +9,12 @@
 //   - [Last], [First], [Nearest]: a left event and one right event within a set distance of it.
 //   - [Table]: a left event and the version of a table's row that held at its time.
 //
+// A window is a value that you give to join.New. An event's [Time] comes from [At], [Unix] or [UnixMilli]:
+//
+//	j, err := join.New(window.Interval{Upper: 15 * time.Minute}, rule, nil)
+//	...
+//	verdict, err := runner.Left(ctx, order.ID, window.At(order.Placed), order)
+//
 // Implement [Window] for any other, such as a local calendar day, and check it with package jointest.
 package window
 

@@ -1,8 +1,14 @@
 // Package boltstate keeps a join's checkpoints in one local file, on go.etcd.io/bbolt.
 //
-// [Open] the file, hand the [Backend] to join.Restore, and close it when the job ends. A commit is
-// atomic, and on the disk when it returns, so the process may be killed at any moment. One process
-// at a time can write to the file. [OpenReadOnly] looks into a file without changing it.
+//	backend, err := boltstate.Open("state.db")
+//	if err != nil {
+//		return err
+//	}
+//	defer backend.Close()
+//	checkpointer, err := join.Restore(ctx, backend, &position, runner)
+//
+// A commit is atomic, and on the disk when it returns, so the process may be killed at any moment.
+// One process at a time can write to the file. [OpenReadOnly] looks into a file without changing it.
 // docs/backends.md has the layout and the limits.
 package boltstate
 

@@ -125,3 +125,42 @@ func ExampleOpen_errors() {
 	// the wrong directory: true
 	// damaged: true
 }
+
+// A DB is a state.Disk. These are the calls that a Runner makes on it, so most programs never do.
+func ExampleDB_Freeze() {
+	check := func(err error) {
+		if err != nil {
+			log.Fatal(err)
+		}
+	}
+	ctx := context.Background()
+	dir, err := os.MkdirTemp("", "example")
+	check(err)
+	defer os.RemoveAll(dir) //nolint:errcheck // It is a temporary directory.
+	db, err := pebblestate.Open(dir, &pebblestate.Options{Memory: 3 << 20})
+	check(err)
+	var disk state.Disk = db
+	fmt.Println("the Runners may cache", disk.CacheBytes(), "bytes")
+	show := func(r state.Record) error {
+		fmt.Printf("%s=%s\n", r.Key, r.Value)
+		return nil
+	}
+
+	check(disk.Stage(ctx, []state.Record{{Key: []byte("a"), Value: []byte("frozen")}}))
+	var frozen state.Frozen
+	frozen, err = disk.Freeze(ctx)
+	check(err)
+	check(disk.Stage(ctx, []state.Record{{Key: []byte("a"), Value: []byte("later")}}))
+	check(frozen.Changes(ctx, show))
+	check(frozen.Commit(ctx))
+
+	check(disk.Scan(ctx, nil, nil, show))
+	check(disk.Revert(ctx)) // as after a crash
+	check(disk.Scan(ctx, nil, nil, show))
+	check(db.Close())
+	// Output:
+	// the Runners may cache 1048576 bytes
+	// a=frozen
+	// a=later
+	// a=frozen
+}

@@ -11,6 +11,13 @@ import (
 // Disk checks a [state.Disk], which is what the Opener must return. It runs the rules of [Backend] too, and uses place
 // in the same way. Give the Disk little memory, so that the kit's few megabytes do not all stay in its buffers.
 //
+//	func TestDisk(t *testing.T) {
+//		statetest.Disk(t, func(t *testing.T) statetest.Opener {
+//			dir := t.TempDir()
+//			return func() (state.Backend, error) { return pebblestate.Open(dir, &pebblestate.Options{Memory: 1}) }
+//		})
+//	}
+//
 // Run it with the race detector as well: one rule calls the Disk from several goroutines.
 func Disk(t *testing.T, place func(t *testing.T) Opener) {
 	t.Helper()

@@ -1,6 +1,12 @@
 // Package ytstate keeps a join's checkpoints in a sorted dynamic table of YTsaurus.
 //
-// [Open] the table with a yt.Client and hand the [Backend] to join.Restore. A commit of any size is atomic.
+//	backend, err := ytstate.Open(ctx, client, "//home/me/state") // client is a yt.Client
+//	if err != nil {
+//		return err
+//	}
+//	checkpointer, err := join.Restore(ctx, backend, &position, runner)
+//
+// A commit of any size is atomic.
 // The table has one writer, which is the last to have loaded it. An earlier one is fenced off: it gets
 // [ErrFenced] and can change nothing. [OpenReadOnly] reads a table without disturbing its writer.
 //
