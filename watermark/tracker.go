@@ -133,6 +133,7 @@ func (t *Tracker[P]) Latest() map[P]window.Time {
 
 // Resume observes the times that [Tracker.Latest] returned in an earlier run. The partitions may have changed
 // since: a saved one that is no longer declared is skipped, and one that was not saved starts with no time.
+// Idleness is not saved, so each partition's silence starts again.
 func (t *Tracker[P]) Resume(latest map[P]window.Time) {
 	for i, p := range t.partitions {
 		if at, ok := latest[p.name]; ok && t.believes(at) {
