@@ -138,3 +138,21 @@ func TestAHostKeepsClosedSpansClosed(t *testing.T) {
 	sameAs(t, verdicts, []join.Verdict{join.Late, join.Accepted})
 	sameAs(t, after.Closed(restarted), closed)
 }
+
+// Under a long window, rows must leave as steadily as they came. If they all left at once, that call would stall a join on a disk.
+func TestLongWindowsAreCleanedUpSteadily(t *testing.T) {
+	const month, step, keys = 28 * 24 * time.Hour, time.Minute, 100
+	for _, w := range []window.Window{window.Interval{Lower: -month}, window.AsOf{Tolerance: month}} {
+		r := mute(textJoinOf(w, "inner", nil))
+		at := func(n int) window.Time { return window.Unix(1_700_000_000).Add(time.Duration(n) * step) }
+		for n := range keys {
+			noError(t, errorOf(r.Right(t.Context(), strconv.Itoa(n), at(n), "row")))
+		}
+		for n := range keys {
+			noError(t, r.Advance(t.Context(), at(n+1).Add(month)))
+			if got, want := r.Stats().Keys, keys-n-1; got != want {
+				t.Fatalf("%T: %d keys are held a minute after key %d has closed, want %d", w, got, n, want)
+			}
+		}
+	}
+}

@@ -173,7 +173,7 @@ func (r *restorer) readDisk() error {
 			continue
 		}
 		// The old timers must be gone before the Runners stage new ones, which may have the same keys.
-		s.SkipPages = !src.moved
+		s.SkipPages, s.SkipData = !src.moved, src.part.Drop
 		for _, kind := range []byte{timerKind, stateKind} {
 			from, to := prefixRange(kind, j.Number)
 			if err := r.disk.Scan(ctx, from, to, s.Visit); err != nil {

@@ -90,6 +90,8 @@ type Scanner struct {
 	Manifest *Manifest
 	// SkipPages leaves StoredKey.Pages empty, so that a large key need not fit in memory.
 	SkipPages bool
+	// SkipData lists the pages without their bytes, which is enough to delete them.
+	SkipData bool
 
 	OnManifest func(*Manifest) error
 	OnKey      func(*StoredKey) error
@@ -187,6 +189,9 @@ func (s *Scanner) visitState(rec state.Record) error {
 	s.pieces++
 	s.more = more
 	s.key.Bytes += len(rec.Key) + len(rec.Value)
+	if s.SkipData && s.page != 0 {
+		piece = nil
+	}
 	switch {
 	case s.page == 0:
 		s.head, s.key.Records = append(s.head, piece...), s.pieces

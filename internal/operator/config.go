@@ -161,9 +161,7 @@ func (cfg *Config) closes(c *Context, side window.Side, t window.Time, span wind
 func (cfg *Config) lastDropped(c *Context, side window.Side, s slack, now window.Time) (t window.Time, ok bool) {
 	const far = 1 << 60
 	end := cfg.reach[side&1].end
-	if !c.Exact {
-		now &^= window.Time(s)
-	}
+	now &^= s.in(c)
 	return now - window.Time(end+cfg.Grace), cfg.hasReach && -far < end && end < far && cfg.Grace < far && -4*far < now && now < 4*far
 }
 
@@ -180,13 +178,26 @@ func (cfg *Config) slackOf(side window.Side) slack {
 	return 1<<(bits.Len64(uint64(reach))-1) - 1
 }
 
-// dropTime returns when a row that closes at due is dropped.
-func (s slack) dropTime(c *Context, due window.Time) window.Time {
+// runnerSlack is the most slack on a Runner, about half a minute. With weeks of it, one call of Advance would have to
+// go through nearly all keys, which takes long on a disk. Other hosts keep their whole slack, as their timers cost more.
+const runnerSlack = 1<<35 - 1
+
+// in returns the slack that a host uses.
+func (s slack) in(c *Context) window.Time {
 	switch {
 	case c.Exact:
-		return due
-	case due > window.Max-window.Time(s):
+		return 0
+	case c.ListsTimers:
+		return window.Time(s)
+	}
+	return window.Time(s & runnerSlack)
+}
+
+// dropTime returns when a row that closes at due is dropped.
+func (s slack) dropTime(c *Context, due window.Time) window.Time {
+	late := s.in(c)
+	if due > window.Max-late {
 		return window.Max
 	}
-	return (due + window.Time(s)) &^ window.Time(s)
+	return (due + late) &^ late
 }
