@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"slices"
 	"sync"
@@ -176,7 +177,8 @@ func TestAWorkerFreezesAtEachStepAndWakesAfterItWasReplaced(t *testing.T) {
 // begin opens a transaction of another producer, with these records in it, and returns what ends it.
 func (r *rig) begin(records ...*kgo.Record) (end func(kgo.TransactionEndTry)) {
 	r.t.Helper()
-	cl := r.Client(kgo.TransactionalID(r.Name("other")), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	// Each has an id of its own, since a broker refuses one for a moment after its last transaction has ended.
+	cl := r.Client(kgo.TransactionalID(r.Name(fmt.Sprint("other-", rand.Uint64()))), kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	r.must(cl.BeginTransaction())
 	r.must(cl.ProduceSync(r.t.Context(), records...).FirstErr())
 	return func(how kgo.TransactionEndTry) { r.must(cl.EndTransaction(r.t.Context(), how)) }
