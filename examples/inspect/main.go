@@ -14,6 +14,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 
 	"go.ytsaurus.tech/yt/go/ypath"
 
@@ -107,6 +108,16 @@ func inspect(ctx context.Context, opts options, stdout, stderr io.Writer) error 
 	return err
 }
 
+// within returns the checkpoint in a state directory of examples/waitclick, or else the path itself.
+func within(path string) string {
+	for _, name := range []string{"pebble", "checkpoint.db"} {
+		if _, err := os.Stat(filepath.Join(path, name)); err == nil {
+			return filepath.Join(path, name)
+		}
+	}
+	return path
+}
+
 // open opens a backend so that nothing can be written to it.
 func open(ctx context.Context, opts options) (_ state.Backend, done func(), _ error) {
 	if opts.proxy != "" {
@@ -121,7 +132,8 @@ func open(ctx context.Context, opts options) (_ state.Backend, done func(), _ er
 		}
 		return table, client.Stop, nil
 	}
-	info, err := os.Stat(opts.path)
+	path := within(opts.path)
+	info, err := os.Stat(path)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -130,9 +142,9 @@ func open(ctx context.Context, opts options) (_ state.Backend, done func(), _ er
 		io.Closer
 	}
 	if info.IsDir() {
-		backend, err = pebblestate.Open(opts.path, &pebblestate.Options{ReadOnly: true})
+		backend, err = pebblestate.Open(path, &pebblestate.Options{ReadOnly: true})
 	} else {
-		backend, err = boltstate.OpenReadOnly(opts.path)
+		backend, err = boltstate.OpenReadOnly(path)
 	}
 	return backend, func() { _ = backend.Close() }, err // nothing was written, so closing cannot lose anything
 }

@@ -161,3 +161,15 @@ func TestMistakesAreNamed(t *testing.T) {
 		t.Errorf("it has made %v", files)
 	}
 }
+
+func TestAStateDirectoryOfWaitclickIsEntered(t *testing.T) {
+	onBolt, onPebble := t.TempDir(), t.TempDir()
+	bolt, pebble := must(boltstate.Open(filepath.Join(onBolt, "checkpoint.db"))), must(pebblestate.Open(filepath.Join(onPebble, "pebble"), nil))
+	fill(bolt)
+	fill(pebble)
+	check(bolt.Close())
+	check(pebble.Close())
+	for _, dir := range []string{onBolt, onPebble} {
+		contains(t, command(t, 0, dir), "3 keys, 103 rows")
+	}
+}
