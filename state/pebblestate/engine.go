@@ -176,6 +176,15 @@ func (e *engine) ingest(t *table, replace bool) error {
 	return e.explain(err)
 }
 
+// awaitRemoval waits until Pebble has let go of the tables that a replacing ingest has made useless. A compaction that
+// was reading them ends soon, but a Scan may go on for long, so it gives up after a second. They then go a little later.
+func (e *engine) awaitRemoval(kept int) {
+	for deadline := time.Now().Add(time.Second); len(e.view.tablesIn(liveDir)) > kept && time.Now().Before(deadline); {
+		e.retire()
+		time.Sleep(time.Millisecond)
+	}
+}
+
 // checkpoint returns an image of the engine's records, which the caller holds.
 func (e *engine) checkpoint() (*image, error) {
 	e.retire()

@@ -25,9 +25,10 @@ func TestDeletingFreesTheDisk(t *testing.T) {
 		db := mustOpen(t, dir, tiny)
 		ok(t, db.Commit(t.Context(), numbered(0, 20_000, 200)))
 		ok(t, db.Commit(t.Context(), numbered(keep, 20_000, 0)))
+		size := diskUse(t, dir)
 		ok(t, db.Close())
 		got, err := load(t, mustOpen(t, dir, tiny))
-		if size := diskUse(t, dir); err != nil || len(got) != keep || size > 32<<10 {
+		if err != nil || len(got) != keep || size > 32<<10 {
 			t.Errorf("%d records in %d bytes (%v), want %d in a few kB", len(got), size, err, keep)
 		}
 	}

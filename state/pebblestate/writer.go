@@ -221,5 +221,6 @@ func (w *working) shrink() error {
 	w.replace(saved)
 	releaseAll(w.tail)
 	w.tail, w.deleted = nil, false
+	w.engine.awaitRemoval(min(len(left), 1))
 	return nil
 }
