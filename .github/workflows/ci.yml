@@ -11,11 +11,3 @@ jobs:
         with:
           go-version: "1.26"
       - run: .ci/run
-  oldest:
-    runs-on: ubuntu-latest
-    steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-go@v5
-        with:
-          go-version: "1.24"
-      - run: RAPID_SEED=1 go test ./...
