@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -11,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/streamjoin/streamjoin/examples/waitclick/clickjson"
+	"github.com/streamjoin/streamjoin/examples/waitclick/clickjoin"
 	"github.com/streamjoin/streamjoin/examples/waitclick/sample"
 	"github.com/streamjoin/streamjoin/join/kafkajoin"
 )
@@ -48,8 +49,8 @@ func sampleRecords(hitsTopic, actionsTopic string) (records []*kgo.Record, err e
 	for _, in := range [][2]string{{hitsTopic, sample.Hits}, {actionsTopic, sample.Actions}} {
 		for line := range strings.Lines(in[1]) {
 			value := []byte(strings.TrimSpace(line))
-			hit, err := clickjson.Hit(value) // an action has its hit's id and time too
-			if err != nil {
+			var hit clickjoin.Hit // an action has its hit's id and time too
+			if err := json.Unmarshal(value, &hit); err != nil {
 				return nil, err
 			}
 			records = append(records, &kgo.Record{Topic: in[0], Key: []byte(hit.HitID), Value: value})

@@ -1,12 +1,13 @@
 package main
 
 import (
+	"bytes"
+	"encoding/json"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/streamjoin/streamjoin/examples/waitclick/clickjoin"
-	"github.com/streamjoin/streamjoin/examples/waitclick/clickjson"
 	"github.com/streamjoin/streamjoin/join"
 	"github.com/streamjoin/streamjoin/join/kafkajoin"
 	"github.com/streamjoin/streamjoin/state/pebblestate"
@@ -19,8 +20,8 @@ func newWorker(c config) (*kafkajoin.Worker, error) {
 		return nil, err
 	}
 	return kafkajoin.New(waitClick,
-		kafkajoin.From(decodeHit, c.hits),
-		kafkajoin.From(decodeAction, c.actions),
+		kafkajoin.From(kafkajoin.DecodeJSON(beforeTheEnd(clickjoin.Hit.Stamp)), c.hits),
+		kafkajoin.From(kafkajoin.DecodeJSON(beforeTheEnd(clickjoin.Action.Stamp)), c.actions),
 		kafkajoin.To(encodeJoined, c.out),
 		kafkajoin.Config{
 			Brokers:        c.brokers,
@@ -37,22 +38,21 @@ func newWorker(c config) (*kafkajoin.Worker, error) {
 		})
 }
 
-func decodeHit(r *kgo.Record) (clickjoin.Key, window.Time, clickjoin.Hit, error) {
-	h, err := clickjson.Hit(r.Value)
-	return clickjoin.Key{HitID: h.HitID, HitTime: h.HitTime}, eventTime(h.HitTime), h, err
+// beforeTheEnd keeps a row's time short of the end of time, which milliseconds that are read as seconds would reach.
+// Such a record is then rejected as future, which names its fault, and not as outside.
+func beforeTheEnd[T any](stamp func(T) (clickjoin.Key, window.Time)) func(T) (clickjoin.Key, window.Time) {
+	return func(row T) (clickjoin.Key, window.Time) {
+		key, t := stamp(row)
+		return key, min(t, window.Max-1)
+	}
 }
 
-func decodeAction(r *kgo.Record) (clickjoin.Key, window.Time, clickjoin.Action, error) {
-	a, err := clickjson.Action(r.Value)
-	return clickjoin.Key{HitID: a.HitID, HitTime: a.HitTime}, eventTime(a.ActionTime), a, err
-}
-
-// eventTime stops short of the end of time, which milliseconds that are read as seconds would reach. Such a record is then
-// rejected as future, which names its fault, and not as outside.
-func eventTime(sec uint64) window.Time { return min(clickjoin.Time(sec), window.Max-1) }
-
-func encodeJoined(r *kgo.Record, _ join.At[clickjoin.Key], j clickjoin.Joined) (err error) {
-	r.Key = append(r.Key, j.HitID...)
-	r.Value, err = clickjson.AppendJoined(r.Value, j)
+// encodeJoined differs from kafkajoin.EncodeJSON in that it leaves <, > and & in a payload unescaped.
+func encodeJoined(r *kgo.Record, _ join.At[clickjoin.Key], j clickjoin.Joined) error {
+	value := bytes.NewBuffer(r.Value)
+	enc := json.NewEncoder(value)
+	enc.SetEscapeHTML(false)
+	err := enc.Encode(j)
+	r.Key, r.Value = append(r.Key, j.HitID...), bytes.TrimSpace(value.Bytes())
 	return err
 }

@@ -33,12 +33,12 @@ type Action struct {
 
 // Joined is a hit that was shown. ClickTime is 0 if it was not clicked.
 type Joined struct {
-	HitID     string `yson:"hit_id"`
-	HitTime   uint64 `yson:"hit_time"`
-	IsClick   bool   `yson:"is_click"`
-	ShowTime  uint64 `yson:"show_time"`
-	ClickTime uint64 `yson:"click_time"`
-	Payload   string `yson:"hit_payload"`
+	HitID     string `yson:"hit_id" json:"hit_id"`
+	HitTime   uint64 `yson:"hit_time" json:"hit_time"`
+	IsClick   bool   `yson:"is_click" json:"is_click"`
+	ShowTime  uint64 `yson:"show_time" json:"show_time"`
+	ClickTime uint64 `yson:"click_time" json:"click_time"`
+	Payload   string `yson:"hit_payload" json:"hit_payload"`
 }
 
 // seen is what has come for a hit so far, and in Flow the row of the state table. Nil is a null column.
@@ -53,6 +53,12 @@ func New(wait time.Duration) (*join.Join[Hit, Action, Key, Joined], error) {
 	rule := join.Fold(addHit, addAction, result).Anchor(func(k Key) window.Time { return Time(k.HitTime) })
 	return join.New(window.Deadline{Wait: wait}, rule, nil)
 }
+
+// Stamp returns a hit's key and time.
+func (h Hit) Stamp() (Key, window.Time) { return Key{h.HitID, h.HitTime}, Time(h.HitTime) }
+
+// Stamp returns an action's key and time.
+func (a Action) Stamp() (Key, window.Time) { return Key{a.HitID, a.HitTime}, Time(a.ActionTime) }
 
 // Time converts the value of a time column.
 func Time(sec uint64) window.Time { return window.Unix(int64(min(sec, math.MaxInt64))) }
