@@ -209,7 +209,7 @@ func TestABadRecordStopsTheRunUntilItHasATopic(t *testing.T) {
 	slices.Sort(got)
 	want := []string{
 		"actions 1 outside", "hits 1 undecodable hit_time is missing", "hits 2 undecodable unexpected end of JSON input",
-		"hits 3 undecodable the row is empty", "hits 4 future", "hits 6 late",
+		"hits 3 undecodable the value is null", "hits 4 future", "hits 6 late",
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("rejects (-want +got)\n%s", diff)
