@@ -52,8 +52,8 @@ func play(j *job, w *workload.Attribution, period time.Duration) (commits int) {
 		check(j.Advance(ctx, window.UnixMilli(w.Watermark())))
 		if now := time.Now(); !now.Before(due) && len(written) > 0 {
 			check(<-written)
-			write := prepare(j.checkpoints, fed)
-			go func() { written <- write() }()
+			snapshot := must(j.checkpoints.Prepare(ctx, fed))
+			go func() { written <- snapshot.Write(ctx) }()
 			due = now.Add(period)
 			commits++
 		}

@@ -42,9 +42,9 @@ func pause(path string) {
 		}
 		check(j.Advance(ctx, window.UnixMilli(round*10_000)))
 		began := time.Now()
-		write := prepare(j.checkpoints, 0)
+		snapshot := must(j.checkpoints.Prepare(ctx, 0))
 		pauses = append(pauses, time.Since(began))
-		check(write())
+		check(snapshot.Write(ctx))
 		wholes = append(wholes, time.Since(began))
 	}
 	fmt.Printf("pause %s pause_ms=%.1f commit_ms=%.1f\n", *backend, ms(median(pauses)), ms(median(wholes)))

@@ -3,17 +3,33 @@ package main
 import (
 	"context"
 	"io"
+	"log"
 	"runtime"
 	"time"
 
 	"github.com/streamjoin/streamjoin/internal/bench/workload"
 	"github.com/streamjoin/streamjoin/join"
 	"github.com/streamjoin/streamjoin/state"
+	"github.com/streamjoin/streamjoin/state/boltstate"
+	"github.com/streamjoin/streamjoin/state/pebblestate"
 )
 
 type closingBackend interface {
 	state.Backend
 	io.Closer
+}
+
+func open(path string) closingBackend {
+	switch *backend {
+	case "pebble":
+		return must(pebblestate.Open(path, &pebblestate.Options{Memory: *memory << 20}))
+	case "none":
+		return discard{}
+	case "bolt":
+		return must(boltstate.Open(path))
+	}
+	log.Fatalf("unknown backend %q", *backend)
+	return nil
 }
 
 // discard keeps nothing, so that what a commit costs is the library's own part.

@@ -12,7 +12,7 @@
 //	heavy        the heap that a commit holds when keys are a few kB each
 //
 // Each prints one line. Peak RSS belongs to the process, so give each measurement a run of its own.
-// release.sh runs the last four on the first release, and flink/run.sh runs the first on Flink.
+// flink/run.sh runs the first on Flink.
 // docs/disk.md has the method and the figures.
 package main
 
