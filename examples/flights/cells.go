@@ -18,17 +18,8 @@ func (r *record) text(column string) string {
 
 func (r *record) fail(column, cause string) {
 	if r.err == nil {
-		r.err = fmt.Errorf("%v: %s %s %s", r.place, column, excerpt(r.text(column)), cause)
+		r.err = fmt.Errorf("%v: %s %.40q %s", r.place, column, r.text(column), cause)
 	}
-}
-
-// excerpt quotes the start of a cell for a message.
-func excerpt(cell string) string {
-	const most = 40
-	if len(cell) > most {
-		return strconv.Quote(cell[:most]) + "..."
-	}
-	return strconv.Quote(cell)
 }
 
 func (r *record) missing(column string) bool {
@@ -42,7 +33,7 @@ var (
 	plainNumber = strings.NewReplacer(",", ".", "\u2212", "-")
 )
 
-// code reads an airport's code. Anything else is refused, because it would match no weather and look like a gap in the data.
+// code reads an airport's code. Anything else is refused, as it would match no weather and look like a gap in the data.
 func (r *record) code(column string) string {
 	code := strings.ToUpper(r.text(column))
 	if r.missing(column) || !airport.MatchString(code) {

@@ -9,6 +9,9 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 type place struct {
@@ -28,7 +31,7 @@ type record struct {
 // eachRecord calls f for each record below the header, until f returns false or the record has an error.
 func eachRecord(file string, in io.Reader, columns []string, f func(*record) bool) error {
 	r := record{place: place{file: file}}
-	limiter := newRowLimiter(in)
+	limiter := &rowLimiter{in: bufio.NewReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))}
 	lines := bufio.NewReader(limiter)
 	comma, err := r.findHeader(lines, limiter, columns)
 	if err != nil {
@@ -75,10 +78,6 @@ func (r *record) findHeader(lines *bufio.Reader, limiter *rowLimiter, columns []
 		if err != nil && !errors.Is(err, io.EOF) {
 			return 0, fmt.Errorf("%v: %w", r.place, err)
 		}
-		line = bytes.TrimRight(bytes.TrimPrefix(line, []byte("\uFEFF")), "\r\n")
-		if bytes.IndexByte(line, 0) >= 0 {
-			return 0, fmt.Errorf("%v: save the file as CSV in UTF-8", r.place)
-		}
 		for _, comma := range ",;\t|" {
 			names := csv.NewReader(bytes.NewReader(line))
 			names.Comma, names.TrimLeadingSpace = comma, comma != '\t'
@@ -91,7 +90,8 @@ func (r *record) findHeader(lines *bufio.Reader, limiter *rowLimiter, columns []
 			}
 		}
 		if err != nil {
-			return 0, fmt.Errorf("%s:1: no header with the columns %s", r.place.file, strings.Join(columns, ", "))
+			return 0, fmt.Errorf("%s:1: no header with the columns %s: is the file CSV in UTF-8?",
+				r.place.file, strings.Join(columns, ", "))
 		}
 	}
 }

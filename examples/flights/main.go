@@ -76,8 +76,8 @@ func run(ctx context.Context, args []string, stdout io.Writer) error {
 	// may be, so that it keeps the weather for that long.
 	flights := join.Seq2(readFlights(s), flight.stamp).Disorder(s.disorder).
 		OnRejected(func(f flight, v join.Verdict) error {
-			return fileError{fmt.Errorf("%s: the flight at %v is %v, more than %v behind one above it: raise -disorder, or sort the file",
-				f.place, f.at, v, s.disorder)}
+			return fileError{fmt.Errorf("%s: the flight at %v is %v, more than %v behind one above it: "+
+				"raise -disorder, or sort the file", f.place, f.at, v, s.disorder)}
 		})
 
 	r := newReport()
@@ -100,20 +100,24 @@ func run(ctx context.Context, args []string, stdout io.Writer) error {
 
 func parseFlags(args []string) (s settings, err error) {
 	fs := flag.NewFlagSet("flights", flag.ExitOnError)
-	fs.StringVar(&s.flights, "flights", "", "CSV `file` with the columns origin, sched_dep (or actual_dep) and dep_delay")
+	fs.StringVar(&s.flights, "flights", "", "CSV `file` with the columns origin, sched_dep or actual_dep, dep_delay")
 	fs.StringVar(&s.weather, "weather", "", "CSV `file` with the columns origin, time_hour, temp and visib")
-	kind := fs.String("window", "asof", "asof for the latest weather before a flight, or tumbling for that of its bucket")
+	kind := fs.String("window", "asof", "asof for the latest weather before a flight, or tumbling for its bucket's")
 	within := fs.Duration("within", time.Hour, "the tolerance of asof, or the size of tumbling")
-	departure := fs.String("departure", "scheduled", "a flight's time: scheduled, or actual, which leaves out those that did not leave")
+	departure := fs.String("departure", "scheduled",
+		"a flight's time: scheduled, or actual, which leaves out those that did not leave")
 	fs.DurationVar(&s.disorder, "disorder", 48*time.Hour, "how far a flight may be behind one above it in the file")
-	fs.Func("zone", "`name` of the zone of times that have none, such as UTC or America/New_York", func(name string) (err error) {
+	const zoneUsage = "`name` of the zone of times that have none, such as UTC or America/New_York"
+	fs.Func("zone", zoneUsage, func(name string) (err error) {
 		s.zone, err = time.LoadLocation(name)
 		return err
 	})
 	_ = fs.Parse(args) // it exits on an error
 
 	s.actual = *departure == "actual"
-	s.window = map[string]window.Window{"asof": window.AsOf{Tolerance: *within}, "tumbling": window.Tumbling{Size: *within}}[*kind]
+	s.window = map[string]window.Window{
+		"asof": window.AsOf{Tolerance: *within}, "tumbling": window.Tumbling{Size: *within},
+	}[*kind]
 	switch {
 	case fs.NArg() > 0:
 		err = fmt.Errorf("unexpected argument %q: name files with -flights and -weather", fs.Arg(0))

@@ -84,6 +84,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		{"origin", "\uFEFForigin", "\n", "\r\n"},
 		{",", ";", ".", ","},
 		{",", "\t"},
+		{flights, toUTF16(flights), weather, toUTF16(weather)},
 		{"\n", "\r"},
 		{",", " , ", "EWR", "ewr"},
 		{"origin", "New York, \"January\n\n\"Origin\"", "dep_delay", "Dep Delay"},
@@ -102,24 +103,29 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		t.Errorf("an error does not start with its file: %s", got)
 	}
 	for want, edits := range map[string][]string{
-		`flights:2: sched_dep "2013-01-01T10:15:00" has no time zone`:             {"15:00Z", "15:00"},
-		`flights:3: sched_dep "1/1/13" is not a time`:                             {"2013-01-01T09:00:00Z", "1/1/13"},
-		`flights:2: dep_delay "1,301" is ambiguous`:                               {",2\n", ",\"1,301\"\n"},
-		`weather:3: temp "warm" is not a number`:                                  {",30", ",warm"},
-		`weather:2: origin "EWR." is not an airport`:                              {"EWR", "EWR."},
-		"weather:2: 5 fields, but the header has 4":                               {"39.5", "39,5"},
-		"weather:1: the header has no column visib":                               {"visib", "fog"},
-		"weather:1: the header has the column temp twice":                         {"visib", "temp"},
-		"weather:1: no header":                                                    {weather, ""},
-		"weather:1: save the file as CSV in UTF-8":                                {"o", "o\x00"},
-		"weather:3: extraneous or missing \"":                                     {"JFK", `"JFK`},
-		`flights:3: sched_dep "` + strings.Repeat("9", 40) + `"... is not a time`: {"2013-01-01T09:00:00Z", strings.Repeat("9", 5000)},
-		"is outside the years":                                                    {"2013", "0013"},
+		`flights:2: sched_dep "2013-01-01T10:15:00" has no time zone`:          {"15:00Z", "15:00"},
+		`flights:3: sched_dep "1/1/13" is not a time`:                          {"2013-01-01T09:00:00Z", "1/1/13"},
+		`flights:2: dep_delay "1,301" is ambiguous`:                            {",2\n", ",\"1,301\"\n"},
+		`weather:3: temp "warm" is not a number`:                               {",30", ",warm"},
+		`weather:2: origin "EWR." is not an airport`:                           {"EWR", "EWR."},
+		"weather:2: 5 fields, but the header has 4":                            {"39.5", "39,5"},
+		"weather:1: the header has no column visib":                            {"visib", "fog"},
+		"weather:1: the header has the column temp twice":                      {"visib", "temp"},
+		"weather:1: no header":                                                 {weather, ""},
+		"is the file CSV in UTF-8?":                                            {"i", "i\x00", "e", "e\x00"},
+		"weather:3: extraneous or missing \"":                                  {"JFK", `"JFK`},
+		`flights:3: sched_dep "` + strings.Repeat("9", 40) + `" is not a time`: {"2013-01-01T09:00:00Z", strings.Repeat("9", 5000)},
+		"is outside the years":                                                 {"2013", "0013"},
 	} {
 		if got := edited(edits); !strings.Contains(got, want) {
 			t.Errorf("%q: got\n%s\nwant %s", edits, got, want)
 		}
 	}
+}
+
+// toUTF16 converts ASCII, as Excel does for "Unicode text".
+func toUTF16(s string) string {
+	return "\xff\xfe" + strings.Join(strings.Split(s, ""), "\x00") + "\x00"
 }
 
 // endless repeats its text for ever.

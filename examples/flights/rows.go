@@ -29,7 +29,8 @@ func readFlights(s settings) iter.Seq2[flight, error] {
 	if s.actual {
 		departure = "actual_dep"
 	}
-	return readFile(s.flights, "data/flights.csv", []string{"origin", departure, "dep_delay"}, func(r *record) (flight, bool) {
+	columns := []string{"origin", departure, "dep_delay"}
+	return readFile(s.flights, "data/flights.csv", columns, func(r *record) (flight, bool) {
 		if s.actual && r.missing(departure) {
 			return flight{}, false
 		}
@@ -38,7 +39,8 @@ func readFlights(s settings) iter.Seq2[flight, error] {
 }
 
 func readWeather(s settings) iter.Seq2[observation, error] {
-	return readFile(s.weather, "data/weather.csv", []string{"origin", "time_hour", "temp", "visib"}, func(r *record) (observation, bool) {
+	columns := []string{"origin", "time_hour", "temp", "visib"}
+	return readFile(s.weather, "data/weather.csv", columns, func(r *record) (observation, bool) {
 		return observation{r.code("origin"), r.time("time_hour", s.zone), r.number("temp"), r.number("visib")}, true
 	})
 }

@@ -27,6 +27,7 @@ import (
 
 type options struct {
 	path, proxy string
+	discovery   bool
 	json        bool
 	top         int
 	key         *string // nil unless one key is asked for
@@ -64,6 +65,7 @@ func parse(args []string, stderr io.Writer) (opts options, err error) {
 	flags.BoolVar(&opts.json, "json", false, "print JSON")
 	flags.IntVar(&opts.top, "top", 10, "list the `n` largest keys of each join")
 	flags.StringVar(&opts.proxy, "proxy", "", "the `address` of a YTsaurus cluster's HTTP proxy")
+	flags.BoolVar(&opts.discovery, "discovery", true, "use proxy discovery: talk to the proxies that -proxy lists")
 	flags.Func("key", "print what this `key` holds; write it as the list of keys does, or a string without its quotes", func(key string) error {
 		opts.key = &key
 		return nil
@@ -121,7 +123,7 @@ func within(path string) string {
 // open opens a backend so that nothing can be written to it.
 func open(ctx context.Context, opts options) (_ state.Backend, done func(), _ error) {
 	if opts.proxy != "" {
-		client, err := ytclient.New(ctx, opts.proxy)
+		client, err := ytclient.New(opts.proxy, opts.discovery)
 		if err != nil {
 			return nil, nil, err
 		}

@@ -19,7 +19,8 @@ import (
 
 func main() {
 	flag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "usage: replay [FILE...]\nPlays JSON scenarios from the files, or from standard input, through a join.")
+		fmt.Fprintln(os.Stderr, "usage: replay [FILE...]")
+		fmt.Fprintln(os.Stderr, "Plays JSON scenarios from the files, or from standard input, through a join.")
 	}
 	flag.Parse()
 	if err := run(context.Background(), flag.Args(), os.Stdin, os.Stdout); err != nil {

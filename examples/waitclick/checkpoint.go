@@ -3,11 +3,21 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
+	"os"
+	"path/filepath"
 	"time"
 
+	"go.ytsaurus.tech/yt/go/ypath"
+
+	"github.com/streamjoin/streamjoin/examples/internal/ytclient"
 	"github.com/streamjoin/streamjoin/examples/waitclick/internal/input"
 	"github.com/streamjoin/streamjoin/examples/waitclick/internal/output"
 	"github.com/streamjoin/streamjoin/join"
+	"github.com/streamjoin/streamjoin/state"
+	"github.com/streamjoin/streamjoin/state/boltstate"
+	"github.com/streamjoin/streamjoin/state/pebblestate"
+	"github.com/streamjoin/streamjoin/state/ytstate"
 )
 
 // A position is what the job commits along with the join's state: how far it has read and written.
@@ -34,14 +44,6 @@ func (p *position) finished() bool { return p.Inputs[hits].At.End && p.Inputs[ac
 
 func (p *position) rows() int64 { return p.Inputs[hits].At.Rows + p.Inputs[actions].At.Rows }
 
-func (p *inputPosition) count(row *input.Row, verdict join.Verdict) {
-	p.At = row.After
-	p.Verdicts[verdict]++
-	if row.Partial {
-		p.Partial++
-	}
-}
-
 // commit makes all that the job has done so far final.
 func (j *job) commit(ctx context.Context) (err error) {
 	if j.checkpointer == nil {
@@ -49,12 +51,10 @@ func (j *job) commit(ctx context.Context) (err error) {
 	}
 	if j.pos.Inputs != j.committed.Inputs {
 		// The outputs reach the disk first, so that no checkpoint names bytes that a power cut could take.
-		j.pos.Out, err = j.out.Sync()
-		if err != nil {
+		if j.pos.Out, err = j.out.Sync(); err != nil {
 			return err
 		}
-		j.pos.Rejected, err = j.rejected.Sync()
-		if err != nil {
+		if j.pos.Rejected, err = j.rejected.Sync(); err != nil {
 			return err
 		}
 		if err := j.checkpointer.Commit(ctx, j.pos); err != nil {
@@ -114,9 +114,59 @@ func (j *job) checkAndSkip() error {
 		return fmt.Errorf("-rejected: %w", err)
 	}
 	for side, s := range j.sources {
-		if err := s.feed.Resume(j.pos.Inputs[side].At); err != nil {
+		if err := s.reader.Resume(j.pos.Inputs[side].At); err != nil {
 			return fmt.Errorf("%s: %w", s.flag, err)
 		}
 	}
 	return nil
+}
+
+// The values of -backend.
+const (
+	bolt   = "bolt"
+	pebble = "pebble"
+)
+
+// statePath returns where in the directory of -state a backend keeps its checkpoint.
+func (c config) statePath(backend string) string {
+	if backend == pebble {
+		return filepath.Join(c.stateDir, "pebble")
+	}
+	return filepath.Join(c.stateDir, "checkpoint.db")
+}
+
+// place is what messages call the backend.
+func (c config) place() string {
+	if c.stateDir != "" {
+		return "-state " + c.stateDir
+	}
+	return fmt.Sprintf("-yt-table %s at -yt-proxy %s (-yt-discovery=%t)", c.ytTable, c.ytProxy, c.ytDiscovery)
+}
+
+func (j *job) openBackend(ctx context.Context) (state.Backend, error) {
+	if j.stateDir == "" {
+		client, err := ytclient.New(j.ytProxy, j.ytDiscovery)
+		if err != nil {
+			return nil, err
+		}
+		j.closers = append(j.closers, func() error { client.Stop(); return nil })
+		return ytstate.Open(ctx, client, ypath.Path(j.ytTable))
+	}
+	// With the wrong backend the job would find no checkpoint, start anew, and write over its results so far.
+	for _, other := range []string{bolt, pebble} {
+		if other != j.backend && statPath(j.statePath(other)) != nil {
+			return nil, fmt.Errorf("-backend is %s, but the job was started with -backend %s", j.backend, other)
+		}
+	}
+	var backend state.Backend
+	err := os.MkdirAll(j.stateDir, 0o777)
+	if err == nil && j.backend == pebble {
+		backend, err = pebblestate.Open(j.statePath(pebble), &pebblestate.Options{Memory: int64(j.memory)})
+	} else if err == nil {
+		backend, err = boltstate.Open(j.statePath(bolt))
+	}
+	if err == nil {
+		j.closers = append(j.closers, backend.(io.Closer).Close)
+	}
+	return backend, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -35,7 +36,7 @@ func mustResume(t *testing.T, args string, want map[string]string, summary strin
 func failAtEnd(t *testing.T, args string) {
 	good := read(t, "actions")
 	write(t, "actions", good+"{")
-	if got := command(t, args+" -checkpoint 1ns"); !strings.Contains(got.err, "cut short") {
+	if got := command(t, args+" -checkpoint 1ns"); !strings.Contains(got.err, "unexpected end") {
 		t.Fatalf("%+v", got)
 	}
 	write(t, "actions", good)
@@ -123,7 +124,7 @@ func TestOutputsNamedOnlyOnResuming(t *testing.T) {
 	// Nothing has been rejected, so no bytes tell a stranger's file from the job's own.
 	var hits strings.Builder
 	for i := range 30_000 {
-		fmt.Fprintf(&hits, "{hit_id=a;hit_time=%d};", i)
+		fmt.Fprintf(&hits, `{"hit_id":"a","hit_time":%d}`+"\n", i)
 	}
 	inNewDir(t, hits.String(), strings.Replace(aShow, "1000", "30000", 1)+strings.NewReplacer("1000", "30000", "1002", "30000").Replace(aShow))
 	failAtEnd(t, withState)
@@ -159,4 +160,24 @@ func TestStateInPebble(t *testing.T) {
 	remove(t, "state")
 	mustRun(t, withState)
 	mustRefuse(t, withPebble, exitFailed, "the job was started with -backend bolt")
+}
+
+// Each directory in testdata/state has what a release left when a cut row stopped it halfway through the inputs
+// beside it. They test what those releases counted in a position: hits has a byte order mark and CRLF, and actions is
+// YSON under a name that does not say so.
+func TestStateOfAReleaseResumes(t *testing.T) {
+	golden, err := filepath.Abs("testdata/state")
+	must(t, err)
+	for dir, flags := range map[string]string{"438d338": "", "c606216": "", "c606216-pebble": " -backend pebble"} {
+		t.Run(dir, func(t *testing.T) {
+			inNewDir(t, read(t, filepath.Join(golden, "hits")), read(t, filepath.Join(golden, "actions")))
+			write(t, "hits.jsonl", read(t, "hits"))
+			summary := mustRun(t, toFiles+" -format yson -hits hits.jsonl").err
+			want := outputs(t)
+			want["rejected"] = strings.ReplaceAll(want["rejected"], "hits.jsonl", "hits")
+			remove(t, "out", "rejected")
+			must(t, os.CopyFS(".", os.DirFS(filepath.Join(golden, dir))))
+			mustResume(t, withState+flags, want, summary)
+		})
+	}
 }

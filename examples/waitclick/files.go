@@ -1,7 +1,6 @@
 package main
 
 import (
-	"embed"
 	"errors"
 	"fmt"
 	"io"
@@ -9,13 +8,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
+	"github.com/streamjoin/streamjoin/examples/waitclick/internal/columns"
 	"github.com/streamjoin/streamjoin/examples/waitclick/internal/input"
 	"github.com/streamjoin/streamjoin/examples/waitclick/internal/output"
+	"github.com/streamjoin/streamjoin/examples/waitclick/sample"
 )
-
-//go:embed sample
-var sample embed.FS
 
 // standard is the path that means standard input or output.
 const standard = "-"
@@ -25,18 +24,15 @@ type source struct {
 	flag, name string
 	info       fs.FileInfo // nil if unknown
 	size       int64       // -1 for a pipe or a device
-	feed       *input.Feed
-	batch      input.Batch
-	next       int // in batch.Rows
+	reader     *input.Reader
+	batch      []input.Row // the rows that are not yet joined
 }
 
 func (j *job) openInputs() (err error) {
-	j.sources[hits], err = j.openInput("hits", j.hitsPath, input.Hits)
-	if err != nil {
+	if j.sources[hits], err = j.openInput("hits", j.hitsPath, sample.Hits, columns.Hits); err != nil {
 		return fmt.Errorf("-hits: %w", err)
 	}
-	j.sources[actions], err = j.openInput("actions", j.actionsPath, input.Actions)
-	if err != nil {
+	if j.sources[actions], err = j.openInput("actions", j.actionsPath, sample.Actions, columns.Actions); err != nil {
 		return fmt.Errorf("-actions: %w", err)
 	}
 	if h, a := j.sources[hits], j.sources[actions]; h.size < 0 && sameFile(h.info, a.info) {
@@ -45,23 +41,18 @@ func (j *job) openInputs() (err error) {
 	return nil
 }
 
-func (j *job) openInput(flag, path string, table input.Table) (s source, err error) {
-	s = source{flag: "-" + flag, name: path, size: -1}
+func (j *job) openInput(flag, path, builtIn string, table []string) (s source, err error) {
+	s = source{flag: "-" + flag, name: path, info: statPath(path), size: -1}
 	var r io.ReadCloser
-	switch path {
-	case "":
-		s.name = "sample/" + flag + ".jsonl"
-		r, err = sample.Open(s.name)
-		s.info = statStream(r)
-	case standard:
+	switch {
+	case path == "":
+		s.name, s.size, r = "sample/"+flag+".jsonl", int64(len(builtIn)), io.NopCloser(strings.NewReader(builtIn))
+	case path == standard:
 		s.name, s.info, r = "stdin", statStream(j.std.in), io.NopCloser(j.std.in)
+	case s.info != nil && s.info.Mode()&fs.ModeNamedPipe != 0:
+		r = openPipe(path)
 	default:
-		s.info = statPath(path)
-		if s.info != nil && s.info.Mode()&fs.ModeNamedPipe != 0 {
-			r = openPipe(path)
-		} else {
-			r, err = os.Open(path)
-		}
+		r, err = os.Open(path)
 	}
 	if err != nil {
 		return s, err
@@ -72,11 +63,15 @@ func (j *job) openInput(flag, path string, table input.Table) (s source, err err
 		return s, fmt.Errorf("%s is a directory", path)
 	case s.info != nil && s.info.Mode().IsRegular():
 		s.size = s.info.Size()
-	case j.checkpointed():
+	case s.size < 0 && j.checkpointed():
 		return s, fmt.Errorf("%s is not a regular file, so a checkpoint could not resume it", s.name)
 	}
-	s.feed = input.NewFeed(s.name, r, table)
-	return s, nil
+	s.reader, err = input.NewReader(s.name, input.ReadFunc(func(p []byte) (int, error) {
+		n, err := r.Read(p)
+		j.bytesRead.Add(int64(n))
+		return n, err
+	}), table, j.format == "yson")
+	return s, err
 }
 
 // openPipe does not wait for a writer, which may itself be waiting for the other input to be opened.
@@ -94,12 +89,10 @@ func openPipe(path string) io.ReadCloser {
 }
 
 func (j *job) openOutputs() (err error) {
-	j.out, err = j.openOutput(j.outPath)
-	if err != nil {
+	if j.out, err = j.openOutput(j.outPath); err != nil {
 		return fmt.Errorf("-out: %w", err)
 	}
-	j.rejected, err = j.openOutput(j.rejectedPath)
-	if err != nil {
+	if j.rejected, err = j.openOutput(j.rejectedPath); err != nil {
 		return fmt.Errorf("-rejected: %w", err)
 	}
 	return j.checkDistinct() // That two names mean the same new file shows only once it exists.
@@ -167,7 +160,7 @@ func isInside(path, dir string) bool {
 	return path != "" && err == nil && sameFile(statPath(filepath.Dir(target)), statPath(dir))
 }
 
-// sameFile reports whether a and b are one file. It is false for a terminal, a socket or /dev/null, which can be shared.
+// sameFile reports whether a and b are one file, other than a terminal, a socket or /dev/null, which can be shared.
 func sameFile(a, b fs.FileInfo) bool {
 	return a != nil && b != nil && a.Mode()&(fs.ModeCharDevice|fs.ModeSocket) == 0 && os.SameFile(a, b)
 }

@@ -5,22 +5,27 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"math"
+	"strconv"
+	"strings"
 	"time"
 )
 
 const usage = `Usage: waitclick [-hits FILE -actions FILE] [flags]
 
 Writes one JSON line for each hit that was shown within the wait, saying whether it was clicked.
-Inputs are JSON Lines or YSON, with times in Unix seconds.
+Inputs are JSON Lines or YSON (.yson), perhaps gzipped (.gz), with times in Unix seconds.
 Without inputs, it joins a built-in sample. The file "-" is standard input or output.
 
 `
 
 type config struct {
 	hitsPath, actionsPath      string
+	format                     string
 	outPath, rejectedPath      string
 	wait, delay                time.Duration
 	stateDir, ytProxy, ytTable string
+	ytDiscovery                bool
 	backend                    string        // what keeps the state in stateDir
 	memory                     size          // for Pebble; zero means its default
 	interval                   time.Duration // between commits
@@ -33,15 +38,17 @@ func parseFlags(args []string, help io.Writer) (c config, err error) {
 	fs := flag.NewFlagSet("waitclick", flag.ContinueOnError)
 	fs.StringVar(&c.hitsPath, "hits", "", "`file` of hit_id, hit_time, hit_payload")
 	fs.StringVar(&c.actionsPath, "actions", "", "`file` of hit_id, hit_time, action_time, is_click")
+	fs.StringVar(&c.format, "format", "json", "`name` of the format of an input whose name does not say: json or yson")
 	fs.DurationVar(&c.wait, "wait", 10*time.Second, "how long after a hit its actions count")
 	fs.DurationVar(&c.delay, "delay", 10*time.Second, "how far a row may be behind an earlier row of its file")
 	fs.StringVar(&c.outPath, "out", standard, "`file` for the results")
-	fs.StringVar(&c.rejectedPath, "rejected", "", "`file` for the rows that were late, outside the wait or in the future")
+	fs.StringVar(&c.rejectedPath, "rejected", "", "`file` for the rows that were late, outside the wait or future")
 	fs.StringVar(&c.stateDir, "state", "", "`directory` to keep checkpoints in, and resume from")
-	fs.StringVar(&c.backend, "backend", bolt, "`name` of what keeps the state in -state: bolt, or pebble if it may outgrow memory")
+	fs.StringVar(&c.backend, "backend", bolt, "`name` of the store in -state: bolt, or pebble for state beyond memory")
 	fs.Var(&c.memory, "memory", "`size` of the state that -backend pebble keeps in memory (default 256MB)")
 	fs.StringVar(&c.ytProxy, "yt-proxy", "", "`address` of a YTsaurus HTTP proxy, for -yt-table")
 	fs.StringVar(&c.ytTable, "yt-table", "", "`path` of a dynamic table to keep checkpoints in, and resume from")
+	fs.BoolVar(&c.ytDiscovery, "yt-discovery", true, "use proxy discovery: talk to the proxies that -yt-proxy lists")
 	fs.DurationVar(&c.interval, "checkpoint", time.Second, "time between checkpoints")
 	fs.SetOutput(io.Discard)
 	err = fs.Parse(args)
@@ -77,6 +84,8 @@ func parseFlags(args []string, help io.Writer) (c config, err error) {
 		err = errors.New("-state and -yt-table are two places for one checkpoint: choose one")
 	case c.backend != bolt && c.backend != pebble:
 		err = fmt.Errorf("-backend is bolt or pebble, not %q", c.backend)
+	case c.format != "json" && c.format != "yson":
+		err = fmt.Errorf("-format is json or yson, not %q", c.format)
 	case c.wait <= 0:
 		err = fmt.Errorf("-wait is %v, and must be positive", c.wait)
 	case c.delay < 0:
@@ -85,4 +94,22 @@ func parseFlags(args []string, help io.Writer) (c config, err error) {
 		err = fmt.Errorf("-checkpoint is %v, and must be positive", c.interval)
 	}
 	return c, err
+}
+
+// A size is a flag's number of bytes. It must be written with a unit, because a bare 64 is unlikely to mean bytes.
+type size int64
+
+func (s *size) String() string { return strconv.FormatInt(int64(*s)>>10, 10) + "KB" }
+
+func (s *size) Set(text string) error {
+	text = strings.TrimSuffix(strings.TrimSuffix(strings.ToUpper(text), "B"), "I")
+	for unit, bytes := range map[string]float64{"K": 1 << 10, "M": 1 << 20, "G": 1 << 30} {
+		number, found := strings.CutSuffix(text, unit)
+		n, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+		if found && err == nil && n*bytes >= 1 && n*bytes < math.MaxInt64 {
+			*s = size(n * bytes)
+			return nil
+		}
+	}
+	return errors.New("write a size such as 512KB, 64MB or 2GB")
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
+	"sync/atomic"
 	"time"
 
 	"github.com/streamjoin/streamjoin/examples/waitclick/clickjoin"
@@ -31,9 +33,11 @@ type job struct {
 	runner        *join.Runner[clickjoin.Hit, clickjoin.Action, clickjoin.Key, clickjoin.Joined]
 	sources       [2]source // by side
 	out, rejected *output.Writer
-	futureAfter   window.Time // maxAhead past the wall clock, when that was last read
-	progress      progress
 	closers       []func() error
+
+	bytesRead     atomic.Int64     // of both inputs
+	progressDue   <-chan time.Time // nil unless standard error is a terminal
+	progressWidth int
 
 	checkpointer   *join.Checkpointer[position] // nil without checkpoints
 	commitDue      <-chan time.Time             // nil too
@@ -72,28 +76,30 @@ func (j *job) run(interrupt context.Context) error {
 	// whose call has failed cannot be committed, and we want to commit before we exit.
 	ctx := context.WithoutCancel(interrupt)
 	for _, s := range j.sources {
-		s.feed.Start(interrupt)
+		go s.reader.Run(interrupt)
 	}
-	j.progress.start(j.std.err)
+	if info := statStream(j.std.err); info != nil && info.Mode()&fs.ModeCharDevice != 0 {
+		j.progressDue = time.Tick(200 * time.Millisecond)
+	}
 	var err error
 	for err == nil && !j.pos.finished() {
 		// We read the input whose watermark is lower, which keeps few hits open. The join's watermark is then
 		// that input's own, so whether a row is late depends only on the rows above it in its file.
 		side := j.runner.Behind()
 		switch s := &j.sources[side]; {
-		case s.next < len(s.batch.Rows):
-			err = j.take(ctx, side, &s.batch.Rows[s.next])
-			s.next++
-		case s.batch.Err == nil:
+		case len(s.batch) == 0:
 			err = j.await(ctx, interrupt, s)
-		case errors.Is(s.batch.Err, io.EOF):
-			j.pos.Inputs[side].At = s.batch.End
+		case s.batch[0].Err == nil:
+			err = j.take(ctx, side, &s.batch[0])
+			s.batch = s.batch[1:]
+		case errors.Is(s.batch[0].Err, io.EOF):
+			j.pos.Inputs[side].At = s.batch[0].After
 			err = j.runner.AdvanceSide(ctx, side, window.Max)
 		default:
-			err = s.batch.Err
+			err = s.batch[0].Err
 		}
 	}
-	j.progress.stop()
+	j.showProgress("")
 	if err != nil && !errors.Is(err, errInterrupted) {
 		_ = j.flush() // the rows so far are right, and err is the failure to report
 		return err
@@ -109,48 +115,46 @@ func (j *job) take(ctx context.Context, side window.Side, row *input.Row) (err e
 	key, t := clickjoin.Key{HitID: row.HitID, HitTime: row.HitTime}, clickjoin.Time(row.Time)
 	var verdict join.Verdict
 	switch {
-	case j.isFuture(t):
+	case t > window.At(time.Now().Add(maxAhead)):
 		verdict = join.Future
 	case side == hits:
-		verdict, err = j.runner.Left(ctx, key, t, clickjoin.Hit{HitID: row.HitID, HitTime: row.HitTime, Payload: row.Payload})
+		hit := clickjoin.Hit{HitID: row.HitID, HitTime: row.HitTime, Payload: row.Payload}
+		verdict, err = j.runner.Left(ctx, key, t, hit)
 	default:
-		verdict, err = j.runner.Right(ctx, key, t, clickjoin.Action{HitID: row.HitID, HitTime: row.HitTime, ActionTime: row.Time, IsClick: row.IsClick})
+		action := clickjoin.Action{HitID: row.HitID, HitTime: row.HitTime, ActionTime: row.Time, IsClick: row.IsClick}
+		verdict, err = j.runner.Right(ctx, key, t, action)
 	}
 	if err == nil && verdict != join.Accepted {
 		err = j.reject(side, row, verdict)
 	}
-	j.pos.Inputs[side].count(row, verdict)
+	p := &j.pos.Inputs[side]
+	p.At = row.After
+	p.Verdicts[verdict]++
+	if row.Partial {
+		p.Partial++
+	}
 	if err != nil || verdict == join.Future { // one wild time must not make the rest of its file late
 		return err
 	}
 	return j.runner.AdvanceSide(ctx, side, t.Sub(j.delay)) // The Runner ignores a watermark that falls.
 }
 
-func (j *job) isFuture(t window.Time) bool {
-	if t > j.futureAfter {
-		j.futureAfter = window.At(time.Now().Add(maxAhead))
-	}
-	return t > j.futureAfter
-}
-
 // await waits for an input's next batch. It may instead do what has fallen due, and return without one.
 func (j *job) await(ctx, interrupt context.Context, s *source) error {
-	if s.size < 0 && len(s.feed.Batches()) == 0 { // A pipe may stay silent for long, so show the results so far.
+	if s.size < 0 && len(s.reader.Batches) == 0 { // A pipe may stay silent for long, so show the results so far.
 		if err := j.flush(); err != nil {
 			return err
 		}
 	}
 	select {
-	case batch := <-s.feed.Batches():
-		s.feed.Recycle(s.batch.Rows)
-		s.batch, s.next = batch, 0
+	case s.batch = <-s.reader.Batches:
 	case <-j.commitDue:
 		return j.commit(ctx)
-	case <-j.progress.due:
-		j.progress.show(j.status())
+	case <-j.progressDue:
+		j.showProgress(j.status())
 	case <-interrupt.Done():
 	}
-	if interrupt.Err() != nil { // Stop even if a batch came: an interrupted feed may have dropped the one before it.
+	if interrupt.Err() != nil { // Stop even if a batch came: an interrupted reader ends its batch in an error.
 		return errInterrupted
 	}
 	return nil

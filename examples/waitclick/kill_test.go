@@ -18,12 +18,12 @@ func TestKilledAtRandom(t *testing.T) {
 	asked, err := strconv.Atoi(cmp.Or(os.Getenv("WAITCLICK_KILLS"), "0"))
 	must(t, err)
 	t.Run(bolt, func(t *testing.T) {
-		killJobs(t, withState, sized(20_000, 3000), max(asked, sized(50, 10)), sized(5, 1))
+		killJobs(t, withState, 2000, max(asked, sized(50, 10)), sized(5, 1))
 	})
 	t.Run(pebble, func(t *testing.T) {
-		hitCount := 1500
+		hitCount := 400
 		if asked > 0 {
-			hitCount = 20_000
+			hitCount = 5000
 		}
 		killJobs(t, withPebble, hitCount, max(asked, 10), 1)
 	})

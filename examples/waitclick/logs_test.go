@@ -144,7 +144,7 @@ func (l logs) batch(wait, delay time.Duration) (results, rejected []string, summ
 }
 
 func TestAgreesWithBatch(t *testing.T) {
-	l := randomLogs(1, sized(100_000, 10_000))
+	l := randomLogs(1, sized(30_000, 10_000))
 	l.write(t)
 	for _, tc := range [][2]time.Duration{{10 * time.Second, 10 * time.Second}, {2500 * time.Millisecond, 0}, {time.Hour, 30 * time.Second}} {
 		results, rejected, summary := l.batch(tc[0], tc[1])

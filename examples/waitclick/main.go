@@ -1,7 +1,7 @@
 // Waitclick joins a log of hits with a log of their shows and clicks, and writes one JSON line for each hit
 // that was shown within the wait. With no flags it joins a built-in sample.
 //
-//	waitclick -hits FILE -actions FILE [-wait 10s] [-delay 10s] [-out FILE] [-rejected FILE] [-state DIR [-backend pebble]]
+//	waitclick -hits FILE -actions FILE [-wait 10s] [-delay 10s] [-out FILE] [-rejected FILE] [-state DIR]
 //
 // README.md is its manual. As an example, read package clickjoin for the join, job.go for the loop that
 // drives it, and checkpoint.go for how each row is written exactly once across crashes.

@@ -161,8 +161,8 @@ func TestSmallJobs(t *testing.T) {
 		"no payload":      {strings.Replace(aHit, "hit_payload", "text", 1), aShow, "", outcome{exitOK, strings.Replace(aResult, "<p>", "", 1), "hit_payload is missing or null in 1 of"}},
 		"no is_click":     {aHit, strings.Replace(aShow, "is_click", "click", 1), "", outcome{exitOK, aResult, "is_click is missing or null in 1 of"}},
 		"swapped files":   {aShow, aHit, "", outcome{exitFailed, "", "waitclick: actions:1: action_time is missing"}},
-		"rows, then junk": {aHit + strings.Replace(aHit, "1000", "2000", 1) + "{", aShow, "", outcome{exitFailed, aResult, "hits:3: the row is cut short"}},
-		"bytes in YSON": {`{hit_id="\xff";hit_time=1000;hit_payload="\xfe"};`, `{hit_id="\xff";hit_time=1000;action_time=1002};{hit_id="\xfd";hit_time=1000;action_time=1003}`, "",
+		"rows, then junk": {aHit + strings.Replace(aHit, "1000", "2000", 1) + "{", aShow, "", outcome{exitFailed, aResult, "hits:3: bad JSON: unexpected end"}},
+		"bytes in YSON": {`{hit_id="\xff";hit_time=1000;hit_payload="\xfe"};`, `{hit_id="\xff";hit_time=1000;action_time=1002};{hit_id="\xfd";hit_time=1000;action_time=1003}`, "-format yson",
 			outcome{exitOK, strings.NewReplacer(`"a"`, `{"base64":"/w=="}`, `"<p>"`, `{"base64":"/g=="}`).Replace(aResult), ""}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -184,6 +184,7 @@ func TestBadFlags(t *testing.T) {
 		"-hits hits":                            "-hits and -actions need each other",
 		"-hits - -actions -":                    "both be standard input",
 		"hits actions":                          `unexpected argument "hits"`,
+		"-format csv":                           `json or yson, not "csv"`,
 		"-state=":                               "-state is empty",
 		"-checkpoint 1s":                        "-checkpoint needs -state",
 		"-state s -checkpoint 0s":               "-checkpoint is 0s",
@@ -249,10 +250,10 @@ func TestLivePipe(t *testing.T) {
 
 func TestProgressIsRewrittenAndErased(t *testing.T) {
 	var screen strings.Builder
-	p := progress{terminal: &screen}
-	p.show("long")
-	p.show("ab")
-	p.stop()
+	j := job{std: stdio{err: &screen}}
+	for _, line := range []string{"", "long", "ab", ""} {
+		j.showProgress(line)
+	}
 	if got, want := screen.String(), "long\rab  \r  \r"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -57,9 +57,9 @@ const looksLikeMillis = "over 24 hours in the future: the times look like millis
 func (j *job) summarize(interrupted bool) error {
 	w := j.std.err
 	for side, name := range [...]string{hits: "hits:", actions: "actions:"} {
-		p := &j.pos.Inputs[side]
+		rows, n := j.pos.Inputs[side].At.Rows, &j.pos.Inputs[side].Verdicts
 		fmt.Fprintf(w, "%-8s %d rows, %d accepted, %d late, %d outside, %d future\n", name,
-			p.At.Rows, p.Verdicts[join.Accepted], p.Verdicts[join.Late], p.Verdicts[join.Outside], p.Verdicts[join.Future])
+			rows, n[join.Accepted], n[join.Late], n[join.Outside], n[join.Future])
 	}
 	fmt.Fprintf(w, "results: %d rows, %d clicked\n", j.pos.Results, j.pos.Clicked)
 
@@ -87,4 +87,22 @@ func (j *job) summarize(interrupted bool) error {
 		}
 	}
 	return nil
+}
+
+// status is the line of progress that a terminal shows.
+func (j *job) status() string {
+	line := fmt.Sprintf("%d rows, %d results, %d hits open", j.pos.rows(), j.pos.Results, j.runner.Stats().Keys)
+	if h, a := j.sources[hits], j.sources[actions]; h.size >= 0 && a.size >= 0 && h.size+a.size > 0 {
+		return fmt.Sprintf("%d%%: %s", min(100, 100*j.bytesRead.Load()/(h.size+a.size)), line)
+	}
+	return line
+}
+
+// showProgress writes over the last line of progress. It leaves the cursor at the start of the line, so that a
+// result, which is longer, covers it.
+func (j *job) showProgress(line string) {
+	if line != "" || j.progressWidth > 0 {
+		fmt.Fprintf(j.std.err, "%-*s\r", j.progressWidth, line)
+	}
+	j.progressWidth = len(line)
 }

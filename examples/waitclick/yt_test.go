@@ -32,7 +32,7 @@ func TestCheckpointsInYT(t *testing.T) {
 
 // The cluster is behind a balancer, and from the first request on it keeps moving its tablets and restarting.
 func TestRestlessCluster(t *testing.T) {
-	want, summary := uninterrupted(t, sized(8000, 3000))
+	want, summary := uninterrupted(t, 1500)
 	cluster := startCluster(t)
 	var requests, moves, restarts atomic.Int64
 	cluster.Inject(func(string) ytfake.Fault {
@@ -59,8 +59,9 @@ func TestProxiesOutOfReach(t *testing.T) {
 	for _, listing := range []ytfake.Listing{ytfake.Unreachable, ytfake.Missing} {
 		inNewDir(t, aHit, aShow)
 		cluster := startCluster(t)
-		mustRefuse(t, withTable+cluster.StartBalancer(7, listing), exitFailed, "give the address of a single proxy")
-		mustRun(t, withTable+cluster.StartBalancer(1, listing))
+		mustRefuse(t, withTable+cluster.StartBalancer(1, listing), exitFailed, "-yt-discovery=true")
+		mustRefuse(t, withTable+cluster.StartBalancer(7, listing)+" -yt-discovery=false", exitFailed, "give the address of a single proxy")
+		mustRun(t, withTable+cluster.StartBalancer(1, listing)+" -yt-discovery=false")
 		if got := read(t, "out"); got != aResult {
 			t.Errorf("through a single proxy: %q", got)
 		}

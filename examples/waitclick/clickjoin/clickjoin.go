@@ -6,6 +6,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/streamjoin/streamjoin/examples/waitclick/internal/columns"
 	"github.com/streamjoin/streamjoin/join"
 	"github.com/streamjoin/streamjoin/window"
 )
@@ -59,6 +60,20 @@ func (h Hit) Stamp() (Key, window.Time) { return Key{h.HitID, h.HitTime}, Time(h
 
 // Stamp returns an action's key and time.
 func (a Action) Stamp() (Key, window.Time) { return Key{a.HitID, a.HitTime}, Time(a.ActionTime) }
+
+// UnmarshalJSON reads a hit as the command does. Unlike plain decoding, it fails if the id or the time is missing.
+func (h *Hit) UnmarshalJSON(b []byte) error {
+	row, err := columns.JSON(b, columns.Hits)
+	*h = Hit{row.HitID, row.HitTime, row.Payload}
+	return err
+}
+
+// UnmarshalJSON reads an action as the command does. Unlike plain decoding, it fails if the id or a time is missing.
+func (a *Action) UnmarshalJSON(b []byte) error {
+	row, err := columns.JSON(b, columns.Actions)
+	*a = Action{row.HitID, row.HitTime, row.IsClick, row.Time}
+	return err
+}
 
 // Time converts the value of a time column.
 func Time(sec uint64) window.Time { return window.Unix(int64(min(sec, math.MaxInt64))) }

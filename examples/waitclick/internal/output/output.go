@@ -83,22 +83,20 @@ func (o *Writer) Check(m Mark, finished bool) error {
 		return err
 	}
 	more, _ := f.Read(make([]byte, 1))
-	var cause string
+	changed := o.file.Name() + " is not the output that was checkpointed"
 	switch {
 	case o.created && m.Length > 0:
-		cause = "it does not exist, and the rows so far went to " + m.Path
+		return fmt.Errorf("%s: it does not exist, and the rows so far went to %s", changed, m.Path)
 	case n < m.Length:
-		cause = fmt.Sprintf("it is shorter than the %d bytes committed", m.Length)
+		return fmt.Errorf("%s: it is shorter than the %d bytes committed", changed, m.Length)
 	case sum.Sum32() != m.Sum:
-		cause = fmt.Sprintf("it differs within the %d bytes committed", m.Length)
+		return fmt.Errorf("%s: it differs within the %d bytes committed", changed, m.Length)
 	case more > 0 && finished:
-		cause = "it has grown since the job finished"
+		return fmt.Errorf("%s: it has grown since the job finished", changed)
 	case more > 0 && m.Length == 0 && m.Path != o.mark.Path: // with no bytes to compare, only the name tells
-		cause = "it is not empty, and the job has not written to it"
-	default:
-		return nil
+		return fmt.Errorf("%s: it is not empty, and the job has not written to it", changed)
 	}
-	return fmt.Errorf("%s is not the output that was checkpointed: %s", o.file.Name(), cause)
+	return nil
 }
 
 // Start cuts a file back to the mark, and writes on from there.
@@ -114,19 +112,13 @@ func (o *Writer) Start(m Mark) error {
 	if err == nil {
 		_, err = o.file.Seek(m.Length, io.SeekStart)
 	}
-	if err == nil {
-		syncName(o.mark.Path)
-	}
-	return err
-}
-
-// syncName makes a new file's name outlive a power cut, on systems that can sync a directory.
-func syncName(path string) {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
+	// Make a new file's name outlive a power cut, on systems that can sync a directory.
+	if target, err := filepath.EvalSymlinks(o.mark.Path); err == nil {
 		if dir, err := os.Open(filepath.Dir(target)); err == nil {
 			_, _ = dir.Sync(), dir.Close()
 		}
 	}
+	return err
 }
 
 // Write adds v as one line of JSON.
