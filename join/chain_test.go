@@ -362,7 +362,7 @@ func TestNoResultOfAnyWindowIsLateInTheNextJoin(t *testing.T) {
 			window.Last{Lower: lower, Upper: lower + size}, window.First{Lower: lower, Upper: lower + size}, window.Nearest{Lower: lower, Upper: lower + size},
 		}).Draw(t, "window")
 		input := func(name string) tickInput { // some of its events are late, or outside the deadline
-			return join.Slice(drawTicks(t, name, 4), tick.stamp).OnRejected(func(tick, join.Verdict) error { return nil })
+			return join.Slice(drawTicks(t, name, 4), tick.stamp).Disorder(0).OnRejected(func(tick, join.Verdict) error { return nil })
 		}
 		var first join.Monitor
 		results, passed := join.Results(spec.build().Watch(&first), input("l"), input("r"), sameStamp), int64(0)

@@ -45,6 +45,9 @@ type optionsCopy struct{ Options }
 
 // Options are a join's optional settings. The zero value, or nil, gives the defaults.
 type Options struct {
+	// Name is what the join's state is stored under in a pipeline, and what logs and metrics call it. By default it
+	// is made of the names of its inputs, such as "orders+payments".
+	Name string
 	// Filter says which events are late. It is watermark.Strict(0) if nil.
 	Filter WatermarkFilter
 	// MaxRows, if not 0, limits the rows held for one key. A row counts once for each of its spans,

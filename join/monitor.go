@@ -3,6 +3,8 @@ package join
 import (
 	"sync"
 
+	"github.com/streamjoin/streamjoin/internal/feed"
+	"github.com/streamjoin/streamjoin/internal/stage"
 	"github.com/streamjoin/streamjoin/window"
 )
 
@@ -27,8 +29,8 @@ func (j *Join[L, R, K, Out]) Watch(m *Monitor) *Join[L, R, K, Out] {
 	return &watched
 }
 
-// Stats returns the join's counts as they were when the run last yielded a result, called a handler, waited
-// for an input or ended, and never more than a few hundred events ago. Before the run, they are those of a new Runner.
+// Stats returns the join's counts as they were when the run last yielded a result, called a handler, waited for an
+// input or ended, and never more than a few hundred events ago. Before the run, they are those of a new Runner.
 func (m *Monitor) Stats() Stats {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -50,25 +52,39 @@ func (m *Monitor) Lateness(side window.Side) Lateness {
 	return m.late[side]
 }
 
-// publish updates the Monitors of a run.
-func (l *runLoop) publish() {
-	for _, s := range l.watched {
-		s.publish()
+// An observed is a join that a Monitor can show.
+type observed interface {
+	// observe returns the join's counts. The lateness is nil until an event has been late.
+	observe() (Stats, *[2]Lateness)
+}
+
+// watch makes a loop keep the Monitors of its joins up to date.
+func watch(l *feed.Loop) {
+	for _, s := range l.Stages {
+		m := s.Definition.(definition).watcher()
+		if earlier := l.Publish; m != nil {
+			l.Publish = func() {
+				if earlier != nil {
+					earlier()
+				}
+				m.show(s)
+			}
+		}
 	}
 }
 
-func (s *runStage) publish() {
-	stats, late := s.player.observed()
-	// The Runner is told only the join's watermark, but an operator needs to see which input holds that back.
-	// After an idle input wakes, its own watermark may be lower than the one that it has allowed.
+func (m *Monitor) show(s *stage.Stage) {
+	stats, late := s.Join.(observed).observe()
+	// An operator needs to see which input holds the join back. After an idle input wakes, its own
+	// watermark may be lower than the one that it has allowed.
 	for side, input := range []*InputStats{&stats.Left, &stats.Right} {
-		input.Future += s.wild[side]
-		input.Watermark = s.inputs[side].watermark
-		if !s.followStream || window.Side(side) == window.Left {
+		e := s.In[side][0]
+		input.Future, input.Outside = input.Future+e.Unjoined[Future], input.Outside+e.Unjoined[Outside]
+		input.Watermark = e.Watermark
+		if !s.FollowsLeft || window.Side(side) == window.Left {
 			input.Watermark = max(input.Watermark, stats.Watermark)
 		}
 	}
-	m := s.monitor
 	m.mu.Lock()
 	m.stats, m.started = stats, true
 	for side := range m.late { // a Lateness is large, so it is copied only if it has changed

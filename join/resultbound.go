@@ -53,12 +53,3 @@ func (b *resultBound) at(watermark window.Time) window.Time {
 	}
 	return bound
 }
-
-// lowestOf returns the lowest of some watermarks.
-func lowestOf(watermarks []func() window.Time) window.Time {
-	lowest := window.Max
-	for _, watermark := range watermarks {
-		lowest = min(lowest, watermark())
-	}
-	return lowest
-}

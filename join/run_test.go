@@ -474,7 +474,7 @@ func TestLookingAheadChangesNoVerdictResultOrOrder(t *testing.T) {
 		var inputs [2]timeInput
 		for side := range times {
 			for i := range random.IntN(700) {
-				odd := []window.Time{0, 0, 0, 60, -60, window.Max - window.Time(i) - 7}[random.IntN(6)*(random.IntN(50)/49)]
+				odd := []window.Time{0, 0, 0, 60, -60, 1 << 50}[random.IntN(6)*(random.IntN(50)/49)]
 				times[side] = append(times[side], window.Time(i+random.IntN(8))+odd)
 			}
 			inputs[side] = anyKindBy(t, times[side], func(at window.Time) (string, window.Time) { return key(at), at }).Disorder(disorder)
@@ -492,7 +492,7 @@ func TestLookingAheadChangesNoVerdictResultOrOrder(t *testing.T) {
 
 func TestNoResultComesFromEventsAfterOneThatEndsTheRun(t *testing.T) {
 	for _, kind := range kinds {
-		got, err := gather(t, nearby(nil).Run(t.Context(), kind(10, 20, 5, 30), kind(10, 20, 30)), nil)
+		got, err := gather(t, nearby(nil).Run(t.Context(), kind(10, 20, 5, 30).Disorder(0), kind(10, 20, 30)), nil)
 		errorWith(t, err, "rejected as late")
 		sameAs(t, got, []string{"10:10", "20:20"})
 	}
@@ -767,7 +767,7 @@ func TestAMonitorShowsARunDuringAndAfter(t *testing.T) {
 func TestOnlyTheWatchedCopyOfAJoinTouchesItsMonitor(t *testing.T) {
 	var monitor join.Monitor
 	j := nearby(nil)
-	errorWith(t, errorOf(gather(t, j.Watch(&monitor).Run(t.Context(), sliceOf(10, 20, 1), sliceOf(30)), nil)), "late")
+	errorWith(t, errorOf(gather(t, j.Watch(&monitor).Run(t.Context(), sliceOf(10, 20, 1).Disorder(0), sliceOf(30)), nil)), "late")
 	noError(t, errorOf(gather(t, j.Run(t.Context(), sliceOf(1), sliceOf()), nil)))
 	sameAs(t, monitor.Stats().Left.Verdicts, join.Verdicts{Accepted: 2, Late: 1})
 	sameAs(t, []time.Duration{monitor.Lateness(window.Left).Max, monitor.Lateness(window.Right).Max, monitor.Lateness(2).Max}, []time.Duration{19, 0, 0})

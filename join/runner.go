@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/streamjoin/streamjoin/internal/stage"
 	"github.com/streamjoin/streamjoin/watermark"
 	"github.com/streamjoin/streamjoin/window"
 )
@@ -28,11 +29,7 @@ type Runner[L, R any, K comparable, Out any] struct {
 	verdicts verdictCounts
 	restored bool // it belongs to a Checkpointer
 
-	// downstream, if set, is given the resultWatermark after the results of each call that raises the watermark.
-	downstream func(ctx context.Context, w window.Time) error
-	// feeds has, by side, the watermarks of the Runners that are chained to that side. If there are any, they
-	// alone decide that side's watermark.
-	feeds [2][]func() window.Time
+	stage *stage.Stage // its place in a chain, if it has one
 	bound *resultBound // made when first needed
 }
 
@@ -175,21 +172,24 @@ func (r *Runner[L, R, K, Out]) AdvanceSide(ctx context.Context, side window.Side
 func (r *Runner[L, R, K, Out]) Drain(ctx context.Context) error { return r.Advance(ctx, window.Max) }
 
 func (r *Runner[L, R, K, Out]) advance(ctx context.Context, to [2]window.Time) error {
+	if r.stage == nil {
+		return r.advanceAlone(ctx, to)
+	}
+	err := r.stage.Advance(ctx, to[window.Left], to[window.Right])
+	if r.err == nil { // an error in a later Runner ends this one too
+		r.err = err
+	}
+	return err
+}
+
+func (r *Runner[L, R, K, Out]) advanceAlone(ctx context.Context, to [2]window.Time) error {
 	if err := r.begin(); err != nil {
 		return err
-	}
-	for side := range r.feeds {
-		if len(r.feeds[side]) > 0 {
-			to[side] = lowestOf(r.feeds[side])
-		}
 	}
 	r.setInputs(max(r.inputs[window.Left], to[window.Left]), max(r.inputs[window.Right], to[window.Right]))
 	err := r.engine.advance(ctx)
 	if w := r.call.Watermark(); err == nil && w > r.fired {
 		r.fired = w
-		if r.downstream != nil {
-			err = r.downstream(ctx, r.resultWatermark())
-		}
 	}
 	r.err = err
 	return err

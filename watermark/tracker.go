@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/streamjoin/streamjoin/internal/silence"
 	"github.com/streamjoin/streamjoin/window"
 )
 
@@ -39,12 +40,10 @@ type Tracker[P comparable] struct {
 
 // A partition is what a Tracker knows of one source of events.
 type partition[P comparable] struct {
-	name        P
-	latest      window.Time
-	idle        bool
-	caughtUp    bool        // CaughtUp was called, and neither Observe nor Lagging since
-	silentSince time.Time   // the time of the first of those calls of CaughtUp
-	checkedAt   window.Time // while it is idle, the time of the last of them; Max if Idle declared it finished
+	name      P
+	latest    window.Time
+	silence   silence.Watch
+	checkedAt window.Time // while it is idle, the time of the last call of CaughtUp; Max if Idle declared it finished
 }
 
 // NewTracker returns a tracker for partitions in which no event is more than disorder behind an earlier one.
@@ -165,8 +164,8 @@ func (t *Tracker[P]) Ahead(lead time.Duration) []P {
 	}
 	slowest := window.Max
 	for _, p := range t.partitions {
-		mayNeverMove := p.caughtUp && t.idleAfter == 0
-		if !p.idle && !mayNeverMove {
+		mayNeverMove := p.silence.Silent() && t.idleAfter == 0
+		if !p.silence.Idle() && !mayNeverMove {
 			slowest = min(slowest, p.latest)
 		}
 	}
@@ -174,7 +173,7 @@ func (t *Tracker[P]) Ahead(lead time.Duration) []P {
 	limit := max(slowest, t.reached).Add(max(lead, 0))
 	var ahead []P
 	for _, p := range t.partitions {
-		if !p.idle && p.latest > limit {
+		if !p.silence.Idle() && p.latest > limit {
 			ahead = append(ahead, p.name)
 		}
 	}
@@ -205,7 +204,7 @@ func (t *Tracker[P]) note(i int, at window.Time) {
 // wake makes the watermark wait for partition i, and forgets for how long that has been silent.
 func (t *Tracker[P]) wake(i int) {
 	p := &t.partitions[i]
-	p.idle, p.caughtUp = false, false
+	p.silence.Break()
 	t.active.set(i, p.latest)
 }
 
@@ -218,7 +217,7 @@ func (t *Tracker[P]) replace(partitions []partition[P]) error {
 			return fmt.Errorf("watermark: partition %v is declared twice", p.name)
 		}
 		number[p.name] = i
-		if !p.idle {
+		if !p.silence.Idle() {
 			active.set(i, p.latest)
 		}
 		checked.set(i, p.checkedAt)
@@ -240,7 +239,7 @@ func (t *Tracker[P]) advance() {
 	// All are idle, so there is none to wait for.
 	t.reached = max(t.reached, t.newest)
 	// The clock counts only up to the moment at which every partition was last seen to be caught up.
-	if now := t.checked.lowest(); t.followClock && now != window.Max {
+	if now := t.checked.lowest(); t.followClock && now != window.Max && t.newest != window.Min {
 		t.reached = max(t.reached, now.Sub(t.clockDelay))
 	}
 }

@@ -50,18 +50,18 @@ func (t *Tracker[P]) FollowClock(delay time.Duration) error {
 //
 // The first call after an event starts the partition's silence, and a call at least the time of
 // [Tracker.SetIdleAfter] later makes it idle. Only such a call does so, which is why a reader that stalls
-// makes nothing idle. Take now before you ask the source. It fails only for a partition that was not declared.
+// makes nothing idle. Silence counts only once some partition has given an event. Take now before you ask the source.
+// It fails only for a partition that was not declared.
 func (t *Tracker[P]) CaughtUp(partition P, now time.Time) error {
 	i, err := t.find(partition)
 	if err != nil {
 		return err
 	}
-	p := &t.partitions[i]
-	if !p.caughtUp {
-		p.caughtUp, p.silentSince = true, now
+	watch := &t.partitions[i].silence
+	if t.newest == window.Min && !watch.Idle() { // the producers may not have started, and may begin with a backlog
+		watch.Break()
 	}
-	silentForLong := t.idleAfter > 0 && now.Sub(p.silentSince) >= t.idleAfter
-	if p.idle || silentForLong {
+	if watch.Empty(now, t.idleAfter) {
 		t.makeIdle(i, window.At(now))
 	}
 	return nil
@@ -94,7 +94,8 @@ func (t *Tracker[P]) Idle(partition P) error {
 
 func (t *Tracker[P]) makeIdle(i int, checkedAt window.Time) {
 	p := &t.partitions[i]
-	p.idle, p.checkedAt = true, checkedAt
+	p.silence.MakeIdle()
+	p.checkedAt = checkedAt
 	t.active.set(i, window.Max)
 	t.checked.set(i, checkedAt)
 	t.advance()

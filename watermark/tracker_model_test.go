@@ -64,7 +64,7 @@ func (m *trackerModel) view(lead time.Duration) trackerView {
 	switch {
 	case v.Slowest != 0:
 		m.reached = max(m.reached, slowest)
-	case m.clockDelay >= 0 && clock != window.Max:
+	case m.clockDelay >= 0 && clock != window.Max && m.newest != window.Min:
 		m.reached = max(m.reached, m.newest, clock.Sub(m.clockDelay))
 	case len(m.partitions) > 0:
 		m.reached = max(m.reached, m.newest)
@@ -128,6 +128,9 @@ func TestTrackerAgainstAModel(t *testing.T) {
 				m.observe(p, at)
 			case "caught up":
 				check(tracker.CaughtUp(p.name, now.UTC()))
+				if m.newest == window.Min && !p.idle {
+					p.reports = nil
+				}
 				p.reports, p.finished = append(p.reports, now), false
 				p.idle = p.idle || time.Duration(now-p.reports[0]) >= m.idleAfter
 			case "idle":
