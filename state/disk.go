@@ -1,6 +1,13 @@
 package state
 
-import "context"
+import (
+	"context"
+	"errors"
+)
+
+// ErrCorrupt is what an error of a [Disk], or of opening one, wraps if its files are damaged. A host that has another
+// copy of the state, as a Kafka worker has, then builds the Disk again.
+var ErrCorrupt = errors.New("the state is damaged")
 
 // A Disk is a [Backend] that a running join can also read from and write to, so that its state need not fit in
 // memory. Package pebblestate has one. join.Restore looks for these methods, and a Runner then keeps only a cache.

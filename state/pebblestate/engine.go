@@ -50,13 +50,13 @@ func openEngine(dir *directory, im *image, b budget, readOnly bool) (*engine, er
 	// An empty image has no Pebble to read, and making one writes only to memory.
 	e.opts.ReadOnly = readOnly && len(im.metadata) > 0
 	e.opts.ErrorIfNotExists = len(im.metadata) > 0
-	compactions := newGate()
-	e.opts.Experimental.CompactionScheduler = compactions
+	compactions := new(scheduler)
+	tune(e.opts, "CompactionScheduler", compactions)
 	e.db, err = pebble.Open(liveDir, e.opts)
 	if err != nil {
 		return nil, errors.Join(e.explain(err), v.RemoveAll(liveDir))
 	}
-	compactions.open()
+	compactions.Done()
 	return e, nil
 }
 
@@ -78,8 +78,9 @@ func (e *engine) options(b budget) *pebble.Options {
 			CompactionEnd:  e.compactionEnded,
 		},
 	}
-	o.Experimental.ReadSamplingMultiplier = -1 // Reads are spread evenly, and would start compactions that gain nothing.
-	o.Experimental.FileCacheShards = 1
+	// Reads are spread evenly, and would start compactions that gain nothing.
+	tune(o, "ReadSamplingMultiplier", int64(-1))
+	tune(o, "FileCacheShards", 1)
 	o.TargetFileSizes[0] = 4 << 20
 	o.Levels[0] = pebble.LevelOptions{
 		FilterPolicy: bloom.FilterPolicy(10),

@@ -30,7 +30,7 @@ var (
 	// ErrLocked means that another process, or another DB of this one, has the directory open.
 	ErrLocked = errors.New("the directory is locked: it is in use by another process")
 	// ErrCorrupt means that a file of the last commit is missing, cut or damaged. The commit is left as it was.
-	ErrCorrupt = errors.New("the state is damaged")
+	ErrCorrupt = state.ErrCorrupt
 	// ErrForeign means that the path holds something other than this package's state. It is left as it was.
 	ErrForeign = errors.New("not a state directory of streamjoin")
 
