@@ -143,13 +143,19 @@ func TestRunsOfRecords(t *testing.T) {
 	})
 }
 
-func TestVersion1StillOpens(t *testing.T) {
+// openGolden copies a file that a release wrote, checks that it holds the sample, and returns the path of the copy.
+func openGolden(t *testing.T, name string) string {
 	if binary.NativeEndian.Uint16([]byte{1, 0}) != 1 {
 		t.Skip("bbolt's files are in native byte order")
 	}
 	path := tempFile(t)
-	must(t, os.WriteFile(path, readFile(t, "testdata/v1.db"), 0o600))
+	must(t, os.WriteFile(path, readFile(t, "testdata/"+name), 0o600))
 	wantContents(t, path, sample()...)
+	return path
+}
+
+func TestVersion1StillOpens(t *testing.T) {
+	openGolden(t, "v1.db")
 }
 
 // compacted does what the command "bbolt compact" does on a machine with this page size.

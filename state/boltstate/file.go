@@ -78,7 +78,8 @@ func openChecked(path string, info fs.FileInfo) (*bbolt.DB, error) {
 	}
 	// Read-only, bbolt looks at no more than the two headers. Its lock keeps writers out while we check the rest.
 	db, err := openDB(path, true)
-	if errors.Is(err, bolterrors.ErrInvalid) || errors.Is(err, bolterrors.ErrChecksum) || errors.Is(err, bolterrors.ErrVersionMismatch) {
+	if errors.Is(err, bolterrors.ErrInvalid) || errors.Is(err, bolterrors.ErrChecksum) ||
+		errors.Is(err, bolterrors.ErrVersionMismatch) {
 		return nil, corrupt("%v", err)
 	} else if err != nil {
 		return nil, err

@@ -16,13 +16,15 @@ import (
 // neighbouring records are stored together under one key. We call that a block. A large value gets a bucket,
 // and so pages, of its own, because otherwise each change to a neighbour would write it again.
 const (
-	version    = 2       // only while the file has the notes of undo.go; otherwise its layout is still that of version 1
-	blockSize  = 940     // about the most bytes in a block; bbolt splits a page only beyond four keys
-	maxMerge   = 1024    // records merged at once, which keeps the scratch space small
-	maxRun     = 32      // blocks merged at once
-	maxInline  = 8 << 10 // the longest value that stands in a block
-	sumSize    = 4
-	recordSize = 48 // of a state.Record in memory
+	version   = 2       // only while the file has the notes of undo.go; otherwise it is of version 1
+	blockSize = 940     // about the most bytes in a block; bbolt splits a page only beyond four keys
+	maxMerge  = 1024    // records merged at once, which keeps the scratch space small
+	maxRun    = 32      // blocks merged at once
+	maxInline = 8 << 10 // the longest value that stands in a block
+	sumSize   = 4
+	entrySize = 56 // of an entry in memory
+
+	blockKind, noteKind = "block", "the undo note" // as errors call them
 )
 
 var (
@@ -36,11 +38,11 @@ var (
 
 func checksum(b []byte) uint32 { return crc32.Checksum(b, crc32.MakeTable(crc32.Castagnoli)) }
 
-// An entry is a record as a block has it.
+// An entry is a record as a block or a note has it.
 type entry struct {
 	key  []byte
 	size uint64 // of the value
-	data []byte // the value, or the checksum of a large one
+	data []byte // the value or, in a block, the checksum of a large one
 }
 
 func (e entry) large() bool { return e.size > maxInline }
@@ -48,19 +50,15 @@ func (e entry) large() bool { return e.size > maxInline }
 // weight is about the number of bytes that the entry takes in a block.
 func (e entry) weight() int { return 2 + len(e.key) + len(e.data) }
 
-func (e entry) appendTo(dst []byte) []byte {
-	dst = append(append(dst, byte(len(e.key))), e.key...)
-	return append(binary.AppendUvarint(dst, e.size), e.data...)
-}
-
 // A tree is the layout as one transaction sees it.
 type tree struct {
 	head, blocks, large *bbolt.Bucket
 	notes               *bbolt.Bucket // nil unless a commit is unfinished
 	digest              uint64        // the sum of the blocks' and notes' checksums, which shows a lost or stale one
 
-	undo    []state.Record // what would take back the records that have been applied
-	written int            // about how many bytes those and the changed pages come to
+	undo    []entry // what would take back the records that have been applied
+	written int     // about how many bytes those and the changed pages come to
+	undoing bool    // a note is being applied, which itself needs no undoing
 }
 
 func createTree(tx *bbolt.Tx) error {
@@ -74,7 +72,8 @@ func createTree(tx *bbolt.Tx) error {
 }
 
 func openTree(tx *bbolt.Tx) (*tree, error) {
-	t := &tree{head: tx.Bucket(headBucket), blocks: tx.Bucket(blockBucket), large: tx.Bucket(largeBucket), notes: tx.Bucket(undoBucket)}
+	t := &tree{head: tx.Bucket(headBucket), blocks: tx.Bucket(blockBucket), large: tx.Bucket(largeBucket)}
+	t.notes = tx.Bucket(undoBucket)
 	if t.head == nil || len(t.head.Get(versionKey)) != 4 {
 		return nil, corrupt("it is a bbolt database with other contents")
 	}
@@ -87,7 +86,7 @@ func openTree(tx *bbolt.Tx) (*tree, error) {
 		return nil, corrupt("a part of the layout is missing")
 	}
 	t.digest = binary.BigEndian.Uint64(digest)
-	t.blocks.FillPercent = 1 // Room left in a page stays empty under ascending keys, and does not help under random ones.
+	t.blocks.FillPercent = 1 // Room in a page stays empty under ascending keys, and is no help under random ones.
 	return t, nil
 }
 
@@ -106,27 +105,46 @@ func (t *tree) putHead() error {
 	return t.head.Put(digestKey, binary.BigEndian.AppendUint64(nil, t.digest))
 }
 
-// take checks the block that is stored under key, appends its entries and takes it out of the digest.
-func (t *tree) take(dst []entry, key, block []byte) ([]entry, error) {
-	if len(block) <= sumSize || binary.BigEndian.Uint32(block) != checksum(block[sumSize:]) {
-		return nil, corrupt("block %x has a wrong checksum", key)
+// seal returns the entries behind their checksum, which is the form of a block and of a note. It adds the checksum to
+// the digest. The bytes are new each time, because bbolt holds on to them until the transaction ends.
+func (t *tree) seal(entries []entry) []byte {
+	size := sumSize
+	for _, e := range entries {
+		size += 1 + len(e.key) + binary.MaxVarintLen32 + len(e.data)
 	}
-	t.digest -= uint64(binary.BigEndian.Uint32(block))
-	for b := block[sumSize:]; len(b) > 0; {
+	sealed := make([]byte, sumSize, size)
+	for _, e := range entries {
+		sealed = append(append(sealed, byte(len(e.key))), e.key...)
+		sealed = append(binary.AppendUvarint(sealed, e.size), e.data...)
+	}
+	sum := checksum(sealed[sumSize:])
+	binary.BigEndian.PutUint32(sealed, sum)
+	t.digest, t.written = t.digest+uint64(sum), t.written+len(sealed)
+	return sealed
+}
+
+// unseal checks a block or a note, appends its entries and takes it out of the digest. A note has every value whole,
+// and a block has only the checksum of a large one.
+func (t *tree) unseal(dst []entry, kind string, key, sealed []byte) ([]entry, error) {
+	if len(sealed) <= sumSize || binary.BigEndian.Uint32(sealed) != checksum(sealed[sumSize:]) {
+		return nil, corrupt("%s %x has a wrong checksum", kind, key)
+	}
+	t.digest -= uint64(binary.BigEndian.Uint32(sealed))
+	for b := sealed[sumSize:]; len(b) > 0; {
 		keyEnd := min(1+int(b[0]), len(b))
 		size, n := binary.Uvarint(b[keyEnd:])
-		e, stored := entry{key: b[1:keyEnd:keyEnd], size: size}, sumSize
-		if !e.large() {
-			stored = int(size)
+		e, stored := entry{key: b[1:keyEnd:keyEnd], size: size}, size
+		if e.large() && kind == blockKind {
+			stored = sumSize
 		}
-		if n <= 0 || stored > len(b)-keyEnd-n {
-			return nil, corrupt("block %x is cut", key)
+		if n <= 0 || stored > uint64(len(b)-keyEnd-n) {
+			return nil, corrupt("%s %x is cut", kind, key)
 		}
 		b = b[keyEnd+n:]
 		e.data, b = b[:stored:stored], b[stored:]
 		dst = append(dst, e)
 	}
-	if !bytes.Equal(dst[len(dst)-1].key, key) {
+	if kind == blockKind && !bytes.Equal(dst[len(dst)-1].key, key) {
 		return nil, corrupt("block %x is under a wrong key", key)
 	}
 	return dst, nil
@@ -154,7 +172,7 @@ func (t *tree) walk(ctx context.Context, visit func(state.Record) error) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		entries, err = t.take(entries[:0], key, block)
+		entries, err = t.unseal(entries[:0], blockKind, key, block)
 		for i := 0; err == nil && i < len(entries); i++ {
 			var value []byte
 			value, err = t.valueOf(entries[i])
@@ -166,24 +184,26 @@ func (t *tree) walk(ctx context.Context, visit func(state.Record) error) error {
 	})
 }
 
-// apply writes again the blocks in which the records fall, until it has written about room bytes, and returns the records that
-// are left. A block is stored under its last key, so a record falls in the first block at or after it, or beyond them all.
-func (t *tree) apply(records []state.Record, room int) (rest []state.Record, err error) {
+// apply writes again the blocks in which the records fall, until the transaction is full, and returns the records that
+// are left. A block is stored under its last key, so a record falls in the first block at or after it, or beyond them
+// all. A note is always applied whole.
+func (t *tree) apply(records []state.Record) (rest []state.Record, err error) {
 	var old, merged []entry
 	var keys [][]byte // of the blocks that old comes from
-	for c := t.blocks.Cursor(); len(records) > 0 && t.written < room; {
+	for c := t.blocks.Cursor(); len(records) > 0 && (t.undoing || t.written < transactionBytes); {
 		// Neighbouring blocks that all change are taken together and packed anew. One at a time, they would
 		// split when they grow but never join when they shrink, and under random keys stay half empty.
 		old, keys = old[:0], keys[:0]
 		n, size := 0, 0 // the records that fall in those blocks, and the bytes of their values and the old ones
 		fallsIn := func(last []byte) bool {
-			return n < min(len(records), maxMerge) && size < room/8 && (last == nil || bytes.Compare(records[n].Key, last) <= 0)
+			return n < min(len(records), maxMerge) && size < transactionBytes/8 &&
+				(last == nil || bytes.Compare(records[n].Key, last) <= 0)
 		}
 		last, block := c.Seek(records[0].Key)
 		for ; fallsIn(last) && len(keys) < maxRun && (last != nil || n == 0); last, block = c.Next() {
 			taken := len(old)
 			if last != nil {
-				old, err = t.take(old, last, block)
+				old, err = t.unseal(old, blockKind, last, block)
 				if err != nil {
 					return nil, err
 				}
@@ -217,15 +237,17 @@ func (t *tree) apply(records []state.Record, room int) (rest []state.Record, err
 	return records, nil
 }
 
-// forget is told of a record and of the entry that it replaces, which is zero if there is none. It notes how to
-// undo that, and deletes the entry's value if that is large.
-func (t *tree) forget(r state.Record, old entry) error {
-	value, err := t.valueOf(old)
-	if err != nil {
-		return err
+// replace removes the entry that a record takes the place of, which is zero if there is none. It notes how to undo
+// that, and deletes the entry's value if that is large.
+func (t *tree) replace(r state.Record, old entry) error {
+	if !t.undoing {
+		value, err := t.valueOf(old)
+		if err != nil {
+			return err
+		}
+		t.undo = append(t.undo, entry{r.Key, old.size, value})
+		t.written += len(r.Key) + len(value) + entrySize
 	}
-	t.undo = append(t.undo, state.Record{Key: r.Key, Value: value})
-	t.written += len(r.Key) + len(value) + recordSize
 	if !old.large() {
 		return nil
 	}
@@ -242,7 +264,7 @@ func (t *tree) merge(dst, old []entry, records []state.Record) ([]entry, error) 
 		if len(old) > 0 && bytes.Equal(old[0].key, r.Key) {
 			replaced, old = old[0], old[1:]
 		}
-		if err := t.forget(r, replaced); err != nil {
+		if err := t.replace(r, replaced); err != nil {
 			return nil, err
 		}
 		e := entry{key: r.Key, size: uint64(len(r.Value)), data: r.Value}
@@ -277,14 +299,7 @@ func (t *tree) put(entries []entry) error {
 		for ; n < len(entries) && (n == 0 || size < target && size+entries[n].weight() <= blockSize); n++ {
 			size += entries[n].weight()
 		}
-		block := make([]byte, sumSize, sumSize+size+n) // bbolt holds on to it until the commit ends.
-		for _, e := range entries[:n] {
-			block = e.appendTo(block)
-		}
-		sum := checksum(block[sumSize:])
-		binary.BigEndian.PutUint32(block, sum)
-		t.digest, t.written = t.digest+uint64(sum), t.written+len(block)
-		if err := t.blocks.Put(entries[n-1].key, block); err != nil {
+		if err := t.blocks.Put(entries[n-1].key, t.seal(entries[:n])); err != nil {
 			return err
 		}
 		entries = entries[n:]

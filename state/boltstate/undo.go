@@ -9,9 +9,9 @@ import (
 )
 
 // bbolt holds every page that a transaction writes in memory until it ends. So a large commit is made in several
-// transactions. Each but the last also stores a note of the records that would undo it, and the last deletes those notes.
-// While there are notes, the last commit is the blocks with the notes applied. A reader applies them as it reads, and
-// the next commit first applies them to the file.
+// transactions. Each but the last also stores a note of the records that would undo it, and the last deletes those
+// notes. While there are notes, the last commit is the blocks with the notes applied. A reader applies them as it
+// reads, and the next commit first applies them to the file.
 
 // transactionBytes is about how much one transaction writes.
 const transactionBytes = 8 << 20
@@ -26,11 +26,12 @@ func (b *Backend) commit(ctx context.Context, records []state.Record) error {
 				return t.undoOne()
 			}
 			started = true
-			records, err = t.apply(records, transactionBytes)
+			records, err = t.apply(records)
 			if err != nil {
 				return err
 			}
-			if done = len(records) == 0; done {
+			done = len(records) == 0
+			if done {
 				return t.dropNotes()
 			}
 			return t.addNote()
@@ -48,21 +49,11 @@ func (t *tree) addNote() (err error) {
 	if err != nil {
 		return err
 	}
-	size := 0
-	for _, r := range t.undo {
-		size += 1 + len(r.Key) + binary.MaxVarintLen32 + len(r.Value)
-	}
-	note := make([]byte, sumSize, sumSize+size)
-	for _, r := range t.undo {
-		note = entry{r.Key, uint64(len(r.Value)), r.Value}.appendTo(note)
-	}
-	binary.BigEndian.PutUint32(note, checksum(note[sumSize:]))
-	t.digest += uint64(binary.BigEndian.Uint32(note))
-	own, err := t.notes.CreateBucket(t.undo[0].Key)
+	own, err := t.notes.CreateBucket(t.undo[0].key)
 	if err != nil {
 		return err
 	}
-	if err := own.Put(valueKey, note); err != nil {
+	if err := own.Put(valueKey, t.seal(t.undo)); err != nil {
 		return err
 	}
 	return t.putHead()
@@ -74,20 +65,11 @@ func (t *tree) takeNote(name []byte) (records []state.Record, err error) {
 	if own := t.notes.Bucket(name); own != nil {
 		note = own.Get(valueKey)
 	}
-	if len(note) <= sumSize || binary.BigEndian.Uint32(note) != checksum(note[sumSize:]) {
-		return nil, corrupt("the note %x of an unfinished commit has a wrong checksum", name)
+	entries, err := t.unseal(nil, noteKind, name, note)
+	for _, e := range entries {
+		records = append(records, state.Record{Key: e.key, Value: e.data})
 	}
-	t.digest -= uint64(binary.BigEndian.Uint32(note))
-	for b := note[sumSize:]; len(b) > 0; {
-		keyEnd := min(1+int(b[0]), len(b))
-		size, n := binary.Uvarint(b[keyEnd:])
-		if n <= 0 || size > uint64(len(b)-keyEnd-n) {
-			return nil, corrupt("the note %x of an unfinished commit is cut", name)
-		}
-		end := keyEnd + n + int(size)
-		records, b = append(records, state.Record{Key: b[1:keyEnd:keyEnd], Value: b[keyEnd+n : end : end]}), b[end:]
-	}
-	return records, nil
+	return records, err
 }
 
 // undoOne applies one note to the blocks and deletes it. If there is none left, the file is in order again.
@@ -96,10 +78,10 @@ func (t *tree) undoOne() error {
 	if name == nil {
 		return t.dropNotes()
 	}
+	t.undoing = true
 	records, err := t.takeNote(name)
-	for err == nil && len(records) > 0 {
-		records, err = t.apply(records, transactionBytes)
-		t.undo, t.written = nil, 0
+	if err == nil {
+		_, err = t.apply(records)
 	}
 	if err == nil {
 		err = t.notes.DeleteBucket(name)
@@ -118,7 +100,7 @@ func (t *tree) dropNotes() error {
 	err := t.notes.ForEachBucket(func(name []byte) error {
 		note := t.notes.Bucket(name).Get(valueKey)
 		if len(note) < sumSize {
-			return corrupt("the note %x of an unfinished commit is cut", name)
+			return corrupt("%s %x is cut", noteKind, name)
 		}
 		t.digest -= uint64(binary.BigEndian.Uint32(note))
 		return nil
@@ -151,8 +133,9 @@ func (t *tree) walkUndone(ctx context.Context, visit func(state.Record) error) e
 	c := t.notes.Cursor()
 	next, _ := c.First()
 	var undo []state.Record
-	// through visits the notes' records up to and including a key, or all if it is nil, and reports whether one had that key.
-	through := func(key []byte) (found bool, err error) {
+	// visitUpTo visits the notes' records up to and including a key, or all if it is nil, and reports whether one had
+	// that key.
+	visitUpTo := func(key []byte) (found bool, err error) {
 		for ; err == nil; undo = undo[1:] {
 			if len(undo) == 0 && next != nil {
 				undo, err = t.takeNote(next)
@@ -169,13 +152,13 @@ func (t *tree) walkUndone(ctx context.Context, visit func(state.Record) error) e
 		return found, err
 	}
 	err := t.walk(ctx, func(r state.Record) error {
-		if undone, err := through(r.Key); undone || err != nil {
+		if undone, err := visitUpTo(r.Key); undone || err != nil {
 			return err
 		}
 		return visit(r)
 	})
 	if err == nil {
-		_, err = through(nil)
+		_, err = visitUpTo(nil)
 	}
 	return err
 }

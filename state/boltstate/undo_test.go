@@ -2,9 +2,7 @@ package boltstate_test
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
-	"os"
 	"strings"
 	"testing"
 
@@ -76,12 +74,7 @@ func TestLargeCommitIsAtomic(t *testing.T) {
 
 // testdata/v2.db was left in the middle of a commit that replaced, deleted and added records of sample.
 func TestVersion2StillOpens(t *testing.T) {
-	if binary.NativeEndian.Uint16([]byte{1, 0}) != 1 {
-		t.Skip("bbolt's files are in native byte order")
-	}
-	path := tempFile(t)
-	must(t, os.WriteFile(path, readFile(t, "testdata/v2.db"), 0o600))
-	wantContents(t, path, sample()...)
+	path := openGolden(t, "v2.db")
 
 	edit(t, path, func(tx *bbolt.Tx) error { return tx.Bucket([]byte("undo")).DeleteBucket(serial(0)) })
 	if _, err := contents(path); !errors.Is(err, boltstate.ErrCorrupt) || !strings.Contains(err.Error(), "missing") {
