@@ -20,7 +20,7 @@ type Due[K comparable] struct {
 // Len returns the number of pending timers.
 func (q *Queue[K]) Len() int { return q.timers.Len() }
 
-// Schedule adds a timer, and never fails. One that is earlier than a timer already popped is put off to that one's time.
+// Schedule adds a timer, and never fails. One earlier than a timer already popped is put off to that one's time.
 func (q *Queue[K]) Schedule(_ context.Context, key K, t Timer) error {
 	q.timers.Push(key, t.At)
 	return nil

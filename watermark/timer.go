@@ -28,7 +28,8 @@ type Scheduler[K comparable] interface {
 // A Runner keeps one timer for each key in it, and is its only user.
 type TimerQueue[K comparable] interface {
 	Scheduler[K]
-	// Pop removes all timers of the earliest time, if the watermark has reached it, and appends them to dst in any order.
+	// Pop removes all timers of the earliest time, if the watermark has reached it, and appends them to dst in any
+	// order.
 	Pop(dst []Due[K], watermark window.Time) []Due[K]
 	// DeleteFunc removes the timers for which del returns true. A Runner calls it once most timers are out of date.
 	DeleteFunc(del func(Due[K]) bool)

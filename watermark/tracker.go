@@ -54,7 +54,8 @@ func NewTracker[P comparable](disorder time.Duration, partitions ...P) (*Tracker
 	if len(partitions) == 0 {
 		return nil, errors.New("watermark: a Tracker needs at least one partition")
 	}
-	t := &Tracker[P]{disorder: disorder, ceiling: window.Max, number: map[P]int{}, newest: window.Min, reached: window.Min}
+	t := &Tracker[P]{disorder: disorder, number: map[P]int{}}
+	t.ceiling, t.newest, t.reached = window.Max, window.Min, window.Min
 	if err := t.Add(partitions...); err != nil {
 		return nil, err
 	}

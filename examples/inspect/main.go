@@ -59,14 +59,16 @@ func parse(args []string, stderr io.Writer) (opts options, err error) {
 	flags := flag.NewFlagSet("inspect", flag.ContinueOnError)
 	flags.SetOutput(stderr)
 	flags.Usage = func() {
-		fmt.Fprintln(stderr, "usage: inspect [flags] PATH\nPATH is a bolt file, a Pebble directory or, with -proxy, a YTsaurus table.")
+		fmt.Fprintln(stderr, "usage: inspect [flags] PATH")
+		fmt.Fprintln(stderr, "PATH is a bolt file, a Pebble directory or, with -proxy, a YTsaurus table.")
 		flags.PrintDefaults()
 	}
 	flags.BoolVar(&opts.json, "json", false, "print JSON")
 	flags.IntVar(&opts.top, "top", 10, "list the `n` largest keys of each join")
 	flags.StringVar(&opts.proxy, "proxy", "", "the `address` of a YTsaurus cluster's HTTP proxy")
 	flags.BoolVar(&opts.discovery, "discovery", true, "use proxy discovery: talk to the proxies that -proxy lists")
-	flags.Func("key", "print what this `key` holds; write it as the list of keys does, or a string without its quotes", func(key string) error {
+	const keyUsage = "print what this `key` holds; write it as the list of keys does, or a string without its quotes"
+	flags.Func("key", keyUsage, func(key string) error {
 		opts.key = &key
 		return nil
 	})

@@ -66,7 +66,8 @@ func (r *report) writeJSON(w io.Writer) error {
 
 func (r *report) writeText(out io.Writer, key *string) error {
 	w := bufio.NewWriter(out)
-	fmt.Fprintf(w, "format version %d: %d records, %d bytes\nposition: %s\n", r.Version, r.Records, r.Bytes, compact(r.Position))
+	fmt.Fprintf(w, "format version %d: %d records, %d bytes\nposition: %s\n",
+		r.Version, r.Records, r.Bytes, compact(r.Position))
 	for i, j := range r.Joins {
 		title := fmt.Sprintf("Runner %d", i)
 		if j.Name != "" {

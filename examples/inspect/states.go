@@ -32,7 +32,8 @@ func newStateReader(j *checkpoint.Join) (*stateReader, error) {
 	s := &stateReader{shape: cfg.Shape}
 	switch {
 	case !known || cfg.Family == 0 || !kind.Fits(cfg.Family):
-		return nil, fmt.Errorf("%s has the shape %v and the rule %q, which this release does not know", j.Label(), window.Shape(j.Shape), j.Rule)
+		return nil, fmt.Errorf("%s has the shape %v and the rule %q, which this release does not know",
+			j.Label(), window.Shape(j.Shape), j.Rule)
 	case kind == operator.Fold && cfg.Anchored:
 		s.op = operator.NewBare(cfg, folder)
 	case kind == operator.Fold:

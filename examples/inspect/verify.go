@@ -105,7 +105,8 @@ func (v *verifier) manifest(m *checkpoint.Manifest) (err error) {
 		if err != nil {
 			return err
 		}
-		r := &joinReport{Name: j.Name, Shape: window.Shape(j.Shape).String(), Rule: j.Rule, Window: j.Window, Types: j.Types, expected: j.Keys()}
+		r := &joinReport{Name: j.Name, Shape: window.Shape(j.Shape).String(), Rule: j.Rule, Window: j.Window,
+			Types: j.Types, expected: j.Keys()}
 		for _, p := range j.Runners {
 			r.Runners = append(r.Runners, runnerReport{window.Time(p.Left).String(), window.Time(p.Right).String()})
 		}
@@ -185,7 +186,8 @@ func (v *verifier) finish(whole bool) {
 			switch {
 			case j.report != r || !whole:
 			case r.Keys != r.expected:
-				_ = v.note(fmt.Errorf("%s has %d sound keys, and the manifest says %d", j.stored.Label(), r.Keys, r.expected))
+				_ = v.note(fmt.Errorf("%s has %d sound keys, and the manifest says %d",
+					j.stored.Label(), r.Keys, r.expected))
 			case j.stored.Timers != "" && j.unmatched != 0:
 				_ = v.note(fmt.Errorf("the timers of %s do not match its keys", j.stored.Label()))
 			}

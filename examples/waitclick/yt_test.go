@@ -60,10 +60,11 @@ func TestProxiesOutOfReach(t *testing.T) {
 		inNewDir(t, aHit, aShow)
 		cluster := startCluster(t)
 		mustRefuse(t, withTable+cluster.StartBalancer(1, listing), exitFailed, "-yt-discovery=true")
-		mustRefuse(t, withTable+cluster.StartBalancer(7, listing)+" -yt-discovery=false", exitFailed, "give the address of a single proxy")
 		mustRun(t, withTable+cluster.StartBalancer(1, listing)+" -yt-discovery=false")
 		if got := read(t, "out"); got != aResult {
 			t.Errorf("through a single proxy: %q", got)
 		}
 	}
+	inNewDir(t, aHit, aShow)
+	mustRefuse(t, withTable+startCluster(t).StartBalancer(7, ytfake.Unreachable)+" -yt-discovery=false", exitFailed, "give the address of a single proxy")
 }

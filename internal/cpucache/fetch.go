@@ -12,7 +12,7 @@ import "unsafe"
 //go:noescape
 func Fetch(addresses []unsafe.Pointer, size uintptr)
 
-// Follow starts to load the first byte of what a pointer points to, for the pointer at an offset from each address. The pointer may be nil.
+// Follow starts to load the target of the pointer at an offset from each address. The pointer may be nil.
 //
 //go:noescape
 func Follow(addresses []unsafe.Pointer, offset uintptr)

@@ -27,7 +27,7 @@ func Fetch(addresses []unsafe.Pointer, size uintptr) {
 	runtime.KeepAlive(sum)
 }
 
-// Follow loads the first byte of what a pointer points to, for the pointer at an offset from each address. The pointer may be nil.
+// Follow loads the first byte of the target of the pointer at an offset from each address. The pointer may be nil.
 //
 //go:norace
 func Follow(addresses []unsafe.Pointer, offset uintptr) {

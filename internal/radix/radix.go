@@ -158,7 +158,7 @@ func (q *Queue[K]) newChunk() *chunk[K] {
 	return c
 }
 
-// release keeps a chunk of b for reuse, unless there are spares enough for every bucket, and returns the chunk after it.
+// release keeps a chunk of b for reuse, unless every bucket has a spare already, and returns the chunk after it.
 func (q *Queue[K]) release(c *chunk[K], b *bucket[K]) *chunk[K] {
 	next := c.next
 	if q.spares < buckets {

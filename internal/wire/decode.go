@@ -91,7 +91,7 @@ func (d *decoder) scalar(p *plan, v unsafe.Pointer) {
 	case asBool:
 		*(*bool)(v) = d.bool()
 	case asInt:
-		n := d.signedOrNot()
+		n := d.intOrUint()
 		p.setBits(v, uint64(n))
 		if p.intAt(v) != n {
 			d.failf("%d overflows %v", n, p.typ)
@@ -114,8 +114,8 @@ func (d *decoder) scalar(p *plan, v unsafe.Pointer) {
 	}
 }
 
-// signedOrNot reads an integer, which was unsigned if its type has been widened since.
-func (d *decoder) signedOrNot() int64 {
+// intOrUint reads an integer, which was unsigned if its type has been widened since.
+func (d *decoder) intOrUint() int64 {
 	if d.next() != tagUint {
 		return d.int()
 	}

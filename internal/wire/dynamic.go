@@ -12,13 +12,13 @@ import (
 
 // dynamicTypes lists the types that an interface may hold.
 type dynamicTypes struct {
-	byType map[reflect.Type]*held
-	byName map[string]*held
-	users  []*held // those from codec.Dynamic, in the order of their names
+	byType map[reflect.Type]*dynamicType
+	byName map[string]*dynamicType
+	users  []*dynamicType // those from codec.Dynamic, in the order of their names
 }
 
-// A held is a type that an interface may hold.
-type held struct {
+// A dynamicType is a type that an interface may hold.
+type dynamicType struct {
 	*plan
 	name string
 	bare bool // the value's first byte tells the type, so the name is not written
@@ -35,12 +35,13 @@ var basicTypes = map[string]reflect.Type{
 	"float32": reflect.TypeFor[float32](), "float64": reflect.TypeFor[float64](),
 	"time.Time": reflect.TypeFor[time.Time](), "time.Duration": reflect.TypeFor[time.Duration](),
 	"json.Number": reflect.TypeFor[json.Number](), "json.RawMessage": reflect.TypeFor[json.RawMessage](),
-	"any": reflect.TypeFor[any](), "[]any": reflect.TypeFor[[]any](), "map[string]any": reflect.TypeFor[map[string]any](),
-	"[]uint8": reflect.TypeFor[[]byte](), "[]string": reflect.TypeFor[[]string](),
+	"any": reflect.TypeFor[any](), "[]any": reflect.TypeFor[[]any](),
+	"map[string]any": reflect.TypeFor[map[string]any](),
+	"[]uint8":        reflect.TypeFor[[]byte](), "[]string": reflect.TypeFor[[]string](),
 }
 
-// bareNames gives the type of a value in an interface by its first byte, if it has no label.
-var bareNames = map[byte]string{
+// unlabelledTypes gives the type of a value in an interface by its first byte, if it has no label.
+var unlabelledTypes = map[byte]string{
 	tagFalse: "bool", tagTrue: "bool", tagInt: "int64", tagUint: "uint64", tagFloat: "float64", tagString: "string",
 	'[': "[]any", '{': "map[string]any",
 }
@@ -48,10 +49,12 @@ var bareNames = map[byte]string{
 // dynamic fills in the plan of an interface.
 func (b *planner) dynamic(p *plan) {
 	if p.place != inValue {
-		p.obstacle = fmt.Sprintf(" is of type %v in a key, and might not equal its restored copy: use a concrete type", p.typ)
+		p.obstacle = fmt.Sprintf(" is of type %v in a key, and might not equal its restored copy: "+
+			"use a concrete type", p.typ)
 		return
 	}
-	p.form, p.dynamic = asInterface, &dynamicTypes{byType: map[reflect.Type]*held{}, byName: map[string]*held{}}
+	p.form = asInterface
+	p.dynamic = &dynamicTypes{byType: map[reflect.Type]*dynamicType{}, byName: map[string]*dynamicType{}}
 	if p.typ.NumMethod() == 0 {
 		b.addBasicTypes(p.dynamic)
 	}
@@ -60,7 +63,7 @@ func (b *planner) dynamic(p *plan) {
 		if basicTypes[name] != nil {
 			b.err = fmt.Errorf("codec.Dynamic[%v]: the name %q is that of a basic type", t, name)
 		} else if t.Implements(p.typ) {
-			h := &held{plan: b.plan(t, inValue), name: name}
+			h := &dynamicType{plan: b.plan(t, inValue), name: name}
 			p.dynamic.add(h)
 			p.dynamic.users = append(p.dynamic.users, h)
 		}
@@ -76,13 +79,13 @@ func (b *planner) dynamic(p *plan) {
 func (b *planner) addBasicTypes(to *dynamicTypes) {
 	anyType := reflect.TypeFor[any]()
 	plain := planner{seen: map[placedType]*plan{{anyType, inValue}: b.plan(anyType, inValue)}, zones: b.zones}
-	bare := slices.Collect(maps.Values(bareNames))
+	bare := slices.Collect(maps.Values(unlabelledTypes))
 	for name, t := range basicTypes {
 		for name, t := range map[string]reflect.Type{
 			name: t, "[]" + name: reflect.SliceOf(t), "map[string]" + name: reflect.MapOf(reflect.TypeFor[string](), t),
 		} {
 			if t != anyType {
-				to.add(&held{plan: plain.plan(t, inValue), name: name, bare: slices.Contains(bare, name)})
+				to.add(&dynamicType{plan: plain.plan(t, inValue), name: name, bare: slices.Contains(bare, name)})
 			}
 		}
 	}
@@ -93,13 +96,14 @@ func (b *planner) addBasicTypes(to *dynamicTypes) {
 	}
 }
 
-func (d *dynamicTypes) add(h *held) { d.byType[h.typ], d.byName[h.name] = h, h }
+func (d *dynamicTypes) add(h *dynamicType) { d.byType[h.typ], d.byName[h.name] = h, h }
 
 // encodeDynamic appends the value that an interface holds.
 func (p *plan) encodeDynamic(b []byte, v reflect.Value, depth int) (_ []byte, err error) {
 	h := p.dynamic.byType[v.Type()]
 	if h == nil {
-		return nil, fmt.Errorf("an interface holds a %v, and could not tell which type to restore: name it with codec.Dynamic", v.Type())
+		return nil, fmt.Errorf("an interface holds a %v, and could not tell which type to restore: "+
+			"name it with codec.Dynamic", v.Type())
 	}
 	at := addressable(v).Addr().UnsafePointer()
 	if isNil := (h.form == asSlice || h.form == asMap) && v.IsNil(); h.bare && !isNil {
@@ -111,7 +115,7 @@ func (p *plan) encodeDynamic(b []byte, v reflect.Value, depth int) (_ []byte, er
 
 // dynamic reads a value into the interface at v.
 func (d *decoder) dynamic(p *plan, v unsafe.Pointer, depth int) {
-	name, bare := bareNames[d.next()]
+	name, bare := unlabelledTypes[d.next()]
 	if !bare {
 		name = string(d.dynamicName())
 	}

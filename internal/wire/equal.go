@@ -17,15 +17,17 @@ import (
 //   - Values whose parts differ are still equal if their type's method Equal or Cmp says so.
 type comparison struct {
 	equals map[reflect.Type]func(a, b any) bool // the user's own, which override all of that
-	// exact asks for all that storing by parts would keep: nil and empty, the zones of times, the sign of 0. It trusts no method.
+	// exact asks for all that storing by parts would keep: nil and empty, the zones of times, the sign of 0. It trusts
+	// no method.
 	exact  bool
 	depth  int
 	steps  int
-	met    map[meeting]bool // the references compared so far, to end a cycle
-	broken bool             // the value is too deep to compare
+	met    map[referencePair]bool // the references compared so far, to end a cycle
+	broken bool                   // the value is too deep to compare
 }
 
-// untrackedSteps is how many references a comparison follows before it looks for cycles, so that most values need no map.
+// untrackedSteps is how many references a comparison follows before it looks for cycles, so that most values need no
+// map.
 const untrackedSteps = 64
 
 // Same reports whether a copy that went through some other encoding holds all the data of the original.
@@ -41,7 +43,7 @@ func (c *comparison) equal(a, b reflect.Value) bool {
 	c.broken = c.broken || c.depth > 10*maxDepth
 	same := !c.broken && c.equalParts(a, b)
 	c.depth--
-	return same || !c.exact && saysEqual(a, b)
+	return same || !c.exact && equalByMethod(a, b)
 }
 
 func (c *comparison) equalParts(a, b reflect.Value) bool {
@@ -76,16 +78,16 @@ func (c *comparison) equalParts(a, b reflect.Value) bool {
 	return a.Equal(b)
 }
 
-// seenBefore reports whether the comparison has met this pair of references already. If they differ, that meeting says so.
+// seenBefore reports whether these two references were compared already. Any difference shows in that comparison.
 func (c *comparison) seenBefore(a, b reflect.Value) bool {
 	c.steps++
 	if c.steps < untrackedSteps {
 		return false
 	}
 	if c.met == nil {
-		c.met = map[meeting]bool{}
+		c.met = map[referencePair]bool{}
 	}
-	m := meeting{a: a.UnsafePointer(), b: b.UnsafePointer(), typ: a.Type()}
+	m := referencePair{a: a.UnsafePointer(), b: b.UnsafePointer(), typ: a.Type()}
 	if a.Kind() == reflect.Slice {
 		m.length = a.Len()
 	}
@@ -94,7 +96,7 @@ func (c *comparison) seenBefore(a, b reflect.Value) bool {
 	return seen
 }
 
-type meeting struct {
+type referencePair struct {
 	a, b   unsafe.Pointer
 	typ    reflect.Type
 	length int
@@ -136,15 +138,15 @@ func (c *comparison) equalFields(a, b reflect.Value) bool {
 	}
 	for i := range t.NumField() {
 		f := t.Field(i)
-		if f.Name != "_" && f.Tag.Get("yson") != "-" && !c.equal(unlocked(a.Field(i)), unlocked(b.Field(i))) {
+		if f.Name != "_" && f.Tag.Get("yson") != "-" && !c.equal(accessible(a.Field(i)), accessible(b.Field(i))) {
 			return false
 		}
 	}
 	return true
 }
 
-// saysEqual reports whether the type of a and b has a method Equal or Cmp, and that method finds them equal.
-func saysEqual(a, b reflect.Value) bool {
+// equalByMethod reports whether the type of a and b has a method Equal or Cmp, and that method finds them equal.
+func equalByMethod(a, b reflect.Value) bool {
 	if result, ok := compareBy(a.Addr().MethodByName("Equal"), b, reflect.Bool); ok {
 		return result.Bool()
 	}
@@ -175,8 +177,8 @@ func addressable(v reflect.Value) reflect.Value {
 	return c
 }
 
-// unlocked returns the addressable field v without the restrictions that reflect puts on unexported fields.
-func unlocked(v reflect.Value) reflect.Value {
+// accessible returns the addressable field v without the restrictions that reflect puts on unexported fields.
+func accessible(v reflect.Value) reflect.Value {
 	if v.CanInterface() {
 		return v
 	}

@@ -12,8 +12,8 @@ import (
 // Generic returns a stored value of any version as plain data that encoding/json can print, or an error if the bytes
 // are not one whole value. It is for tools that lack the user's types.
 //
-// A struct, and a map with string keys in version 2, is a map[string]any; a list is a []any. A string that is not
-// UTF-8 is a []byte. A float that is not finite is a string, and so is a time of version 2. The result does not share data.
+// A struct, and a map with string keys in version 2, is a map[string]any; a list is a []any. A string that is not UTF-8
+// is a []byte. A float that is not finite is a string, and so is a time of version 2. The result does not share data.
 func Generic(data []byte) (any, error) {
 	d := decoder{rest: data}
 	v := d.generic(0)

@@ -90,7 +90,7 @@ func (p *plan) isZero(v unsafe.Pointer) bool {
 	case asByteSlice, asSlice, asMap, asPointer, asInterface:
 		return *(*unsafe.Pointer)(v) == nil // each of these starts with a pointer that is nil only if the value is
 	case asTime:
-		return *(*time.Time)(v) == time.Time{} //nolint:staticcheck // The zero instant in another zone is not the zero value.
+		return *(*time.Time)(v) == time.Time{} //nolint:staticcheck // In another zone, that instant is not zero.
 	case asByteArray:
 		for _, c := range unsafe.Slice((*byte)(v), p.length) {
 			if c != 0 {

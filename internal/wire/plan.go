@@ -208,7 +208,8 @@ func (b *planner) fields(p *plan, advice string) {
 			// It holds nothing.
 		case b.isEnvelope(f):
 			if p.place != inValue {
-				p.obstacle = fmt.Sprintf(" embeds a %s in a key, and might not equal its restored copy: remove it", f.Name)
+				p.obstacle = fmt.Sprintf(" embeds a %s in a key, and might not equal its restored copy: remove it",
+					f.Name)
 			}
 		case skipped:
 			p.obstacle = fmt.Sprintf(`.%s is tagged yson:"-" and would be lost: remove the tag, or %s`, f.Name, advice)

@@ -56,7 +56,7 @@ func (p *plan) writeVerified(w *way, v reflect.Value, exact bool) (data []byte, 
 		return nil, fmt.Errorf("the value would not come back: %w", err)
 	}
 	defer p.catch("the comparison", &err)
-	if p.cameBack(w, v, back, exact) {
+	if p.roundTripped(w, v, back, exact) {
 		return data, nil
 	}
 	advice := "give the type a codec with codec.For, or say with codec.Equal which differences do not matter"
@@ -68,8 +68,8 @@ func (p *plan) writeVerified(w *way, v reflect.Value, exact bool) (data []byte, 
 	return nil, fmt.Errorf("a value of %v would come back changed from %s: %s", p.typ, w.writer, advice)
 }
 
-// cameBack reports whether *back is as good as *v.
-func (p *plan) cameBack(w *way, v, back reflect.Value, exact bool) bool {
+// roundTripped reports whether *back is as good as *v.
+func (p *plan) roundTripped(w *way, v, back reflect.Value, exact bool) bool {
 	switch {
 	case p.place != inValue:
 		return v.Elem().Equal(back.Elem())

@@ -135,7 +135,8 @@ func (b *planner) codecOf(t reflect.Type) *way {
 		return nil
 	}
 	name := "codec " + c.Name
-	return &way{label: labelCodec, writer: name, reader: name, marshal: c.Encode, unmarshal: c.Decode, equal: c.Equal, takesZero: c.TakesZero}
+	return &way{label: labelCodec, writer: name, reader: name,
+		marshal: c.Encode, unmarshal: c.Decode, equal: c.Equal, takesZero: c.TakesZero}
 }
 
 // encodeUserinfo stores the one part of a url.URL that is unexported, so that a URL is stored by its parts.

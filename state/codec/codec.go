@@ -1,7 +1,8 @@
 // Package codec tells a join how to store types that it cannot store by itself, and how types have changed since
 // their values were stored. Most programs need none of it: docs/types.md lists what works with no set-up.
 //
-// Put a [Set] in the join's options. It applies to that join's keys, rows and accumulators, wherever a type occurs in them.
+// Put a [Set] in the join's options. It applies to that join's keys, rows and accumulators, wherever a type occurs in
+// them.
 //
 //	codecs := codec.NewSet(
 //		protocodec.Messages(),                      // every protobuf message
@@ -10,7 +11,8 @@
 //	)
 //	j, err := join.New(w, rule, &join.Options{Codecs: codecs})
 //
-// A mistake in a Set is reported where types are checked: by join.Restore, Join.CheckTypes, Join.Sharder and flowjoin.New.
+// A mistake in a Set is reported where types are checked: by join.Restore, Join.CheckTypes, Join.Sharder and
+// flowjoin.New.
 package codec
 
 import (
@@ -68,8 +70,8 @@ func For[T any](name string, encode func(T) ([]byte, error), decode func([]byte)
 	})
 }
 
-// Equal says when a value of T that went through a codec, or through T's own methods, has come back whole.
-// It is for a type with parts that need not come back, such as a cache. T may be a pointer to the type, and is then never nil.
+// Equal says when a value of T that went through a codec, or through T's own methods, has come back whole. It is for a
+// type with parts that need not come back, such as a cache. T may be a pointer to the type, and is then never nil.
 //
 // Without it, two values are equal if all their parts are, or if T's method Equal or Cmp says so.
 // Keys are always compared with ==, because that is how a join finds them.

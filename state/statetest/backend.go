@@ -93,14 +93,14 @@ func backendRules() []rule[*backendRun] {
 			b.verify()
 		}},
 		{"a failed commit applies all or nothing, and can be tried again", func(b *backendRun) {
-			for patience := range 24 {
-				records := b.fill(patience, patience+8, 10)
-				records[numbered(patience)] = nil
-				b.interrupt(patience, records)
-				if patience%2 == 0 {
+			for polls := range 24 {
+				records := b.fill(polls, polls+8, 10)
+				records[numbered(polls)] = nil
+				b.interrupt(polls, records)
+				if polls%2 == 0 {
 					b.commit(records)
 				} else {
-					b.settle(records)
+					b.resolveOutcome(records)
 				}
 			}
 			b.verify()
@@ -179,7 +179,7 @@ func (b *backendRun) reopen() {
 		b.t.Fatalf("open: %v", err)
 	}
 	b.backend = backend
-	if d := differ(b.load(), b.want); d != "" {
+	if d := firstDifference(b.load(), b.want); d != "" {
 		b.t.Fatalf("Load of a newly opened backend: %s", d)
 	}
 }
@@ -187,7 +187,7 @@ func (b *backendRun) reopen() {
 // verify checks the open backend, and then a new one.
 func (b *backendRun) verify() {
 	b.t.Helper()
-	if d := differ(b.load(), b.want); d != "" {
+	if d := firstDifference(b.load(), b.want); d != "" {
 		b.t.Fatalf("Load after Commit: %s", d)
 	}
 	b.reopen()
@@ -241,44 +241,44 @@ func (b *backendRun) commit(records batch) {
 }
 
 // interrupt commits with a context that ends once it has been asked so many times whether it has.
-func (b *backendRun) interrupt(patience int, records batch) {
+func (b *backendRun) interrupt(polls int, records batch) {
 	b.t.Helper()
 	ctx, cancel := context.WithCancel(b.t.Context())
 	defer cancel()
-	c := &impatient{Context: ctx, cancel: cancel}
-	c.left.Store(int64(patience))
+	c := &countdownContext{Context: ctx, cancel: cancel}
+	c.left.Store(int64(polls))
 	if err := b.try(c, records); err != nil && ctx.Err() == nil {
 		b.t.Fatalf("Commit of %d records: %v", len(records), err)
 	}
 }
 
-// settle finds out whether an interrupted commit of the records took place.
-func (b *backendRun) settle(records batch) {
+// resolveOutcome finds out whether an interrupted commit of the records took place.
+func (b *backendRun) resolveOutcome(records batch) {
 	b.t.Helper()
 	got := b.load()
-	if none := differ(got, b.want); none != "" {
+	if none := firstDifference(got, b.want); none != "" {
 		apply(b.want, records)
-		if all := differ(got, b.want); all != "" {
+		if all := firstDifference(got, b.want); all != "" {
 			b.t.Fatalf("a cancelled Commit applied neither nothing (%s) nor all (%s)", none, all)
 		}
 	}
 }
 
-type impatient struct {
+type countdownContext struct {
 	context.Context
 	cancel func()
 	left   atomic.Int64
 }
 
-func (c *impatient) asked() context.Context {
+func (c *countdownContext) poll() context.Context {
 	if c.left.Add(-1) < 0 {
 		c.cancel()
 	}
 	return c.Context
 }
 
-func (c *impatient) Done() <-chan struct{} { return c.asked().Done() }
-func (c *impatient) Err() error            { return c.asked().Err() }
+func (c *countdownContext) Done() <-chan struct{} { return c.poll().Done() }
+func (c *countdownContext) Err() error            { return c.poll().Err() }
 
 func apply(dst, records batch) {
 	for key, value := range records {
@@ -288,8 +288,8 @@ func apply(dst, records batch) {
 	}
 }
 
-// differ describes the first difference, or returns "" if there is none.
-func differ(got, want batch) string {
+// firstDifference describes the first difference, or returns "" if there is none.
+func firstDifference(got, want batch) string {
 	if maps.EqualFunc(got, want, bytes.Equal) {
 		return ""
 	}
@@ -301,5 +301,6 @@ func differ(got, want batch) string {
 		}
 	}
 	keys := slices.Sorted(maps.Keys(want))
-	return fmt.Sprintf("key %q is missing", keys[slices.IndexFunc(keys, func(key string) bool { return got[key] == nil })])
+	missing := slices.IndexFunc(keys, func(key string) bool { return got[key] == nil })
+	return fmt.Sprintf("key %q is missing", keys[missing])
 }

@@ -52,7 +52,8 @@ func diskRules() []rule[*diskRun] {
 			d.restart()
 		}},
 		{"Scan keeps to its bounds, in order of key bytes", func(d *diskRun) {
-			keys := []string{"\x00", "\x00\x00", "a", "a\x00", "a\xff", "abcdefg", "abcdefg\x00", "abcdefgh", "b", "\xff", "\xff\xff"}
+			keys := []string{"\x00", "\x00\x00", "a", "a\x00", "a\xff", "abcdefg", "abcdefg\x00",
+				"abcdefgh", "b", "\xff", "\xff\xff"}
 			for i, key := range keys {
 				d.stage(batch{key: {1}})
 				if i%4 == 0 {
@@ -69,8 +70,12 @@ func diskRules() []rule[*diskRun] {
 		{"Scan and Changes stop at the first error of visit and return it", func(d *diskRun) {
 			d.stage(d.fill(0, 5, 10))
 			f := d.freeze()
-			d.verifyStops("Scan", func(visit func(state.Record) error) error { return d.disk().Scan(d.t.Context(), nil, nil, visit) })
-			d.verifyStops("Changes", func(visit func(state.Record) error) error { return f.Changes(d.t.Context(), visit) })
+			d.verifyStops("Scan", func(visit func(state.Record) error) error {
+				return d.disk().Scan(d.t.Context(), nil, nil, visit)
+			})
+			d.verifyStops("Changes", func(visit func(state.Record) error) error {
+				return f.Changes(d.t.Context(), visit)
+			})
 		}},
 		{"the visit of Scan may call Get and Stage", func(d *diskRun) {
 			d.stage(d.fill(0, 300, 4000))
@@ -137,17 +142,17 @@ func diskRules() []rule[*diskRun] {
 			d.verifyChanges(d.freeze())
 		}},
 		{"a failed commit of a Frozen can be tried again", func(d *diskRun) {
-			for patience := range 6 {
-				d.stage(d.fill(patience, patience+3, 10))
+			for polls := range 6 {
+				d.stage(d.fill(polls, polls+3, 10))
 				f := d.freeze()
 				ctx, cancel := context.WithCancel(d.t.Context())
-				c := &impatient{Context: ctx, cancel: cancel}
-				c.left.Store(int64(patience))
+				c := &countdownContext{Context: ctx, cancel: cancel}
+				c.left.Store(int64(polls))
 				if err := f.Commit(c); ctx.Err() == nil {
 					d.check("Commit of a Frozen", err)
 				}
 				cancel()
-				if patience%2 == 0 {
+				if polls%2 == 0 {
 					f = d.freeze()
 				}
 				d.commitFrozen(f)

@@ -94,7 +94,7 @@ func (d *diskRun) verifyChanges(f frozenState) {
 		apply(got, batch{string(r.Key): bytes.Clone(r.Value)})
 		return nil
 	}))
-	if diff := differ(got, f.records); diff != "" {
+	if diff := firstDifference(got, f.records); diff != "" {
 		d.t.Fatalf("the committed records with the Changes applied: %s", diff)
 	}
 }
@@ -130,8 +130,10 @@ func checkScan(ctx context.Context, disk state.Disk, from, to []byte, all batch)
 		return nil
 	})
 	want := maps.Clone(all)
-	maps.DeleteFunc(want, func(key string, _ []byte) bool { return key < string(from) || to != nil && key >= string(to) })
-	if diff := differ(got, want); err == nil && diff != "" {
+	maps.DeleteFunc(want, func(key string, _ []byte) bool {
+		return key < string(from) || to != nil && key >= string(to)
+	})
+	if diff := firstDifference(got, want); err == nil && diff != "" {
 		return fmt.Errorf("from %q to %q: %s", from, to, diff)
 	}
 	return err

@@ -103,9 +103,12 @@ func TestEqualInstantsMeet(t *testing.T) {
 //	struct { Color int; Level color; Token string; Count int32; Note string; Addr netip.Addr }
 //
 // The position is a zero struct{ Offset int32 }.
-func version1() *memback.Backend {
+func version1() *memback.Backend { return stored("testdata/version1.txt") }
+
+// stored reads a checkpoint that has a record on each line: its key and its value, in hexadecimal.
+func stored(path string) *memback.Backend {
 	b := &memback.Backend{Data: map[string][]byte{}}
-	for line := range strings.Lines(string(must(os.ReadFile("testdata/version1.txt")))) {
+	for line := range strings.Lines(string(must(os.ReadFile(path)))) {
 		name, value, _ := strings.Cut(strings.TrimSpace(line), " ")
 		b.Data[string(must(hex.DecodeString(name)))] = must(hex.DecodeString(value))
 	}
@@ -171,13 +174,9 @@ func TestBareRunnersRefuseAKeyThatHashesOtherwise(t *testing.T) {
 	refused(t, err, "gained or lost a marshalling method", "join.Shards")
 }
 
+// The stored checkpoint is that of counting with a key that had only the field ID. It is kept as data, because
+// a join with another type of key would add seconds to the build.
 func TestKeyThatHasGainedAFieldIsRefused(t *testing.T) {
-	type oldKey struct {
-		ID string `yson:"id"`
-	}
-	skip := func(**int, event) {}
-	old := join.Must(join.New(minute, join.Fold(skip, skip, func(join.At[oldKey], *int) (event, bool) { return event{}, true }), nil))
-	h := &checkpointed{new(memback.Backend)}
-	must(0, must(join.Restore(ctx, h.backend, new(int), join.NewRunner(old, discard[oldKey]))).Commit(ctx, 0))
+	h := &checkpointed{stored("testdata/shortkey.txt")}
 	refused(t, h.finish(counting(nil)), "key.at is new in the key")
 }
