@@ -7,6 +7,7 @@ import (
 	"iter"
 	"maps"
 	"math"
+	"reflect"
 	"slices"
 
 	"github.com/streamjoin/streamjoin/internal/checkpoint"
@@ -18,7 +19,7 @@ import (
 // Get one from [Restore].
 type Checkpointer[P any] struct {
 	committer *checkpoint.Committer
-	position  *wire.Type[P]
+	position  *wire.Typed[P]
 }
 
 // Restore loads the last commit from the backend into new Runners, and its position into *position. If nothing was
@@ -80,7 +81,8 @@ func listParts(args []Part) (parts []part, members []member, err error) {
 }
 
 func restore[P any](ctx context.Context, backend state.Backend, position *P, parts []part, first member) (*Checkpointer[P], error) {
-	stored, positionType := storedAs[P]("position", first.codecs())
+	w, err := wire.New(reflect.TypeFor[P](), first.codecs())
+	stored, positionType := &wire.Typed[P]{Type: w}, storedType{"position", err, w}
 	if err := checkTypes([]storedType{positionType}); err != nil {
 		return nil, err
 	}
@@ -104,7 +106,7 @@ func restore[P any](ctx context.Context, backend state.Backend, position *P, par
 	}
 	restored := *position
 	committer, err := checkpoint.Restore(ctx, backend, described, checkpoint.Position{
-		Type: stored.Type.Describe(),
+		Type: stored.Describe(),
 		Read: func(data []byte, storedType []string, version int) ([]string, error) {
 			keep, err := positionType.reads(storedType, version)
 			if err != nil {
@@ -113,15 +115,15 @@ func restore[P any](ctx context.Context, backend state.Backend, position *P, par
 			var zero P
 			restored = zero
 			layouts := wire.Layouts{}
-			layouts.Add(stored.Type.MatchLines(storedType, version))
-			return keep, stored.Type.DecodeWith(data, version, layouts, &restored)
+			layouts.Add(stored.MatchLines(storedType, version))
+			return keep, stored.DecodeWith(data, version, layouts, &restored)
 		},
 	})
 	if err != nil {
 		return nil, fmt.Errorf("join: restore: %w", err)
 	}
 	*position = restored
-	return &Checkpointer[P]{committer, stored.Type}, nil
+	return &Checkpointer[P]{committer, stored}, nil
 }
 
 // describe returns the checkpoint's view of a part whose Runners have been claimed.

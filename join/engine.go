@@ -16,7 +16,7 @@ import (
 // An engine is the inside of a Runner: it drives an operator over a keyspace, and is that keyspace's Model.
 type engine[L, R any, K comparable, Out any] struct {
 	values  *values
-	op      operator.Operator[L, R]
+	op      operator.Operator
 	call    *call[L, R, K, Out]
 	cfg     *operator.Config
 	keyKind *keyKind[K]
@@ -30,8 +30,8 @@ type engine[L, R any, K comparable, Out any] struct {
 	next   []K           // scratch, for the store's Prefetch
 
 	// These say what an event adds to a cache. The functions are nil for rows without pointers.
-	leftHeap  func(*L) int
-	rightHeap func(*R) int
+	leftHeap  func(unsafe.Pointer) int
+	rightHeap func(unsafe.Pointer) int
 }
 
 func newEngine[L, R any, K comparable, Out any](c *call[L, R, K, Out], opts RunnerOptions[K]) *engine[L, R, K, Out] {
@@ -109,7 +109,7 @@ func (e *engine[L, R, K, Out]) takeAhead(events []Event[L, R, K], ahead *lookahe
 		if ev.Verdict == 0 {
 			ev.Verdict, err = e.take(ev.Side, &ev.Key, ahead.hashes[i], ev.Time, &ev.Left, &ev.Right)
 		}
-		count.add(&e.call.Context, ev.Side, ev.Verdict, ev.Time)
+		count.add(&e.call.Call, ev.Side, ev.Verdict, ev.Time)
 		if ev.Verdict != Accepted {
 			ahead.next = i + 1
 			return err
@@ -123,7 +123,7 @@ func (e *engine[L, R, K, Out]) takeAhead(events []Event[L, R, K], ahead *lookahe
 func (e *engine[L, R, K, Out]) take(side window.Side, key *K, hash table.Hash, t window.Time, left *L, right *R) (Verdict, error) {
 	c := e.call
 	c.turnTo(key)
-	if verdict, err := e.cfg.Admit(&c.Context, side, t); Verdict(verdict) != Accepted {
+	if verdict, err := e.cfg.Admit(&c.Call, side, t); Verdict(verdict) != Accepted {
 		return Verdict(verdict), err
 	}
 	ref, entry, err := e.keys.Open(key, hash)
@@ -176,7 +176,7 @@ func (e *engine[L, R, K, Out]) pushAny(events []Event[L, R, K], count *verdictCo
 			ev := &chunk[i]
 			e.call.ownKey = ev.Key
 			ev.Verdict, err = e.takeAny(ev.Side, ev.Time, &ev.Left, &ev.Right)
-			count.add(&e.call.Context, ev.Side, ev.Verdict, ev.Time)
+			count.add(&e.call.Call, ev.Side, ev.Verdict, ev.Time)
 			if err != nil {
 				return err
 			}
@@ -222,10 +222,10 @@ func (e *engine[L, R, K, Out]) charge(side window.Side, left *L, right *R) {
 	e.space.Charge(bytes)
 }
 
-func sizeOfRow[T any](row *T, heap func(*T) int) int {
+func sizeOfRow[T any](row *T, heap func(unsafe.Pointer) int) int {
 	size := 2 * int(unsafe.Sizeof(*row))
 	if heap != nil {
-		size += heap(row)
+		size += heap(unsafe.Pointer(row))
 	}
 	return size
 }

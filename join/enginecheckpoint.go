@@ -3,6 +3,7 @@ package join
 import (
 	"context"
 	"fmt"
+	"reflect"
 
 	"github.com/streamjoin/streamjoin/internal/checkpoint"
 	"github.com/streamjoin/streamjoin/internal/keyspace"
@@ -21,7 +22,7 @@ func (e *engine[L, R, K, Out]) attach(seat checkpoint.Seat, shardOf func(K) int)
 	e.keys.Attach(seat, e.keyKind.wire, shardOf)
 	e.call.Added = int(seat.Rows)
 	if e.space.OnDisk() {
-		e.direct, e.leftHeap, e.rightHeap = false, wire.HeapSize[L](), wire.HeapSize[R]()
+		e.direct, e.leftHeap, e.rightHeap = false, wire.HeapSize(reflect.TypeFor[L]()), wire.HeapSize(reflect.TypeFor[R]())
 	}
 }
 

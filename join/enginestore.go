@@ -78,7 +78,7 @@ func (e *engine[L, R, K, Out]) takeStored(side window.Side, key *K, t window.Tim
 func (e *engine[L, R, K, Out]) tryStored(side window.Side, key *K, t window.Time, left *L, right *R) (Verdict, error) {
 	c := e.call
 	c.turnTo(key)
-	if verdict, err := e.cfg.Admit(&c.Context, side, t); Verdict(verdict) != Accepted {
+	if verdict, err := e.cfg.Admit(&c.Call, side, t); Verdict(verdict) != Accepted {
 		return Verdict(verdict), err
 	}
 	ref, entry, err := e.keys.Open(key, e.keys.Hash(key))

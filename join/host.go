@@ -89,7 +89,7 @@ func (j *Join[L, R, K, Out]) onEvent(c *call[L, R, K, Out], h *Host[K, Out], sid
 		return Outside, nil
 	}
 	c.turnTo(&c.ownKey)
-	if verdict, err := j.cfg.Admit(&c.Context, side, t); Verdict(verdict) != Accepted {
+	if verdict, err := j.cfg.Admit(&c.Call, side, t); Verdict(verdict) != Accepted {
 		return Verdict(verdict), err
 	}
 	if verdict, err := j.hostEvent(c, h.State, side); verdict != Accepted {
@@ -153,7 +153,7 @@ func (j *Join[L, R, K, Out]) hostEvent(c *call[L, R, K, Out], store StateStore[K
 	}
 	unarmed := j.values.bare && v.value.Unarmed()
 	outcome := c.apply(j.op, v.value.State, side, &c.left, &c.right)
-	v.value.NoteTimers(&c.Context, j.values.bare, unarmed)
+	v.value.NoteTimers(&c.Call, j.values.bare, unarmed)
 	if err := save(c.ctx, store, c.key, v.asStored, outcome); err != nil {
 		return overflowOr(err)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -104,7 +105,7 @@ func (r *Runner[L, R, K, Out]) Inspect(ctx context.Context, key K) (KeyState[L, 
 		return KeyState[L, R]{}, err
 	}
 	s := KeyState[L, R]{Due: window.Max}
-	r.err = r.engine.inspect(ctx, &key, s.add)
+	r.err = r.engine.inspect(ctx, &key, func(h operator.Held) { s.add(h, r.join.cfg.Types[0].Type) })
 	if r.err != nil {
 		return KeyState[L, R]{}, r.err
 	}
@@ -117,15 +118,15 @@ func (r *Runner[L, R, K, Out]) Inspect(ctx context.Context, key K) (KeyState[L, 
 	return s, nil
 }
 
-func (s *KeyState[L, R]) add(h operator.Held) {
+func (s *KeyState[L, R]) add(h operator.Held, accumulator reflect.Type) {
 	switch {
 	case h.Folded:
-		s.Folds = appendHeld(s.Folds, h, &h.Value)
+		s.Folds = appendHeld(s.Folds, h, new(reflect.NewAt(accumulator, h.Value).Elem().Interface()))
 	case h.Side == window.Left:
-		s.Left = appendHeld(s.Left, h, h.Value.(*L))
+		s.Left = appendHeld(s.Left, h, (*L)(h.Value))
 		s.LeftRows++
 	default:
-		s.Right = appendHeld(s.Right, h, h.Value.(*R))
+		s.Right = appendHeld(s.Right, h, (*R)(h.Value))
 		s.RightRows++
 	}
 	due := h.Closes.Sub(h.Sooner)

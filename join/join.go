@@ -33,7 +33,7 @@ type Join[L, R any, K comparable, Out any] struct {
 	opts    Options // with the defaults filled in
 	cfg     *operator.Config
 	rule    Rule[L, R, K, Out]
-	op      operator.Operator[L, R] // nil unless the Join is from New
+	op      operator.Operator // nil unless the Join is from New
 	values  *values
 	types   []storedType // of the rows, or of a fold's accumulator
 	keys    keyKind[K]
@@ -89,13 +89,15 @@ func New[L, R any, K comparable, Out any](w Window, rule Rule[L, R, K, Out], opt
 	if j.opts.FollowStream && !cfg.Versioned {
 		return nil, fmt.Errorf("join: Options.FollowStream is for window.Table, and under %T it would make right events late", w)
 	}
-	if err := rule.check(cfg); err != nil {
+	if err := rule.rule.check(cfg); err != nil {
 		return nil, err
 	}
 	j.Options, j.cfg, j.keys = j.opts, cfg, keyKindOf[K](j.opts.Codecs)
-	j.op, j.types = rule.build(j)
+	j.op = operator.New(cfg, &rule.rule.Rule, j.opts.Codecs)
+	for _, t := range cfg.Types {
+		j.types = append(j.types, storedType{t.Role, t.Err, t.Wire})
+	}
 	j.values = newValues(j.op)
-	cfg.Types = typesByRole(j.types)
 	return j, nil
 }
 
@@ -128,12 +130,14 @@ func (j *Join[L, R, K, Out]) Info() Info {
 	if !j.built() {
 		return Info{}
 	}
-	return Info{Window: j.cfg.Window, Rule: j.rule.kind.String(), Options: j.opts, Types: describeTypes(j.types)}
+	return Info{Window: j.cfg.Window, Rule: j.rule.rule.Kind.String(), Options: j.opts, Types: describeTypes(j.types)}
 }
 
 // Deletes reports whether a right row ends its key, by the rule's [Rule.Deletes]. It is false if the rule has none.
 // A host can check with it that what its source calls a deletion has become one.
-func (j *Join[L, R, K, Out]) Deletes(row R) bool { return j.rule.deletes != nil && j.rule.deletes(row) }
+func (j *Join[L, R, K, Out]) Deletes(row R) bool {
+	return j.built() && j.rule.rule.Deletes != nil && j.rule.rule.Deletes(operator.Row(&row))
+}
 
 // CheckTypes returns an error that names any part of the rows, or of a fold's accumulator, that would
 // not come back whole from bytes. [Restore] calls it; so should a host whose store keeps bytes.

@@ -70,7 +70,7 @@ func (m runnerMember[L, R, K, Out]) describe(members int, onDisk bool) *checkpoi
 	}
 	return &checkpoint.Part{
 		Join: checkpoint.Join{
-			Shape: uint8(j.cfg.Window.Shape()), Rule: j.rule.kind.String(), Window: describeWindow(j.cfg),
+			Shape: uint8(j.cfg.Window.Shape()), Rule: j.rule.rule.Kind.String(), Window: describeWindow(j.cfg),
 			Types: describeTypes(types), Timers: timers,
 		},
 		Reads: func(stored map[string][]string, version int) (_ map[string][]string, err error) {

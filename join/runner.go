@@ -106,7 +106,7 @@ func (r *Runner[L, R, K, Out]) Left(ctx context.Context, key K, t window.Time, r
 	r.call.ownKey, r.call.left = key, row
 	verdict, r.err = r.engine.one(ctx, window.Left, t)
 	r.call.left = none
-	r.verdicts.add(&r.call.Context, window.Left, verdict, t)
+	r.verdicts.add(&r.call.Call, window.Left, verdict, t)
 	return verdict, r.err
 }
 
@@ -119,7 +119,7 @@ func (r *Runner[L, R, K, Out]) Right(ctx context.Context, key K, t window.Time, 
 	r.call.ownKey, r.call.right = key, row
 	verdict, r.err = r.engine.one(ctx, window.Right, t)
 	r.call.right = none
-	r.verdicts.add(&r.call.Context, window.Right, verdict, t)
+	r.verdicts.add(&r.call.Call, window.Right, verdict, t)
 	return verdict, r.err
 }
 
@@ -219,7 +219,7 @@ func (r *Runner[L, R, K, Out]) OutputWatermark() window.Time {
 // moves only after a call's results are out.
 func (r *Runner[L, R, K, Out]) resultWatermark() window.Time {
 	if r.bound == nil {
-		r.bound = newResultBound(r.join.cfg, r.join.rule.kind)
+		r.bound = newResultBound(r.join.cfg, r.join.rule.rule.Kind)
 	}
 	return r.bound.at(r.fired)
 }

@@ -48,14 +48,14 @@ type verdictCounts struct {
 }
 
 // add counts an event at t, which c has judged.
-func (v *verdictCounts) add(c *operator.Context, side window.Side, verdict Verdict, t window.Time) {
+func (v *verdictCounts) add(c *operator.Call, side window.Side, verdict Verdict, t window.Time) {
 	v.bySide[side][verdict]++
 	if verdict == Late {
 		v.addLate(c, side, t)
 	}
 }
 
-func (v *verdictCounts) addLate(c *operator.Context, side window.Side, t window.Time) {
+func (v *verdictCounts) addLate(c *operator.Call, side window.Side, t window.Time) {
 	if c.Watermark() == window.Max { // no grace would have saved it
 		return
 	}

@@ -10,13 +10,13 @@ import (
 
 // values makes and recognises the values in which a StateStore holds an operator's states.
 type values struct {
-	states operator.States
+	states operator.Operator
 	traits operator.Traits
 	bare   bool // a state is nothing but an accumulator
 	fresh  func() state.Value
 }
 
-func newValues(states operator.States) *values {
+func newValues(states operator.Operator) *values {
 	m := &values{states: states, traits: states.Traits()}
 	m.bare = m.traits.Layout == operator.BareLayout
 	m.fresh = func() state.Value { return m.present(new(operator.BareValue)) }

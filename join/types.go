@@ -6,7 +6,6 @@ import (
 	"reflect"
 
 	"github.com/streamjoin/streamjoin/internal/checkpoint"
-	"github.com/streamjoin/streamjoin/internal/operator"
 	"github.com/streamjoin/streamjoin/internal/wire"
 	"github.com/streamjoin/streamjoin/state/codec"
 )
@@ -15,13 +14,7 @@ import (
 type storedType struct {
 	role string
 	err  error // why it cannot be stored; the rest is then unusable
-	wire wire.AnyType
-}
-
-// storedAs returns how the values of T are stored. A join that never stores anything may have any types, so an error waits until one does.
-func storedAs[T any](role string, codecs *codec.Set) (operator.Stored[T], storedType) {
-	t, err := wire.For[T](codecs)
-	return operator.Stored[T]{Type: t, Err: err}, storedType{role, err, t}
+	wire *wire.Type
 }
 
 func checkTypes(types []storedType) error {
@@ -31,17 +24,6 @@ func checkTypes(types []storedType) error {
 		}
 	}
 	return nil
-}
-
-// typesByRole returns the types that can be stored.
-func typesByRole(types []storedType) map[string]wire.AnyType {
-	byRole := map[string]wire.AnyType{}
-	for _, t := range types {
-		if t.err == nil {
-			byRole[t.role] = t.wire
-		}
-	}
-	return byRole
 }
 
 // describeTypes returns the types' descriptions by role.
@@ -91,13 +73,14 @@ type keyKind[K comparable] struct {
 	plain     bool
 	odd       bool      // some values equal nothing
 	normalize func(K) K // nil unless a key can hold a time.Time
-	wire      *wire.Type[K]
+	wire      *wire.Typed[K]
 	stored    storedType
 }
 
 func keyKindOf[K comparable](codecs *codec.Set) keyKind[K] {
-	t, err := wire.ForKey[K](codecs)
-	k := keyKind[K]{odd: hasOddValues(reflect.TypeFor[K]()), normalize: wire.KeyNormalizer[K](), wire: t, stored: storedType{"key", err, t}}
+	w, err := wire.NewKey(reflect.TypeFor[K](), codecs)
+	t := &wire.Typed[K]{Type: w}
+	k := keyKind[K]{odd: hasOddValues(reflect.TypeFor[K]()), normalize: wire.KeyNormalizer[K](), wire: t, stored: storedType{"key", err, w}}
 	k.plain = !k.odd && k.normalize == nil
 	return k
 }

@@ -13,36 +13,21 @@ import (
 // A stateReader decodes the states of one join with the library's own operator. In place of the user's
 // types it has wire.Raw, which takes any value's bytes.
 type stateReader struct {
-	op     operator.Operator[wire.Raw, wire.Raw]
+	op     operator.Operator
 	shape  operator.Shape
 	traits operator.Traits
 }
 
 func newStateReader(j *checkpoint.Join) (*stateReader, error) {
-	raw, err := wire.For[wire.Raw](nil)
-	if err != nil {
-		return nil, err
-	}
-	stored := operator.Stored[wire.Raw]{Type: raw}
 	cfg := &operator.Config{Shape: operator.ShapeOf(window.Shape(j.Shape)), History: window.Forever}
 	kind, known := operator.KindNamed(j.Rule)
-	rule := operator.Rule[wire.Raw, wire.Raw]{Kind: kind, Left: stored, Right: stored}
-	folder := operator.Folder[wire.Raw, wire.Raw, wire.Raw]{Stored: stored}
-
-	s := &stateReader{shape: cfg.Shape}
-	switch {
-	case !known || cfg.Family == 0 || !kind.Fits(cfg.Family):
+	if !known || cfg.Family == 0 || !kind.Fits(cfg.Family) {
 		return nil, fmt.Errorf("%s has the shape %v and the rule %q, which this release does not know",
 			j.Label(), window.Shape(j.Shape), j.Rule)
-	case kind == operator.Fold && cfg.Anchored:
-		s.op = operator.NewBare(cfg, folder)
-	case kind == operator.Fold:
-		s.op = operator.NewFolds(cfg, folder)
-	case cfg.Family == operator.Grouping:
-		s.op = operator.NewGroups(cfg, rule)
-	default:
-		s.op = operator.NewLines(cfg, rule)
 	}
+	raw := operator.RowsOf[wire.Raw]()
+	rule := &operator.Rule{Kind: kind, Rows: [2]operator.RowType{raw, raw}, Fold: operator.FolderOf[wire.Raw]()}
+	s := &stateReader{op: operator.New(cfg, rule, nil), shape: cfg.Shape}
 	s.traits = s.op.Traits()
 	return s, nil
 }
@@ -61,7 +46,7 @@ func (s *stateReader) read(k *checkpoint.StoredKey, visit func(item)) (err error
 	if err != nil {
 		return err
 	}
-	s.op.Inspect(new(operator.Call[wire.Raw, wire.Raw]), state, func(h operator.Held) {
+	s.op.Inspect(new(operator.Call), state, func(h operator.Held) {
 		it, itemErr := s.itemOf(h, k.Version)
 		if itemErr != nil {
 			err = itemErr
@@ -72,11 +57,10 @@ func (s *stateReader) read(k *checkpoint.StoredKey, visit func(item)) (err error
 }
 
 func (s *stateReader) itemOf(h operator.Held, version int) (it item, err error) {
-	var data wire.Raw
+	data := *(*wire.Raw)(h.Value)
+	it.Kind = h.Side.String()
 	if h.Folded {
-		it.Kind, data = "accumulator", h.Value.(wire.Raw)
-	} else {
-		it.Kind, data = h.Side.String(), *h.Value.(*wire.Raw)
+		it.Kind = "accumulator"
 	}
 	grouping := s.shape.Family == operator.Grouping
 	if !h.Folded && (version > 1 || !grouping) { // in spans, version 1 kept no times

@@ -8,6 +8,7 @@ import (
 	"iter"
 	"slices"
 	"sync"
+	"unsafe"
 
 	"github.com/streamjoin/streamjoin/internal/wire"
 	"github.com/streamjoin/streamjoin/state"
@@ -19,7 +20,7 @@ type Committer struct {
 	disk            state.Disk // the backend, if the Runners keep their keys there
 	parts           []*Part
 	members         int // of all parts
-	contents        *wire.Type[Contents]
+	contents        *wire.Typed[Contents]
 	positionType    []string
 	manifestRecords int
 	batch           Batch // the Committer's own records: the manifest, and what a migration deletes
@@ -80,7 +81,7 @@ func (c *Committer) Prepare(ctx context.Context, position []byte) (*Snapshot, er
 	}
 	var w wire.Writer
 	w.Uint(wire.FormatVersion)
-	wire.Put(&w, c.contents, &contents)
+	w.Value(c.contents.Type, unsafe.Pointer(&contents))
 	w.Bytes(position)
 	if w.Err != nil {
 		return nil, w.Err

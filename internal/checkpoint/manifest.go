@@ -107,5 +107,7 @@ func parseManifest(data []byte) (*Manifest, error) {
 func get[T any](r *wire.Reader, v *T) {
 	t, err := wire.For[T](nil)
 	r.Fail(err)
-	wire.Get(r, t, v)
+	if data := r.Bytes(); r.Err == nil {
+		r.Fail(t.Decode(data, r.Version, v))
+	}
 }

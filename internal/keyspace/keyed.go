@@ -23,8 +23,8 @@ type Keyed[K comparable] struct {
 	Space  Space
 	hasher table.Hasher[K]
 	// These are set by Attach.
-	keyType *wire.Type[K]
-	keyHeap func(*K) int // nil if keys have no pointers
+	keyType *wire.Typed[K]
+	keyHeap func(unsafe.Pointer) int // nil if keys have no pointers
 	sharder func(K) int
 	decoded K // scratch
 }
@@ -71,8 +71,8 @@ func (k *Keyed[K]) Init(model Model, opts Options, queue watermark.TimerQueue[K]
 }
 
 // Attach makes the Space part of a checkpoint. sharder says to which of the join's shards a key belongs.
-func (k *Keyed[K]) Attach(seat checkpoint.Seat, keyType *wire.Type[K], sharder func(K) int) {
-	k.keyType, k.keyHeap, k.sharder = keyType, wire.HeapSize[K](), sharder
+func (k *Keyed[K]) Attach(seat checkpoint.Seat, keyType *wire.Typed[K], sharder func(K) int) {
+	k.keyType, k.keyHeap, k.sharder = keyType, wire.HeapSize(reflect.TypeFor[K]()), sharder
 	k.Space.attach(seat)
 }
 
@@ -102,7 +102,7 @@ func (k *Keyed[K]) heap(e *Entry) int {
 	if k.keyHeap == nil {
 		return 0
 	}
-	return k.keyHeap(Key[K](e))
+	return k.keyHeap(unsafe.Pointer(Key[K](e)))
 }
 
 func (k *Keyed[K]) appendKey(dst []byte, e *Entry) ([]byte, error) {
@@ -134,7 +134,7 @@ func (k *Keyed[K]) locate(data []byte, version int, layouts wire.Layouts) (Ref, 
 func (k *Keyed[K]) Measure(stateHeap func(*Entry) (int, error), visit func(key *K, bytes int64)) error {
 	s := &k.Space
 	if s.cache == nil {
-		k.keyHeap = wire.HeapSize[K]()
+		k.keyHeap = wire.HeapSize(reflect.TypeFor[K]())
 		return s.Resident(func(_ Ref, e *Entry) error {
 			size, err := stateHeap(e)
 			visit(Key[K](e), int64(s.entrySize+size+k.heap(e)))

@@ -137,10 +137,17 @@ type room struct {
 	items       int
 }
 
+func (r room) lineIn(e *Entry) *timeline.Line {
+	return (*timeline.Line)(unsafe.Add(unsafe.Pointer(e), r.line))
+}
+func (r room) arrayIn(e *Entry) *timeline.Item {
+	return (*timeline.Item)(unsafe.Add(unsafe.Pointer(e), r.array))
+}
+
 // furnish lends a new entry's Lines their rooms.
 func (k *Space) furnish(e *Entry) {
 	for _, r := range k.rooms {
-		timeline.Lend(unsafe.Add(unsafe.Pointer(e), r.line), unsafe.Add(unsafe.Pointer(e), r.array), r.items)
+		r.lineIn(e).Lend(r.arrayIn(e), r.items)
 	}
 }
 
@@ -175,7 +182,7 @@ func (k *Space) Fired(ref Ref, e *Entry, changed bool, due window.Time) error {
 		k.changes.dirty.set(ref)
 	}
 	for _, r := range k.rooms {
-		timeline.LendAgain(unsafe.Add(unsafe.Pointer(e), r.line), unsafe.Add(unsafe.Pointer(e), r.array), r.items)
+		r.lineIn(e).LendAgain(r.arrayIn(e), r.items)
 	}
 	return k.arm(ref, e, due)
 }

@@ -31,19 +31,19 @@ type gate struct {
 
 // SetWatermark must be called before the first event, and whenever the watermark has changed. closed is how far
 // spans had closed in an earlier run, or Min. They stay closed even if the grace has grown since.
-func (c *Context) SetWatermark(cfg *Config, w, closed window.Time) {
+func (c *Call) SetWatermark(cfg *Config, w, closed window.Time) {
 	c.gate = gate{watermark: w, frontier: max(w.Sub(cfg.Grace), closed)}
 }
 
 // Watermark returns the watermark.
-func (c *Context) Watermark() window.Time { return c.watermark }
+func (c *Call) Watermark() window.Time { return c.watermark }
 
 // Frontier returns the time by which spans must end to be closed.
-func (c *Context) Frontier() window.Time { return c.frontier }
+func (c *Call) Frontier() window.Time { return c.frontier }
 
 // Admit judges an event by its time, and leaves that and its spans in c for the operator. c.Anchor must be set.
 // An error means that the window has broken its contract.
-func (cfg *Config) Admit(c *Context, side window.Side, t window.Time) (Verdict, error) {
+func (cfg *Config) Admit(c *Call, side window.Side, t window.Time) (Verdict, error) {
 	if !c.usual.Contains(t) || len(c.Spans) != 1 {
 		return cfg.admitAny(c, side, t)
 	}
@@ -66,7 +66,7 @@ func (cfg *Config) Admit(c *Context, side window.Side, t window.Time) (Verdict, 
 	return Accepted, nil
 }
 
-func (cfg *Config) admitAny(c *Context, side window.Side, t window.Time) (Verdict, error) {
+func (cfg *Config) admitAny(c *Call, side window.Side, t window.Time) (Verdict, error) {
 	if !c.asked {
 		c.admits, c.asked = cfg.Filter.Admits(c.watermark), true
 		c.usual = window.Span{Start: max(c.admits.Start, c.frontier, window.Min+1), End: c.admits.End}

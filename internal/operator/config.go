@@ -6,7 +6,6 @@ import (
 	"math/bits"
 	"time"
 
-	"github.com/streamjoin/streamjoin/internal/wire"
 	"github.com/streamjoin/streamjoin/watermark"
 	"github.com/streamjoin/streamjoin/window"
 )
@@ -68,10 +67,10 @@ type Config struct {
 	Grace, Lag time.Duration
 	History    time.Duration // of a table; Forever if it has no limit
 	MaxRows    int
-	// Exact says that a limit would make lazy clean-up show in verdicts. A host starts [Context.Exact] from it.
+	// Exact says that a limit would make lazy clean-up show in verdicts. A host starts [Call.Exact] from it.
 	Exact bool
-	// Types are the user's types in a state, by role. It lacks any that cannot be stored.
-	Types map[string]wire.AnyType
+	// Types are the user's types in a state: those of the two sides' rows, or that of a fold's accumulator.
+	Types []Stored
 
 	// reach has, for each side of an Interval, the distances from a row to its span's Start and End.
 	// It saves a call of the window for each row that is met or closed.
@@ -80,9 +79,6 @@ type Config struct {
 	tumbles  bool          // the window is a Tumbling
 	wait     time.Duration // of a Deadline, or else 0
 }
-
-// StoredTypes returns cfg.Types. Each operator has this method by embedding its Config.
-func (cfg *Config) StoredTypes() map[string]wire.AnyType { return cfg.Types }
 
 // NewConfig checks a join's settings, and returns an error that names one at fault.
 func NewConfig(w window.Window, f watermark.Filter, maxRows, maxKeys int) (*Config, error) {
@@ -126,7 +122,7 @@ func NewConfig(w window.Window, f watermark.Filter, maxRows, maxKeys int) (*Conf
 func (cfg *Config) overflows(rows, more int) bool { return cfg.MaxRows > 0 && more > cfg.MaxRows-rows }
 
 // spanOf returns the span of a row under a relative or a picking shape.
-func (cfg *Config) spanOf(c *Context, side window.Side, t window.Time) window.Span {
+func (cfg *Config) spanOf(c *Call, side window.Side, t window.Time) window.Span {
 	if cfg.hasReach {
 		reach := &cfg.reach[side&1]
 		return window.Span{Start: t.Add(reach.start), End: t.Add(reach.end)}
@@ -139,7 +135,7 @@ func (cfg *Config) spanOf(c *Context, side window.Side, t window.Time) window.Sp
 }
 
 // assign returns spans that are valid until its next call. It returns none if there is no window.
-func (cfg *Config) assign(c *Context, e window.Event) []window.Span {
+func (cfg *Config) assign(c *Call, e window.Event) []window.Span {
 	if cfg.Window == nil {
 		return nil
 	}
@@ -148,7 +144,7 @@ func (cfg *Config) assign(c *Context, e window.Event) []window.Span {
 }
 
 // closes returns the watermark at which the row at t, with the given span, closes.
-func (cfg *Config) closes(c *Context, side window.Side, t window.Time, span window.Span) window.Time {
+func (cfg *Config) closes(c *Call, side window.Side, t window.Time, span window.Span) window.Time {
 	due := span.End.Add(cfg.Grace)
 	if span.End == window.Min { // End may have been clamped, and the sum must be clamped only once
 		return min(due, cfg.spanOf(c, side, t.Add(cfg.Grace)).End)
@@ -158,7 +154,7 @@ func (cfg *Config) closes(c *Context, side window.Side, t window.Time, span wind
 
 // lastDropped returns the time of the latest row of a side that is dropped by now, if there is a quick way to tell.
 // There is for an Interval, away from the ends of time.
-func (cfg *Config) lastDropped(c *Context, side window.Side, s slack, now window.Time) (t window.Time, ok bool) {
+func (cfg *Config) lastDropped(c *Call, side window.Side, s slack, now window.Time) (t window.Time, ok bool) {
 	const far = 1 << 60
 	end := cfg.reach[side&1].end
 	now &^= s.in(c)
@@ -171,7 +167,7 @@ type slack window.Time
 
 // slackOf returns the slack of a side's rows. It is shorter than the time for which a row stays open.
 func (cfg *Config) slackOf(side window.Side) slack {
-	reach := cfg.spanOf(new(Context), side, 0).End
+	reach := cfg.spanOf(new(Call), side, 0).End
 	if reach <= 1 {
 		return 0
 	}
@@ -183,7 +179,7 @@ func (cfg *Config) slackOf(side window.Side) slack {
 const runnerSlack = 1<<35 - 1
 
 // in returns the slack that a host uses.
-func (s slack) in(c *Context) window.Time {
+func (s slack) in(c *Call) window.Time {
 	switch {
 	case c.Exact:
 		return 0
@@ -194,7 +190,7 @@ func (s slack) in(c *Context) window.Time {
 }
 
 // dropTime returns when a row that closes at due is dropped.
-func (s slack) dropTime(c *Context, due window.Time) window.Time {
+func (s slack) dropTime(c *Call, due window.Time) window.Time {
 	late := s.in(c)
 	if due > window.Max-late {
 		return window.Max

@@ -2,134 +2,86 @@ package operator
 
 import (
 	"reflect"
-	"unsafe"
 
 	"github.com/streamjoin/streamjoin/internal/timeline"
 	"github.com/streamjoin/streamjoin/internal/wire"
 	"github.com/streamjoin/streamjoin/window"
 )
 
-// A Folder is what the operators need of a fold with the accumulator A.
-type Folder[L, R, A any] struct {
-	Left   func(*A, L)
-	Right  func(*A, R)
-	Merge  func(earlier, later A) A // nil unless spans merge
-	Stored Stored[A]
-}
-
-// Folds is a key's state under a fold: an accumulator for each open span.
-type Folds[A any] struct{ panes timeline.Line[pane[A]] }
-
-type folds[L, R, A any] struct {
+// folds is the operator of a fold under a grouping shape that is not anchored. A key's state is a Line with a pane
+// for each open span, whose content is the accumulator.
+type folds struct {
 	*Config
-	f     Folder[L, R, A]
-	acc   *timeline.Codec[A]
-	panes *timeline.Codec[pane[A]]
+	f     *Folder
+	acc   timeline.Codec
+	panes *timeline.Type
 }
 
-// NewFolds returns the operator of a fold under a grouping shape that is not anchored.
-func NewFolds[L, R, A any](cfg *Config, f Folder[L, R, A]) Operator[L, R] {
-	acc := f.Stored.codec()
-	return &folds[L, R, A]{cfg, f, acc, paneCodec(acc)}
+func (*folds) Traits() Traits {
+	return Traits{Type: reflect.TypeFor[timeline.Line](), Layout: FoldsLayout, Reports: true, Pointers: []uintptr{0}}
 }
 
-func (*folds[L, R, A]) Traits() Traits {
-	var s Folds[A]
-	return Traits{Type: reflect.TypeOf(s), Layout: FoldsLayout, Reports: true, Pointers: []uintptr{unsafe.Offsetof(s.panes)}}
-}
-
-func (o *folds[L, R, A]) Left(c *Call[L, R], state State, row *L) Outcome {
-	s := (*Folds[A])(state)
+func (o *folds) Add(c *Call, s State, side window.Side, row Row) Outcome {
 	for _, span := range c.Spans {
-		acc, _ := openPane(o.Config, &c.Context, &s.panes, span, o.f.Merge, true)
-		o.f.Left(acc, *row)
+		p := panes{(*timeline.Line)(s), o.panes}.open(o.Config, c, span, o.f.Merge, true)
+		o.f.Add[side&1](p.content(), row)
 	}
 	return Changed
 }
 
-func (o *folds[L, R, A]) Right(c *Call[L, R], state State, row *R) Outcome {
-	s := (*Folds[A])(state)
-	for _, span := range c.Spans {
-		acc, _ := openPane(o.Config, &c.Context, &s.panes, span, o.f.Merge, true)
-		o.f.Right(acc, *row)
-	}
-	return Changed
-}
-
-func (o *folds[L, R, A]) Fire(c *Call[L, R], state State, now window.Time) (outcome Outcome) {
-	s := (*Folds[A])(state)
-	s.panes.Walk(window.Min, window.Max, func(p *timeline.Item[pane[A]], _ bool) timeline.Step {
-		if p.At.Add(o.Grace) > now {
+func (o *folds) Fire(c *Call, s State, now window.Time) (outcome Outcome) {
+	(*timeline.Line)(s).Walk(o.panes, window.Min, window.Max, func(item *timeline.Item, _ bool) timeline.Step {
+		p := paneOf(item)
+		if p.end.Add(o.Grace) > now {
 			return timeline.Stop
 		}
-		span := spanOfPane(p)
-		c.EmitWhole(o.resultTime(&c.Context, span), span, &p.Value.content)
+		c.emit(o.resultTime(c, p.span()), p.span(), p.content(), nil)
 		outcome = Changed
-		return timeline.Remove
+		return c.closed()
 	})
-	return outcome.with(Empty, s.panes.Empty())
+	return outcome.with(Empty, o.Empty(s))
 }
 
-func (o *folds[L, R, A]) Due(_ *Call[L, R], state State) window.Time {
-	s := (*Folds[A])(state)
-	return s.panes.First().At.Add(o.Grace)
-}
+func (o *folds) Due(_ *Call, s State) window.Time { return (*timeline.Line)(s).First().At.Add(o.Grace) }
 
-func (o *folds[L, R, A]) Inspect(_ *Call[L, R], state State, visit func(Held)) {
-	s := (*Folds[A])(state)
-	s.panes.Walk(window.Min, window.Max, func(p *timeline.Item[pane[A]], _ bool) timeline.Step {
-		visit(Held{Span: spanOfPane(p), Closes: p.At.Add(o.Grace), Reports: true, Folded: true, Value: p.Value.content})
+func (o *folds) Inspect(_ *Call, s State, visit func(Held)) {
+	(*timeline.Line)(s).Walk(o.panes, window.Min, window.Max, func(item *timeline.Item, _ bool) timeline.Step {
+		p := paneOf(item)
+		visit(Held{Span: p.span(), Closes: p.end.Add(o.Grace), Reports: true, Folded: true, Value: p.content()})
 		return timeline.Next
 	})
 }
 
-func (*folds[L, R, A]) Empty(state State) bool { return (*Folds[A])(state).panes.Empty() }
-func (*folds[L, R, A]) Rows(State) int         { return 0 }
-func (o *folds[L, R, A]) Heap(state State) int { return (*Folds[A])(state).panes.Heap(o.panes) }
+func (*folds) Empty(s State) bool { return (*timeline.Line)(s).Empty() }
+func (*folds) Rows(State) int     { return 0 }
+func (o *folds) Heap(s State) int { return (*timeline.Line)(s).Heap(o.panes) }
 
-func (o *folds[L, R, A]) Encode(w *wire.Writer, state State, open timeline.Opener) {
-	s := (*Folds[A])(state)
-	s.panes.Encode(w, o.panes, open)
+func (o *folds) Encode(w *wire.Writer, s State, open timeline.Opener) {
+	(*timeline.Line)(s).Encode(w, o.panes, open)
 }
 
-func (o *folds[L, R, A]) Decode(r *wire.Reader, state State, open timeline.Opener) {
-	s := (*Folds[A])(state)
-	s.panes.Decode(r, o.panes, open)
+func (o *folds) Decode(r *wire.Reader, s State, open timeline.Opener) {
+	(*timeline.Line)(s).Decode(r, o.panes, open)
 }
 
-// bare is the operator of a fold under an anchored shape. A key's state is nothing but the accumulator, so that it can be
-// a row of a table that was there before the join. It has no room for a time, so any timer closes it.
-type bare[L, R, A any] struct {
+// bare is the operator of a fold under an anchored shape. A key's state is nothing but the accumulator, so that it can
+// be a row of a table that was there before the join. It has no room for a time, so any timer closes it.
+type bare struct {
 	*Config
-	f   Folder[L, R, A]
-	acc *timeline.Codec[A]
+	f   *Folder
+	acc timeline.Codec
 }
 
-// NewBare returns the operator of a fold under an anchored shape.
-func NewBare[L, R, A any](cfg *Config, f Folder[L, R, A]) Operator[L, R] {
-	return &bare[L, R, A]{cfg, f, f.Stored.codec()}
-}
+func (o *bare) Traits() Traits { return Traits{Type: o.f.typ, Layout: BareLayout, Reports: true} }
 
-func (*bare[L, R, A]) Traits() Traits {
-	return Traits{Type: reflect.TypeFor[A](), Layout: BareLayout, Reports: true}
-}
-
-func (o *bare[L, R, A]) Left(c *Call[L, R], state State, row *L) Outcome {
-	acc := (*A)(state)
-	o.f.Left(acc, *row)
-	c.wake(c.Spans[0].End.Add(o.Grace), c.Anchor)
-	return Changed
-}
-
-func (o *bare[L, R, A]) Right(c *Call[L, R], state State, row *R) Outcome {
-	acc := (*A)(state)
-	o.f.Right(acc, *row)
+func (o *bare) Add(c *Call, acc State, side window.Side, row Row) Outcome {
+	o.f.Add[side&1](acc, row)
 	c.wake(c.Spans[0].End.Add(o.Grace), c.Anchor)
 	return Changed
 }
 
 // span returns the key's span, which needs no event.
-func (o *bare[L, R, A]) span(c *Context) window.Span {
+func (o *bare) span(c *Call) window.Span {
 	if o.wait > 0 {
 		return window.Span{Start: window.Min, End: c.Anchor.Add(o.wait)}
 	}
@@ -140,40 +92,30 @@ func (o *bare[L, R, A]) span(c *Context) window.Span {
 	return spans[0]
 }
 
-func (o *bare[L, R, A]) Fire(c *Call[L, R], state State, _ window.Time) Outcome {
-	acc := (*A)(state)
-	if !o.Empty(state) {
-		c.EmitWhole(c.Anchor, o.span(&c.Context), acc)
+func (o *bare) Fire(c *Call, acc State, _ window.Time) Outcome {
+	if !o.Empty(acc) {
+		c.emit(c.Anchor, o.span(c), acc, nil)
 	}
-	var zero A
-	*acc = zero
+	o.f.clear(acc)
 	return Changed | Empty
 }
 
-func (o *bare[L, R, A]) Due(c *Call[L, R], _ State) window.Time {
-	return o.span(&c.Context).End.Add(o.Grace)
-}
+func (o *bare) Due(c *Call, _ State) window.Time { return o.span(c).End.Add(o.Grace) }
 
-func (o *bare[L, R, A]) Inspect(c *Call[L, R], state State, visit func(Held)) {
-	acc := (*A)(state)
-	visit(Held{Span: o.span(&c.Context), Closes: o.Due(c, state), Reports: true, Folded: true, Value: *acc})
+func (o *bare) Inspect(c *Call, acc State, visit func(Held)) {
+	visit(Held{Span: o.span(c), Closes: o.Due(c, acc), Reports: true, Folded: true, Value: acc})
 }
 
 // Empty reports whether the accumulator is zero. A key with such a one still exists until its timer fires.
-func (*bare[L, R, A]) Empty(state State) bool { return reflect.ValueOf((*A)(state)).Elem().IsZero() }
-func (*bare[L, R, A]) Rows(State) int         { return 0 }
+func (o *bare) Empty(acc State) bool { return o.f.isZero(acc) }
+func (*bare) Rows(State) int         { return 0 }
 
-func (o *bare[L, R, A]) Heap(state State) int {
-	acc := (*A)(state)
+func (o *bare) Heap(acc State) int {
 	if o.acc.Heap == nil {
 		return 0
 	}
 	return o.acc.Heap(acc)
 }
 
-func (o *bare[L, R, A]) Encode(w *wire.Writer, state State, _ timeline.Opener) {
-	o.acc.Put(w, (*A)(state))
-}
-func (o *bare[L, R, A]) Decode(r *wire.Reader, state State, _ timeline.Opener) {
-	o.acc.Get(r, (*A)(state))
-}
+func (o *bare) Encode(w *wire.Writer, acc State, _ timeline.Opener) { o.acc.Put(w, acc) }
+func (o *bare) Decode(r *wire.Reader, acc State, _ timeline.Opener) { o.acc.Get(r, acc) }

@@ -9,107 +9,113 @@ import (
 	"github.com/streamjoin/streamjoin/window"
 )
 
-// groupCodecs are the codecs of the Lines in an offGrid.
-type groupCodecs[L, R any] struct {
-	panes    *timeline.Codec[pane[tally]]
-	leftOff  offCodec[L]
-	rightOff offCodec[R]
+func putTally(w *wire.Writer, v timeline.Value) {
+	w.Uint(uint64((*tally)(v).rows))
+	w.Bool((*tally)(v).shares)
 }
 
-type offCodec[T any] struct {
-	shared *timeline.Codec[T]
-	owned  *timeline.Codec[owned[T]]
+func getTally(r *wire.Reader, v timeline.Value) {
+	*(*tally)(v) = tally{rows: int(r.Uint()), shares: r.Bool()}
 }
 
-func newGroupCodecs[L, R any](left *timeline.Codec[L], right *timeline.Codec[R]) groupCodecs[L, R] {
-	count := &timeline.Codec[tally]{
-		Put: func(w *wire.Writer, t *tally) {
-			w.Uint(uint64(t.rows))
-			w.Bool(t.shares)
-		},
-		Get: func(r *wire.Reader, t *tally) { *t = tally{rows: int(r.Uint()), shares: r.Bool()} },
-	}
-	return groupCodecs[L, R]{paneCodec(count), newOffCodec(left), newOffCodec(right)}
-}
-
-func newOffCodec[T any](row *timeline.Codec[T]) offCodec[T] {
-	c := &timeline.Codec[owned[T]]{
-		Put: func(w *wire.Writer, o *owned[T]) {
+// ownedCodec returns the codec of an ownedRow.
+func ownedCodec(row timeline.Codec) timeline.Codec {
+	c := timeline.Codec{
+		Put: func(w *wire.Writer, v timeline.Value) {
+			o := (*ownedTimes)(v)
 			w.Int(int64(o.start))
 			w.Uint(uint64(o.time - o.start))
-			row.Put(w, &o.row)
+			row.Put(w, afterTimes(v, 2))
 		},
-		Get: func(r *wire.Reader, o *owned[T]) {
+		Get: func(r *wire.Reader, v timeline.Value) {
+			o := (*ownedTimes)(v)
 			o.start = window.Time(r.Int())
 			o.time = o.start + window.Time(r.Uint())
-			row.Get(r, &o.row)
+			row.Get(r, afterTimes(v, 2))
 		},
 	}
 	if row.Heap != nil {
-		c.Heap = func(o *owned[T]) int { return row.Heap(&o.row) }
+		c.Heap = func(v timeline.Value) int { return row.Heap(afterTimes(v, 2)) }
 	}
-	return offCodec[T]{row, c}
+	return c
 }
 
-func (c offCodec[T]) encode(w *wire.Writer, rows *offRows[T], open timeline.Opener) {
-	rows.shared.Encode(w, c.shared, open)
-	rows.owned.Encode(w, c.owned, open)
-}
-
-func (c offCodec[T]) decode(r *wire.Reader, rows *offRows[T], open timeline.Opener) {
-	rows.shared.Decode(r, c.shared, open)
-	rows.owned.Decode(r, c.owned, open)
-}
-
-func (c offCodec[T]) heap(rows *offRows[T]) int {
-	return rows.shared.Heap(c.shared) + rows.owned.Heap(c.owned)
-}
-
-func (o *groups[L, R]) Heap(state State) int {
-	s := (*Groups[L, R])(state)
-	size := s.left.Heap(o.left.codec) + s.right.Heap(o.right.codec)
+func (o *groups) Heap(state State) int {
+	s := (*groupState)(state)
+	size := s.heap(o.halves)
 	if off := s.off; off != nil {
-		size += int(unsafe.Sizeof(*off)) + off.panes.Heap(o.panes) + o.leftOff.heap(&off.left) + o.rightOff.heap(&off.right)
+		size += int(unsafe.Sizeof(*off)) + off.panes.Heap(o.tallies)
+		for _, me := range o.both() {
+			size += off.sides[me.side].shared.Heap(me.rows) + off.sides[me.side].owned.Heap(me.owned)
+		}
 	}
 	return size
 }
 
-func (o *groups[L, R]) Encode(w *wire.Writer, state State, open timeline.Opener) {
-	s := (*Groups[L, R])(state)
-	s.left.Encode(w, o.left.codec, open)
-	s.right.Encode(w, o.right.codec, open)
-	if !s.gridEmpty() {
+// The flags that say which optional parts of a groupState follow.
+const (
+	hasOffGrid = 1 << iota
+	hasBookmark
+)
+
+func (o *groups) Encode(w *wire.Writer, state State, open timeline.Opener) {
+	s := (*groupState)(state)
+	s.encode(w, o.halves, open)
+	if !s.lines.empty() {
 		w.Int(int64(s.grid.End))
 		w.Uint(length(s.grid))
 	}
-	w.Bool(s.off != nil)
+	var flags uint64
+	if s.off != nil {
+		flags |= hasOffGrid
+	}
+	if s.paused != nil {
+		flags |= hasBookmark
+	}
+	w.Uint(flags)
 	if off := s.off; off != nil {
 		w.Uint(uint64(off.rows))
 		w.Uint(off.longest)
 		w.Int(int64(off.hops.Size))
 		w.Int(int64(off.hops.Step))
 		w.Int(int64(off.hops.Offset))
-		off.panes.Encode(w, o.panes, open)
-		o.leftOff.encode(w, &off.left, open)
-		o.rightOff.encode(w, &off.right, open)
+		off.panes.Encode(w, o.tallies, open)
+		for _, me := range o.both() {
+			off.sides[me.side].shared.Encode(w, me.rows, open)
+			off.sides[me.side].owned.Encode(w, me.owned, open)
+		}
+	}
+	if b := s.paused; b != nil {
+		w.Uint(uint64(b.pass))
+		w.Uint(uint64(b.where))
+		w.Int(int64(b.at))
+		w.Uint(uint64(b.count))
 	}
 }
 
-func (o *groups[L, R]) Decode(r *wire.Reader, state State, open timeline.Opener) {
-	s := (*Groups[L, R])(state)
-	s.left.Decode(r, o.left.codec, open)
-	s.right.Decode(r, o.right.codec, open)
-	if !s.gridEmpty() {
+func (o *groups) Decode(r *wire.Reader, state State, open timeline.Opener) {
+	s := (*groupState)(state)
+	s.decode(r, o.halves, open)
+	if !s.lines.empty() {
 		s.grid = readSpan(r)
 	}
-	if r.Bool() {
-		off := &offGrid[L, R]{rows: int(r.Uint()), longest: r.Uint()}
-		off.hops = window.Hopping{Size: time.Duration(r.Int()), Step: time.Duration(r.Int()), Offset: time.Duration(r.Int())}
-		off.panes.Decode(r, o.panes, open)
-		o.leftOff.decode(r, &off.left, open)
-		o.rightOff.decode(r, &off.right, open)
+	flags := r.Uint()
+	r.Require(flags <= hasOffGrid|hasBookmark)
+	if flags&hasOffGrid != 0 {
+		off := &offGrid{rows: int(r.Uint()), longest: r.Uint()}
+		off.hops.Size, off.hops.Step = time.Duration(r.Int()), time.Duration(r.Int())
+		off.hops.Offset = time.Duration(r.Int())
+		off.panes.Decode(r, o.tallies, open)
+		for _, me := range o.both() {
+			off.sides[me.side].shared.Decode(r, me.rows, open)
+			off.sides[me.side].owned.Decode(r, me.owned, open)
+		}
 		r.Require(!off.panes.Empty())
 		s.off = off
+	}
+	if flags&hasBookmark != 0 {
+		s.paused = &bookmark{pass(r.Uint()), place(r.Uint()), window.Time(r.Int()), int(r.Uint())}
+		r.Require(s.paused.pass <= rightAlone && s.paused.where <= sharedByPanes && !s.empty())
 	}
 }
 

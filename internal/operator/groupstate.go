@@ -1,30 +1,32 @@
 package operator
 
 import (
+	"unsafe"
+
 	"github.com/streamjoin/streamjoin/internal/timeline"
 	"github.com/streamjoin/streamjoin/window"
 )
 
-// Groups is a key's state under the grouping shapes, for the rules that keep rows.
+// A groupState is a key's state under the grouping shapes, for the rules that keep rows.
 //
-// Most such keys need only a grid: spans of one length that follow each other without a gap, as those of Tumbling do. A row's
-// time then says which span it is in, so the spans need not be listed. Any other span is a pane in an offGrid.
-type Groups[L, R any] struct {
-	left  timeline.Line[L]
-	right timeline.Line[R]
+// Most such keys need only a grid: spans of one length that follow each other without a gap, as those of Tumbling do.
+// A row's time then says which span it is in, so the spans need not be listed. Any other span is a pane in an offGrid.
+type groupState struct {
+	lines             // the rows on the grid
 	grid  window.Span // any one span of the grid; it has no meaning while the grid has no rows
-	off   *offGrid[L, R]
+	off   *offGrid
+	// paused says how far the span that ends first has been reported. It is nil unless a close has paused within that.
+	paused *bookmark
 }
 
 // offGrid has the spans that are not on a key's grid, and their rows.
-type offGrid[L, R any] struct {
-	panes   timeline.Line[pane[tally]]
-	rows    int    // the sum of theirs
-	longest uint64 // the length of the longest span that has had a shared row
+type offGrid struct {
+	panes   timeline.Line // their contents are tallies
+	rows    int           // the sum of theirs
+	longest uint64        // the length of the longest span that has had a shared row
 	// hops is the window under which the shared rows came. It is zero for sessions.
 	hops  window.Hopping
-	left  offRows[L]
-	right offRows[R]
+	sides [2]offRows
 }
 
 // A tally is the content of a pane of an offGrid.
@@ -33,37 +35,77 @@ type tally struct {
 	shares bool // the shared rows that its span contains are its own
 }
 
-func mergeTallies(a, b tally) tally { return tally{a.rows + b.rows, a.shares || b.shares} }
+func (p *pane) tally() *tally { return (*tally)(p.content()) }
 
-// offRows are the rows of one side that are not on the grid.
-type offRows[T any] struct {
-	// shared rows belong to every sharing pane that contains their time. So under Hopping a row is stored once,
-	// however many spans it has, and sessions merge without moving any.
-	shared timeline.Line[T]
-	// owned rows belong to a single pane, and lie at its End.
-	owned timeline.Line[owned[T]]
+func mergeTallies(earlier, later timeline.Value) {
+	a, b := (*tally)(earlier), (*tally)(later)
+	*a = tally{a.rows + b.rows, a.shares || b.shares}
 }
 
-type owned[T any] struct {
-	start, time window.Time // of the pane, and of the row
-	row         T
+// offRows are the rows of one side that are not on the grid.
+type offRows struct {
+	// shared rows belong to every sharing pane that contains their time. So under Hopping a row is stored once,
+	// however many spans it has, and sessions merge without moving any.
+	shared timeline.Line
+	// owned rows belong to a single pane, and lie at its End.
+	owned timeline.Line
+}
+
+// An ownedItem is an item of offRows.owned. Its row follows it in memory.
+type ownedItem struct {
+	pane
+	time window.Time // of the row
+}
+
+// An ownedRow is the value of an ownedItem.
+type ownedRow[T any] struct {
+	_     [0]func() // spares the compiler a function that compares them
+	Times ownedTimes
+	Row   T
+}
+
+type ownedTimes struct{ start, time window.Time }
+
+func ownedOf(item *timeline.Item) *ownedItem { return (*ownedItem)(unsafe.Pointer(item)) }
+
+func (o *ownedItem) row() Row { return unsafe.Add(unsafe.Pointer(o), unsafe.Sizeof(*o)) }
+
+// A place says where a row lies. A span's rows are visited in this order.
+type place uint8
+
+const (
+	ownedByPane place = iota
+	onGrid
+	sharedByPanes
+)
+
+// insert adds a zero row of a side at t. An owned one belongs to the span.
+func (s *groupState) insert(me *half, where place, span window.Span, t window.Time) Row {
+	switch where {
+	case onGrid:
+		line, _ := s.of(me.side)
+		return line.Insert(me.rows, t, false).Value()
+	case sharedByPanes:
+		return s.off.sides[me.side].shared.Insert(me.rows, t, false).Value()
+	}
+	item := ownedOf(s.off.sides[me.side].owned.Insert(me.owned, span.End, false))
+	item.start, item.time = span.Start, t
+	return item.row()
 }
 
 func length(span window.Span) uint64 { return uint64(span.End - span.Start) } // unsigned, any length fits
 
-func (s *Groups[L, R]) gridEmpty() bool { return s.left.Empty() && s.right.Empty() }
-func (s *Groups[L, R]) empty() bool     { return s.off == nil && s.gridEmpty() }
+func (s *groupState) empty() bool { return s.off == nil && s.lines.empty() }
 
-func (s *Groups[L, R]) rows() int {
-	rows := s.left.Len() + s.right.Len()
+func (s *groupState) rows() int {
 	if s.off != nil {
-		rows += s.off.rows
+		return s.lines.rows() + s.off.rows
 	}
-	return rows
+	return s.lines.rows()
 }
 
 // cell returns the span of the grid that contains t.
-func (s *Groups[L, R]) cell(t window.Time) window.Span {
+func (s *groupState) cell(t window.Time) window.Span {
 	if s.grid.Contains(t) {
 		return s.grid
 	}
@@ -82,13 +124,13 @@ func (s *Groups[L, R]) cell(t window.Time) window.Span {
 }
 
 // onGrid reports whether a span is one of the grid's. An empty grid takes any span, and starts again from it.
-func (s *Groups[L, R]) onGrid(span window.Span) bool {
-	return span == s.grid || s.gridEmpty() || length(span) == length(s.grid) &&
-		(span.Start == s.grid.End || span.End == s.grid.Start || s.cell(span.Start) == span) // the neighbours need no division
+func (s *groupState) onGrid(span window.Span) bool {
+	return span == s.grid || s.lines.empty() || length(span) == length(s.grid) &&
+		(span.Start == s.grid.End || span.End == s.grid.Start || s.cell(span.Start) == span) // neighbours need no division
 }
 
-// firstToClose returns the open span that ends first, if there is one, and its pane's tally, if it has a pane.
-func (s *Groups[L, R]) firstToClose() (span window.Span, t *tally, ok bool) {
+// firstToClose returns the open span that ends first, if there is one, and its pane, if it has one.
+func (s *groupState) firstToClose() (span window.Span, p *pane, ok bool) {
 	earliest := window.Max
 	if l := s.left.First(); l != nil {
 		earliest = l.At
@@ -100,62 +142,63 @@ func (s *Groups[L, R]) firstToClose() (span window.Span, t *tally, ok bool) {
 		span, ok = s.cell(earliest), true
 	}
 	if s.off != nil {
-		if p := s.off.panes.First(); !ok || p.At <= span.End {
-			return spanOfPane(p), &p.Value.content, true
+		if p := paneOf(s.off.panes.First()); !ok || p.end <= span.End {
+			return p.span(), p, true
 		}
 	}
 	return span, nil, ok
 }
 
 // members are the rows of one side in one span, wherever they lie.
-type members[T any] struct {
+type members struct {
+	*half
 	span   window.Span
-	grid   *timeline.Line[T] // nil if the span is not on the grid
-	off    *offRows[T]       // nil if the span has no pane
+	grid   *timeline.Line // nil if the span is not on the grid
+	off    *offRows       // nil if the span has no pane
 	shares bool
 }
 
-// members returns the rows of a span. t is the tally of its pane, or nil.
-func (s *Groups[L, R]) members(span window.Span, t *tally) (members[L], members[R]) {
-	left, right := members[L]{span: span}, members[R]{span: span}
+// members returns a side's rows in a span. p is the span's pane, or nil.
+func (s *groupState) members(me *half, span window.Span, p *pane) members {
+	m := members{half: me, span: span}
 	if s.onGrid(span) {
-		left.grid, right.grid = &s.left, &s.right
+		m.grid, _ = s.of(me.side)
 	}
-	if t != nil {
-		left.off, right.off = &s.off.left, &s.off.right
-		left.shares, right.shares = t.shares, t.shares
+	if p != nil {
+		m.off, m.shares = &s.off.sides[me.side&1], p.tally().shares
 	}
-	return left, right
+	return m
 }
 
-// A place says where a member lies.
-type place uint8
+// A visitor is shown a member. It may return timeline.Stop and, for a row that is not shared, timeline.Remove.
+type visitor = func(t window.Time, row Row, where place) timeline.Step
 
-const (
-	onGrid place = iota
-	ownedByPane
-	sharedByPanes
-)
+func (m *members) each(f visitor) { m.eachFrom(ownedByPane, window.Min, f) }
 
-// each calls f for the rows until it returns timeline.Stop. f may return timeline.Remove for a row that is not shared.
-func (m *members[T]) each(f func(t window.Time, row *T, where place) timeline.Step) {
+// eachFrom leaves out the rows of the places before first, and those of that place that lie before a time.
+func (m *members) eachFrom(first place, from window.Time, f visitor) {
 	var last timeline.Step
-	inTimeOrder := func(line *timeline.Line[T], where place) {
-		line.Walk(m.span.Start, m.span.End-1, func(item *timeline.Item[T], _ bool) timeline.Step {
-			last = f(item.At, &item.Value, where)
+	inTimeOrder := func(line *timeline.Line, where place) {
+		start := m.span.Start
+		if where == first {
+			start = max(start, from)
+		}
+		line.Walk(m.rows, start, m.span.End-1, func(item *timeline.Item, _ bool) timeline.Step {
+			last = f(item.At, item.Value(), where)
 			return last
 		})
 	}
-	if m.off != nil {
-		m.off.owned.Walk(m.span.End, m.span.End, func(item *timeline.Item[owned[T]], _ bool) timeline.Step {
-			if item.Value.start != m.span.Start {
+	if m.off != nil && first == ownedByPane {
+		m.off.owned.Walk(m.owned, m.span.End, m.span.End, func(item *timeline.Item, _ bool) timeline.Step {
+			owned := ownedOf(item)
+			if owned.start != m.span.Start {
 				return timeline.Next
 			}
-			last = f(item.Value.time, &item.Value.row, ownedByPane)
+			last = f(owned.time, owned.row(), ownedByPane)
 			return last
 		})
 	}
-	if m.grid != nil && last&timeline.Stop == 0 {
+	if m.grid != nil && first <= onGrid && last&timeline.Stop == 0 {
 		inTimeOrder(m.grid, onGrid)
 	}
 	if m.shares && last&timeline.Stop == 0 {
@@ -163,51 +206,22 @@ func (m *members[T]) each(f func(t window.Time, row *T, where place) timeline.St
 	}
 }
 
-func (m *members[T]) any() (found bool) {
-	m.each(func(window.Time, *T, place) timeline.Step {
+func (m *members) any() (found bool) {
+	m.each(func(window.Time, Row, place) timeline.Step {
 		found = true
 		return timeline.Stop
 	})
 	return found
 }
 
-// drop removes the span that firstToClose has returned, and returns the number of rows that it counted.
-func (s *Groups[L, R]) drop(span window.Span, hasPane, merges bool) (rows int) {
-	if !hasPane || s.onGrid(span) { // no span of the grid ends earlier, so its rows are the first
-		rows = s.left.DropThrough(span.End-1) + s.right.DropThrough(span.End-1)
-	}
-	if !hasPane {
-		return rows
-	}
-	off := s.off
-	off.panes.Walk(window.Min, window.Max, func(p *timeline.Item[pane[tally]], _ bool) timeline.Step {
-		rows += p.Value.content.rows
-		off.rows -= p.Value.content.rows
-		return timeline.Remove | timeline.Stop
-	})
-	unshared := window.Max // no open pane contains this time or an earlier one
-	switch next := off.panes.First(); {
-	case next == nil:
-		s.off = nil
-	case merges:
-		unshared = span.End - 1
-	case off.longest < length(window.Span{Start: window.Min, End: next.At}):
-		unshared = next.At - window.Time(off.longest) - 1
-	default:
-		unshared = window.Min
-	}
-	// Rows are removed even when the whole offGrid goes, since that is what deletes their pages.
-	off.left.drop(span, unshared)
-	off.right.drop(span, unshared)
-	return rows
-}
-
-func (o *offRows[T]) drop(span window.Span, unshared window.Time) {
-	o.shared.DropThrough(unshared)
-	o.owned.Walk(span.End, span.End, func(item *timeline.Item[owned[T]], _ bool) timeline.Step {
-		if item.Value.start != span.Start {
-			return timeline.Next
+// anyPasses reports whether any of the members may meet a row of the other side.
+func (m *members) anyPasses(row Row) (met bool) {
+	m.each(func(_ window.Time, member Row, _ place) timeline.Step {
+		met = m.passes(m.inOrder(member, row))
+		if met {
+			return timeline.Stop
 		}
-		return timeline.Remove
+		return timeline.Next
 	})
+	return met
 }

@@ -9,73 +9,77 @@ import (
 	"github.com/streamjoin/streamjoin/window"
 )
 
-// Lines is a key's state under the relative and the picking shapes: each side's rows, in time order.
-// A row's mark says that it has met a partner. The partner may be dropped first, so closing cannot look for it again.
-type Lines[L, R any] struct {
-	left  timeline.Line[L]
-	right timeline.Line[R]
+// lines is each side's rows, in time order. It is a key's whole state under the relative and the picking shapes.
+// There a row's mark says that it has met a partner. The partner may be dropped first, so closing cannot look for it.
+type lines struct{ left, right timeline.Line }
+
+// of returns the Line of a side, and that of the other.
+func (s *lines) of(side window.Side) (mine, theirs *timeline.Line) {
+	if side == window.Left {
+		return &s.left, &s.right
+	}
+	return &s.right, &s.left
 }
 
-// onLines has what the two operators on Lines share.
-type onLines[L, R any] struct {
+func (s *lines) empty() bool { return s.left.Empty() && s.right.Empty() }
+func (s *lines) rows() int   { return s.left.Len() + s.right.Len() }
+
+func (s *lines) heap(h halves) int { return s.left.Heap(h.left.rows) + s.right.Heap(h.right.rows) }
+
+func (s *lines) encode(w *wire.Writer, h halves, open timeline.Opener) {
+	s.left.Encode(w, h.left.rows, open)
+	s.right.Encode(w, h.right.rows, open)
+}
+
+func (s *lines) decode(r *wire.Reader, h halves, open timeline.Opener) {
+	s.left.Decode(r, h.left.rows, open)
+	s.right.Decode(r, h.right.rows, open)
+}
+
+// linePointers and rooms are the [Traits] of a state that begins with its lines.
+func linePointers() []uintptr {
+	return []uintptr{unsafe.Offsetof(lines{}.left), unsafe.Offsetof(lines{}.right)}
+}
+
+func (h halves) rooms() []timeline.Room {
+	return []timeline.Room{h.left.rows.Room(linePointers()[0]), h.right.rows.Room(linePointers()[1])}
+}
+
+// onLines has what the two operators on lines share.
+type onLines struct {
 	*Config
-	halves[L, R]
+	halves
 	reports bool
 }
 
-// NewLines returns the operator of a rule under a relative or a picking shape.
-func NewLines[L, R any](cfg *Config, rule Rule[L, R]) Operator[L, R] {
-	o := onLines[L, R]{Config: cfg, halves: rule.halves()}
-	if cfg.Family == Picking {
-		o.reports, o.right.slack = true, cfg.slackOf(window.Right)
-		return newPicking(o, rule.Deletes)
-	}
-	o.reports = o.left.alone || o.right.alone
-	if !o.left.alone {
-		o.left.slack = cfg.slackOf(window.Left)
-	}
-	if !o.right.alone {
-		o.right.slack = cfg.slackOf(window.Right)
-	}
-	return &relative[L, R]{o}
-}
-
-func (o *onLines[L, R]) Traits() Traits {
-	var s Lines[L, R]
+func (o *onLines) Traits() Traits {
 	return Traits{
-		Type: reflect.TypeOf(s), Layout: LinesLayout, Reports: o.reports, Lazy: true, Pointers: []uintptr{unsafe.Offsetof(s.left), unsafe.Offsetof(s.right)},
-		Rooms: []timeline.Room{timeline.RoomFor[L](unsafe.Offsetof(s.left)), timeline.RoomFor[R](unsafe.Offsetof(s.right))},
+		Type: reflect.TypeFor[lines](), Layout: LinesLayout, Reports: o.reports, Lazy: true,
+		Pointers: linePointers(), Rooms: o.rooms(),
 	}
 }
 
-func (s *Lines[L, R]) empty() bool { return s.left.Empty() && s.right.Empty() }
-func (s *Lines[L, R]) rows() int   { return s.left.Len() + s.right.Len() }
+func (*onLines) Empty(s State) bool { return (*lines)(s).empty() }
+func (*onLines) Rows(s State) int   { return (*lines)(s).rows() }
+func (o *onLines) Heap(s State) int { return (*lines)(s).heap(o.halves) }
 
-func (*onLines[L, R]) Empty(state State) bool { return (*Lines[L, R])(state).empty() }
-func (*onLines[L, R]) Rows(state State) int   { return (*Lines[L, R])(state).rows() }
-
-func (o *onLines[L, R]) Heap(state State) int {
-	s := (*Lines[L, R])(state)
-	return s.left.Heap(o.left.codec) + s.right.Heap(o.right.codec)
+func (o *onLines) Encode(w *wire.Writer, s State, open timeline.Opener) {
+	(*lines)(s).encode(w, o.halves, open)
 }
 
-func (o *onLines[L, R]) Encode(w *wire.Writer, state State, open timeline.Opener) {
-	s := (*Lines[L, R])(state)
-	s.left.Encode(w, o.left.codec, open)
-	s.right.Encode(w, o.right.codec, open)
+func (o *onLines) Decode(r *wire.Reader, s State, open timeline.Opener) {
+	(*lines)(s).decode(r, o.halves, open)
 }
 
-func (o *onLines[L, R]) Decode(r *wire.Reader, state State, open timeline.Opener) {
-	s := (*Lines[L, R])(state)
-	s.left.Decode(r, o.left.codec, open)
-	s.right.Decode(r, o.right.codec, open)
-}
-
-// inspectLine shows a side's rows. closes says when the row at a time, with a span, closes.
-func inspectLine[T any](cfg *Config, c *Context, side window.Side, reports bool, line *timeline.Line[T], closes func(window.Time, window.Span) window.Time, visit func(Held)) {
-	line.Walk(window.Min, window.Max, func(item *timeline.Item[T], met bool) timeline.Step {
-		span := cfg.spanOf(c, side, item.At)
-		visit(Held{Side: side, Time: item.At, Span: span, Closes: closes(item.At, span), Met: met, Reports: reports && !met, Value: &item.Value})
+// inspect shows a side's rows, each as closing with its span.
+func (o *onLines) inspect(c *Call, s *lines, me *half, reports bool, visit func(Held)) {
+	line, _ := s.of(me.side)
+	line.Walk(me.rows, window.Min, window.Max, func(item *timeline.Item, met bool) timeline.Step {
+		span := o.spanOf(c, me.side, item.At)
+		visit(Held{
+			Side: me.side, Time: item.At, Span: span, Closes: o.closes(c, me.side, item.At, span),
+			Met: met, Reports: reports && !met, Value: item.Value(),
+		})
 		return timeline.Next
 	})
 }

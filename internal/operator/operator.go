@@ -1,5 +1,6 @@
-// Package operator says what an event or a timer does to the state of one key. It knows nothing of keys, of
-// where state is kept or of how timers are delivered, and it calls no function of the user's but those in a [Rule].
+// Package operator says what an event or a timer does to the state of one key. It knows nothing of keys, of where
+// state is kept or of how timers are delivered. It knows the user's types and functions only through a [Rule], so it is
+// compiled once, however many joins a program has.
 //
 // There is an operator for each way in which rows can meet, and [ShapeOf] says which a window's shape needs:
 //
@@ -23,32 +24,33 @@ import (
 
 	"github.com/streamjoin/streamjoin/internal/timeline"
 	"github.com/streamjoin/streamjoin/internal/wire"
+	"github.com/streamjoin/streamjoin/state/codec"
 	"github.com/streamjoin/streamjoin/watermark"
 	"github.com/streamjoin/streamjoin/window"
 )
 
-// A State points to the state of one key, which is of the type that its operator's [Traits] name. The zero value of that
-// type is empty. With a type parameter in its place, all code that handles states would be compiled again for each operator.
+// A State points to the state of one key, which is of the type that its operator's [Traits] name. The zero value of
+// that type is empty.
 type State = unsafe.Pointer
 
-// An Operator is the mechanism of one family of joins, with left rows L and right rows R.
-// It is immutable, so any number of hosts may use it at once.
-type Operator[L, R any] interface {
-	States
+// A Row points to one of the user's rows, and an Accumulator to that of a fold. Whoever is given either may use it
+// until the call returns, and copies what it keeps.
+type (
+	Row         = unsafe.Pointer
+	Accumulator = unsafe.Pointer
+)
 
-	// Left and Right take the event that c has admitted. They copy what they keep of the row.
-	Left(c *Call[L, R], s State, row *L) Outcome
-	Right(c *Call[L, R], s State, row *R) Outcome
-	// Fire closes what is due by now.
-	Fire(c *Call[L, R], s State, now window.Time) Outcome
+// An Operator is the mechanism of one family of joins. It is immutable, so any number of hosts may use it at once.
+type Operator interface {
+	// Add takes the event that c has admitted.
+	Add(c *Call, s State, side window.Side, row Row) Outcome
+	// Fire closes what is due by now, unless c pauses. The same call then goes on from there.
+	Fire(c *Call, s State, now window.Time) Outcome
 	// Due returns the earliest time at which Fire has something to do for a state that is not empty.
-	Due(c *Call[L, R], s State) window.Time
+	Due(c *Call, s State) window.Time
 	// Inspect shows what a state holds. It works without a window, and then leaves out what only a window can say.
-	Inspect(c *Call[L, R], s State, visit func(Held))
-}
+	Inspect(c *Call, s State, visit func(Held))
 
-// States is the part of an [Operator] that does not depend on the types of the rows.
-type States interface {
 	// Empty reports whether a state holds nothing.
 	Empty(s State) bool
 	// Rows counts the rows of a state, once for each of their spans.
@@ -62,8 +64,30 @@ type States interface {
 	DecodeV1(r *wire.Reader, s State)
 
 	Traits() Traits
-	// StoredTypes returns [Config.Types].
-	StoredTypes() map[string]wire.AnyType
+	// StoredTypes returns those of [Config.Types] that can be stored, by role.
+	StoredTypes() map[string]*wire.Type
+}
+
+// New returns the operator for a rule that fits the settings' shape. It sets cfg.Types.
+func New(cfg *Config, rule *Rule, codecs *codec.Set) Operator {
+	if rule.Kind == Fold {
+		acc := cfg.store("accumulator", rule.Fold.typ, codecs)
+		if cfg.Anchored {
+			return &bare{cfg, rule.Fold, acc}
+		}
+		return &folds{cfg, rule.Fold, acc, rule.Fold.panes.With(paneCodec(acc))}
+	}
+	halves := rule.halves([2]timeline.Codec{
+		cfg.store("left row", rule.Rows[window.Left].Type, codecs),
+		cfg.store("right row", rule.Rows[window.Right].Type, codecs),
+	})
+	switch cfg.Family {
+	case Grouping:
+		return newGroups(cfg, halves, rule.Kind)
+	case Picking:
+		return newPicking(cfg, halves, rule.Deletes)
+	}
+	return newRelative(cfg, halves)
 }
 
 // Traits are what a host needs to know of an Operator.
@@ -72,7 +96,7 @@ type Traits struct {
 	Layout Layout
 	// Reports says that a timer can give results, so that the order in which timers fire matters.
 	Reports bool
-	// Lazy says that rows may be dropped later than they close, unless [Context.Exact] is set.
+	// Lazy says that rows may be dropped later than they close, unless [Call.Exact] is set.
 	Lazy bool
 	// Pointers are the offsets in the state of the pointers that most events follow, for the host to fetch ahead.
 	Pointers []uintptr
@@ -97,19 +121,13 @@ func (o Outcome) with(flag Outcome, cond bool) Outcome {
 	return o
 }
 
-// A Call carries events and timers through an operator. Each host has one, and uses it again and again.
-type Call[L, R any] struct {
-	Context
-	// Emit gives the result for a pair of rows or, if one is nil, for the other alone. It must not keep the pointers.
-	Emit func(at window.Time, span window.Span, left *L, right *R)
-	// EmitMirrored is Emit with the rows in the other order, so that code for one side can serve the other.
-	EmitMirrored func(at window.Time, span window.Span, right *R, left *L)
-	// EmitWhole gives the result for a whole span: a *[Group] under CoGroup, and a pointer to the accumulator under a fold.
-	EmitWhole func(at window.Time, span window.Span, content any)
-}
+// Emit gives a result. For a pair, a and b are the left and the right Row, and one is nil if the other is alone.
+// Under CoGroup each points to a []Row, in order of time and then of arrival. Under a fold, a is the Accumulator.
+type Emit = func(at window.Time, span window.Span, a, b unsafe.Pointer)
 
-// Context is the part of a [Call] that does not depend on the rows' types.
-type Context struct {
+// A Call carries events and timers through one operator. Each host has one, and uses it again and again.
+type Call struct {
+	Emit Emit
 	gate
 	Time   window.Time   // of the event
 	Anchor window.Time   // of the key, under the shape PerKey
@@ -120,6 +138,9 @@ type Context struct {
 	Exact bool
 	// Stopped is set by the host once it can take no more results. Long loops then end early.
 	Stopped bool
+	// Enough, if not nil, is asked after each row or span that closes. Once it has said true, Paused is set.
+	Enough func() bool
+	Paused bool
 	// Added is the number of rows added, less those removed. The host resets it when it likes.
 	Added int
 
@@ -130,11 +151,36 @@ type Context struct {
 	ListsTimers bool
 
 	scratch     []window.Span
-	otherBucket window.Span // under Tumbling, the one before that in Spans; events near an edge go to each in turn
+	group       [2][]Row       // scratch, for CoGroup
+	merged      *timeline.Item // scratch, for sessions
+	otherBucket window.Span    // under Tumbling, the one before that in Spans; events near an edge go to each in turn
+}
+
+// emit gives a result, unless the host has stopped.
+func (c *Call) emit(at window.Time, span window.Span, a, b unsafe.Pointer) {
+	if !c.Stopped {
+		c.Emit(at, span, a, b)
+	}
+}
+
+// Pauses reports whether closing is to stop here. It is asked only after some work, so that every call makes progress.
+func (c *Call) Pauses() bool {
+	if c.Enough != nil && !c.Paused {
+		c.Paused = c.Enough()
+	}
+	return c.Paused
+}
+
+// closed returns the step of a walk that has closed an item.
+func (c *Call) closed() timeline.Step {
+	if c.Pauses() {
+		return timeline.Remove | timeline.Stop
+	}
+	return timeline.Remove
 }
 
 // wake asks for a timer, whose results will be no earlier than hold.
-func (c *Context) wake(at, hold window.Time) {
+func (c *Call) wake(at, hold window.Time) {
 	c.Wake = min(c.Wake, at)
 	if !c.ListsTimers {
 		return
@@ -147,17 +193,17 @@ func (c *Context) wake(at, hold window.Time) {
 }
 
 // cleanUp asks for a timer that gives no results.
-func (c *Context) cleanUp(at window.Time) { c.wake(at, window.Max) }
+func (c *Call) cleanUp(at window.Time) { c.wake(at, window.Max) }
 
 // Held is a row or an accumulator in a state.
 type Held struct {
 	Side    window.Side
 	Time    window.Time // of a row
 	Span    window.Span
-	Closes  window.Time   // the watermark at which it closes
-	Sooner  time.Duration // how much earlier the first of its spans closes, if it has several
-	Met     bool          // it is a row that is known to have a partner
-	Reports bool          // its closing can give a result
-	Folded  bool          // it is an accumulator
-	Value   any           // a pointer to the row, or a copy of the accumulator
+	Closes  window.Time    // the watermark at which it closes
+	Sooner  time.Duration  // how much earlier the first of its spans closes, if it has several
+	Met     bool           // it is a row that is known to have a partner
+	Reports bool           // its closing can give a result
+	Folded  bool           // it is an accumulator
+	Value   unsafe.Pointer // the Row or the Accumulator
 }

@@ -22,43 +22,47 @@ const (
 //   - It has expired: no left row that waits or that may still come has it as a candidate.
 //   - It is superseded: each of those left rows would prefer a later right row.
 //   - It is a table's delete, and every older version would be late.
-type picking[L, R any] struct {
-	onLines[L, R]
-	deletes func(R) bool
+type picking struct {
+	onLines
+	deletes func(Row) bool
 	// onlyFirst says that every left row would pick the earliest right row of all, so no other is kept.
 	onlyFirst bool
 }
 
-func newPicking[L, R any](o onLines[L, R], deletes func(R) bool) *picking[L, R] {
-	unbounded := o.spanOf(new(Context), window.Left, window.Max-1).Start == window.Min
-	return &picking[L, R]{onLines: o, deletes: deletes, onlyFirst: o.pick == pickEarliest && unbounded}
+func newPicking(cfg *Config, h halves, deletes func(Row) bool) *picking {
+	h.right.slack = cfg.slackOf(window.Right)
+	unbounded := cfg.spanOf(new(Call), window.Left, window.Max-1).Start == window.Min
+	return &picking{onLines: onLines{cfg, h, true}, deletes: deletes, onlyFirst: cfg.pick == pickEarliest && unbounded}
 }
 
-func (o *picking[L, R]) Left(c *Call[L, R], state State, row *L) Outcome {
-	s := (*Lines[L, R])(state)
+func (o *picking) Add(c *Call, state State, side window.Side, row Row) Outcome {
+	s := (*lines)(state)
 	if o.overflows(s.rows(), 1) {
 		return Full
 	}
+	if side == window.Right {
+		return o.addRight(c, s, row)
+	}
 	t, span := c.Time, c.Spans[0]
-	due := o.settles(&c.Context, s, t, span)
+	due := o.settles(c, s, t, span)
 	if due <= c.watermark {
 		o.settle(c, s, t, span, row)
 		return Outcome(0).with(Empty, s.empty())
 	}
-	*s.left.Insert(t, false) = *row
+	s.left.Add(o.left.rows, t, false, row)
 	c.Added++
 	c.wake(due, t)
 	return Changed
 }
 
 // settles returns the watermark at which the left row at t is settled, by the right rows that have come so far.
-func (o *picking[L, R]) settles(c *Context, s *Lines[L, R], t window.Time, span window.Span) window.Time {
+func (o *picking) settles(c *Call, s *lines, t window.Time, span window.Span) window.Time {
 	if o.pick != pickLatest {
 		from := span.Start
 		if o.pick == pickClosest {
 			from = max(from, t)
 		}
-		if r := s.right.Ceil(from); r != nil && r.At < span.End {
+		if r := s.right.Ceil(o.right.rows, from); r != nil && r.At < span.End {
 			return o.passed(r.At)
 		}
 	}
@@ -66,27 +70,27 @@ func (o *picking[L, R]) settles(c *Context, s *Lines[L, R], t window.Time, span 
 }
 
 // passed returns the watermark from which an event at t would be late.
-func (o *picking[L, R]) passed(t window.Time) window.Time { return t.Add(1).Add(o.Grace) }
+func (o *picking) passed(t window.Time) window.Time { return t.Add(1).Add(o.Grace) }
 
 // settle gives the result of a left row.
-func (o *picking[L, R]) settle(c *Call[L, R], s *Lines[L, R], t window.Time, span window.Span, row *L) {
+func (o *picking) settle(c *Call, s *lines, t window.Time, span window.Span, row Row) {
 	r := o.choose(s, t, span)
-	met := r != nil && !o.isDelete(r) && o.left.passes(row, &r.Value)
+	met := r != nil && !o.isDelete(r) && o.left.passes(row, r.Value())
 	switch {
 	case met && o.left.pairs:
-		c.Emit(t, span, row, &r.Value)
+		c.emit(t, span, row, r.Value())
 	case met && o.left.semi, !met && o.left.alone:
-		c.Emit(t, span, row, nil)
+		c.emit(t, span, row, nil)
 	}
 }
 
-func (o *picking[L, R]) isDelete(r *timeline.Item[R]) bool {
-	return o.deletes != nil && o.deletes(r.Value)
+func (o *picking) isDelete(r *timeline.Item) bool {
+	return o.deletes != nil && o.deletes(r.Value())
 }
 
 // choose returns the right row that the left row at t picks, or nil.
-func (o *picking[L, R]) choose(s *Lines[L, R], t window.Time, span window.Span) *timeline.Item[R] {
-	candidate := func(r *timeline.Item[R]) *timeline.Item[R] {
+func (o *picking) choose(s *lines, t window.Time, span window.Span) *timeline.Item {
+	candidate := func(r *timeline.Item) *timeline.Item {
 		if r == nil || !span.Contains(r.At) {
 			return nil
 		}
@@ -94,25 +98,21 @@ func (o *picking[L, R]) choose(s *Lines[L, R], t window.Time, span window.Span) 
 	}
 	switch o.pick {
 	case pickLatest:
-		return candidate(s.right.Floor(span.End.Sub(1)))
+		return candidate(s.right.Floor(o.right.rows, span.End.Sub(1)))
 	case pickEarliest:
-		return candidate(s.right.Ceil(span.Start))
+		return candidate(s.right.Ceil(o.right.rows, span.Start))
 	}
-	below, above := candidate(s.right.Floor(min(t, span.End.Sub(1)))), candidate(s.right.Ceil(max(t+1, span.Start)))
+	below := candidate(s.right.Floor(o.right.rows, min(t, span.End.Sub(1))))
+	above := candidate(s.right.Ceil(o.right.rows, max(t+1, span.Start)))
 	if below == nil || above != nil && uint64(above.At-t) < uint64(t-below.At) { // unsigned, any distance fits
 		return above
 	}
 	return below
 }
 
-func (o *picking[L, R]) Right(call *Call[L, R], state State, row *R) Outcome {
-	s := (*Lines[L, R])(state)
-	if o.overflows(s.rows(), 1) {
-		return Full
-	}
-	c := &call.Context
+func (o *picking) addRight(c *Call, s *lines, row Row) Outcome {
 	t, span := c.Time, c.Spans[0]
-	waiting := s.left.Ceil(span.Start) // the first left row that has this one as a candidate
+	waiting := s.left.Ceil(o.left.rows, span.Start) // the first left row that has this one as a candidate
 	if waiting != nil && waiting.At >= span.End {
 		waiting = nil
 	}
@@ -124,7 +124,7 @@ func (o *picking[L, R]) Right(call *Call[L, R], state State, row *R) Outcome {
 		if first.At <= t {
 			return 0
 		}
-		c.Added -= s.right.DropThrough(window.Max)
+		c.Added -= s.right.DropThrough(o.right.rows, window.Max)
 	}
 	if waiting != nil && (o.pick == pickEarliest || o.pick == pickClosest && waiting.At <= t) {
 		c.wake(o.passed(t), waiting.At)
@@ -133,20 +133,20 @@ func (o *picking[L, R]) Right(call *Call[L, R], state State, row *R) Outcome {
 	if supersedes <= c.watermark {
 		// Only a table's version can be so old. If the host's timers are behind, left rows that were
 		// settled before it came are still here, and they must not see it.
-		o.settleDue(call, s, c.watermark)
+		o.settleDue(c, s, c.watermark)
 	}
-	*s.right.Insert(t, false) = *row
+	s.right.Add(o.right.rows, t, false, row)
 	c.Added++
 	o.watch(c, s, row, supersedes, expires)
 	if supersedes <= c.watermark {
 		o.dropRight(c, s, c.watermark)
-		c.Wake = min(c.Wake, o.Due(call, state)) // the next version may be the one that has a predecessor now
+		c.Wake = min(c.Wake, o.Due(c, State(s))) // the next version may be the one that has a predecessor now
 	}
 	return Changed.with(Empty, s.empty())
 }
 
 // watch asks for the timers that drop a new right row, and the rows before it.
-func (o *picking[L, R]) watch(c *Context, s *Lines[L, R], row *R, supersedes, expires window.Time) {
+func (o *picking) watch(c *Call, s *lines, row Row, supersedes, expires window.Time) {
 	// Where timers are listed, a row that comes later but lies earlier relies on this timer too.
 	if o.pick != pickEarliest && supersedes > c.watermark && (c.ListsTimers || s.right.Len() > 1) {
 		c.cleanUp(supersedes)
@@ -160,43 +160,45 @@ func (o *picking[L, R]) watch(c *Context, s *Lines[L, R], row *R, supersedes, ex
 }
 
 // supersedes returns the watermark from which no left row picks a right row before the one at t. It does not apply to pickEarliest.
-func (o *picking[L, R]) supersedes(t window.Time, span window.Span) window.Time {
+func (o *picking) supersedes(t window.Time, span window.Span) window.Time {
 	return o.passed(max(t, span.Start))
 }
 
 // forgets returns the watermark at which a table forgets the version at t. It is Max unless that is a delete.
-func (o *picking[L, R]) forgets(t window.Time, row *R) window.Time {
-	if o.deletes == nil || o.History == window.Forever || !o.deletes(*row) {
+func (o *picking) forgets(t window.Time, row Row) window.Time {
+	if o.deletes == nil || o.History == window.Forever || !o.deletes(row) {
 		return window.Max
 	}
 	return t.Add(o.History).Add(o.Grace)
 }
 
-func (o *picking[L, R]) Fire(c *Call[L, R], state State, now window.Time) Outcome {
-	s := (*Lines[L, R])(state)
+func (o *picking) Fire(c *Call, state State, now window.Time) Outcome {
+	s := (*lines)(state)
 	had := c.Added
 	o.settleDue(c, s, now)
-	o.dropRight(&c.Context, s, now)
+	if !c.Paused { // the left rows that are still to be settled need their right rows
+		o.dropRight(c, s, now)
+	}
 	return Outcome(0).with(Changed, c.Added != had).with(Empty, s.empty())
 }
 
-func (o *picking[L, R]) settleDue(c *Call[L, R], s *Lines[L, R], now window.Time) {
-	s.left.Walk(window.Min, window.Max, func(l *timeline.Item[L], _ bool) timeline.Step {
-		span := o.spanOf(&c.Context, window.Left, l.At)
-		if o.settles(&c.Context, s, l.At, span) > now {
+func (o *picking) settleDue(c *Call, s *lines, now window.Time) {
+	s.left.Walk(o.left.rows, window.Min, window.Max, func(l *timeline.Item, _ bool) timeline.Step {
+		span := o.spanOf(c, window.Left, l.At)
+		if o.settles(c, s, l.At, span) > now {
 			return timeline.Stop
 		}
-		o.settle(c, s, l.At, span, &l.Value)
+		o.settle(c, s, l.At, span, l.Value())
 		c.Added--
-		return timeline.Remove
+		return c.closed()
 	})
 }
 
 // dropRight drops the right rows that nothing needs at now. The left rows that are due by then have been settled.
-func (o *picking[L, R]) dropRight(c *Context, s *Lines[L, R], now window.Time) {
+func (o *picking) dropRight(c *Call, s *lines, now window.Time) {
 	superseded := -1
 	if o.pick != pickEarliest && s.right.Len() > 1 {
-		s.right.Walk(window.Min, window.Max, func(r *timeline.Item[R], _ bool) timeline.Step {
+		s.right.Walk(o.right.rows, window.Min, window.Max, func(r *timeline.Item, _ bool) timeline.Step {
 			if o.supersedes(r.At, o.spanOf(c, window.Right, r.At)) > now {
 				return timeline.Stop
 			}
@@ -205,12 +207,13 @@ func (o *picking[L, R]) dropRight(c *Context, s *Lines[L, R], now window.Time) {
 		})
 	}
 	if o.onlyFirst && s.right.Len() > 1 { // they were kept by an earlier run, whose window had a lower limit
-		first := *s.right.First()
-		c.Added -= s.right.DropThrough(window.Max) - 1
-		*s.right.Insert(first.At, false) = first.Value
+		first, at := o.right.rows.New(), s.right.First().At
+		o.right.rows.Set(first.Value(), s.right.First().Value())
+		c.Added -= s.right.DropThrough(o.right.rows, window.Max) - 1
+		s.right.Add(o.right.rows, at, false, first.Value())
 	}
 	needed := o.neededFrom(c, s)
-	s.right.Walk(window.Min, window.Max, func(r *timeline.Item[R], _ bool) timeline.Step {
+	s.right.Walk(o.right.rows, window.Min, window.Max, func(r *timeline.Item, _ bool) timeline.Step {
 		if superseded <= 0 && o.ends(c, r, needed) > now {
 			return timeline.Stop
 		}
@@ -221,7 +224,7 @@ func (o *picking[L, R]) dropRight(c *Context, s *Lines[L, R], now window.Time) {
 }
 
 // neededFrom returns the earliest time that a waiting left row has in its span, or Max if none waits.
-func (o *picking[L, R]) neededFrom(c *Context, s *Lines[L, R]) window.Time {
+func (o *picking) neededFrom(c *Call, s *lines) window.Time {
 	if l := s.left.First(); l != nil {
 		return o.spanOf(c, window.Left, l.At).Start
 	}
@@ -229,22 +232,22 @@ func (o *picking[L, R]) neededFrom(c *Context, s *Lines[L, R]) window.Time {
 }
 
 // ends returns when the first right row expires or is forgotten.
-func (o *picking[L, R]) ends(c *Context, r *timeline.Item[R], needed window.Time) window.Time {
+func (o *picking) ends(c *Call, r *timeline.Item, needed window.Time) window.Time {
 	if o.Versioned || r.At >= needed { // a left row that picks a delete has no partner, and has none without it
-		return o.forgets(r.At, &r.Value)
+		return o.forgets(r.At, r.Value())
 	}
 	return o.right.slack.dropTime(c, o.closes(c, window.Right, r.At, o.spanOf(c, window.Right, r.At)))
 }
 
-func (o *picking[L, R]) Due(call *Call[L, R], state State) window.Time {
-	s := (*Lines[L, R])(state)
-	c, due, needed := &call.Context, window.Max, window.Max
+func (o *picking) Due(c *Call, state State) window.Time {
+	s := (*lines)(state)
+	due, needed := window.Max, window.Max
 	if l := s.left.First(); l != nil {
 		span := o.spanOf(c, window.Left, l.At)
 		due, needed = o.settles(c, s, l.At, span), span.Start
 	}
 	first := true
-	s.right.Walk(window.Min, window.Max, func(r *timeline.Item[R], _ bool) timeline.Step {
+	s.right.Walk(o.right.rows, window.Min, window.Max, func(r *timeline.Item, _ bool) timeline.Step {
 		if first {
 			due, first = min(due, o.ends(c, r, needed)), false
 			return timeline.Next
@@ -257,16 +260,17 @@ func (o *picking[L, R]) Due(call *Call[L, R], state State) window.Time {
 	return due
 }
 
-func (o *picking[L, R]) Inspect(call *Call[L, R], state State, visit func(Held)) {
-	s := (*Lines[L, R])(state)
-	c := &call.Context
-	inspectLine(o.Config, c, window.Left, true, &s.left, func(t window.Time, span window.Span) window.Time { return o.settles(c, s, t, span) }, visit)
-	inspectLine(o.Config, c, window.Right, false, &s.right, func(t window.Time, span window.Span) window.Time { return o.closes(c, window.Right, t, span) },
-		func(h Held) {
-			h.Closes = min(h.Closes, o.forgets(h.Time, h.Value.(*R)))
-			if next := s.right.Ceil(h.Time + 1); next != nil && o.pick != pickEarliest {
-				h.Closes = min(h.Closes, o.supersedes(next.At, o.spanOf(c, window.Right, next.At)))
-			}
-			visit(h)
-		})
+func (o *picking) Inspect(c *Call, state State, visit func(Held)) {
+	s := (*lines)(state)
+	o.inspect(c, s, o.left, true, func(h Held) {
+		h.Closes = o.settles(c, s, h.Time, h.Span)
+		visit(h)
+	})
+	o.inspect(c, s, o.right, false, func(h Held) {
+		h.Closes = min(h.Closes, o.forgets(h.Time, h.Value))
+		if next := s.right.Ceil(o.right.rows, h.Time+1); next != nil && o.pick != pickEarliest {
+			h.Closes = min(h.Closes, o.supersedes(next.At, o.spanOf(c, window.Right, next.At)))
+		}
+		visit(h)
+	})
 }

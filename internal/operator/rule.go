@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/streamjoin/streamjoin/internal/timeline"
-	"github.com/streamjoin/streamjoin/internal/wire"
 	"github.com/streamjoin/streamjoin/window"
 )
 
@@ -60,67 +59,69 @@ func (k Kind) ReportsAlone(side window.Side) bool {
 	return k == RightOuter || k == FullOuter
 }
 
-// A Rule is what the operators that keep rows need of a join's rule.
-type Rule[L, R any] struct {
+// A Rule is what an operator needs of a join's rule.
+type Rule struct {
 	Kind    Kind
-	Where   func(L, R) bool // nil passes all pairs
-	Deletes func(R) bool    // nil if no version ends a key
-	Left    Stored[L]
-	Right   Stored[R]
+	Rows    [2]RowType                 // by side
+	Where   func(left, right Row) bool // nil passes all pairs
+	Deletes func(Row) bool             // nil if no version ends a key
+	Fold    *Folder                    // under Fold
 }
 
-// Stored says how values of a user's type are stored. For a type that cannot be, Err says why, and only encoding fails.
-type Stored[T any] struct {
-	Type *wire.Type[T]
-	Err  error
-}
-
-func (s Stored[T]) codec() *timeline.Codec[T] {
-	c := &timeline.Codec[T]{
-		Put:  func(w *wire.Writer, v *T) { wire.Put(w, s.Type, v) },
-		Get:  func(r *wire.Reader, v *T) { wire.Get(r, s.Type, v) },
-		Heap: wire.HeapSize[T](),
-	}
-	if s.Err != nil {
-		c.Put = func(w *wire.Writer, _ *T) { w.Fail(s.Err) }
-		c.Get = func(r *wire.Reader, _ *T) { r.Fail(s.Err) }
-	}
-	return c
-}
-
-// A half is a rule as one side sees it: its own rows are A, and their partners are B.
-// The operators are written once, for a half, and so serve both sides and all the rules for pairs.
-type half[A, B any] struct {
+// A half is a rule as one side sees it. The operators are written once, for a half, and so serve both sides and all
+// the rules for pairs.
+type half struct {
 	side  window.Side
-	where func(A, B) bool // nil passes all pairs
-	pairs bool            // a pair gives a result
-	alone bool            // a row with no partner gives a result
+	other *half
+	where func(left, right Row) bool // nil passes all pairs
+	pairs bool                       // a pair gives a result
+	alone bool                       // a row with no partner gives a result
 	// once says that a row is done with at its first partner, as a left row is under Semi and Anti.
 	once  bool
 	semi  bool // it then gives a result
 	slack slack
-	codec *timeline.Codec[A]
+
+	rows, owned *timeline.Type // of the Lines that hold its rows
 }
 
-// An emitter is Call.Emit or Call.EmitMirrored, whichever has a half's own rows first.
-type emitter[A, B any] = func(window.Time, window.Span, *A, *B)
+// halves has a half for each side.
+type halves struct{ left, right *half }
 
-type halves[L, R any] struct {
-	left  half[L, R]
-	right half[R, L]
-}
-
-func (r *Rule[L, R]) halves() halves[L, R] {
-	k, where := r.Kind, r.Where
-	pairs := k <= FullOuter
-	h := halves[L, R]{
-		half[L, R]{side: window.Left, where: where, pairs: pairs, alone: k.ReportsAlone(window.Left), once: k == Semi || k == Anti, semi: k == Semi, codec: r.Left.codec()},
-		half[R, L]{side: window.Right, pairs: pairs, alone: k.ReportsAlone(window.Right), codec: r.Right.codec()},
+func (r *Rule) halves(codecs [2]timeline.Codec) halves {
+	of := func(side window.Side) *half {
+		return &half{
+			side: side, where: r.Where, pairs: r.Kind <= FullOuter, alone: r.Kind.ReportsAlone(side),
+			rows: r.Rows[side].plain.With(codecs[side]), owned: r.Rows[side].owned.With(ownedCodec(codecs[side])),
+		}
 	}
-	if where != nil {
-		h.right.where = func(right R, left L) bool { return where(left, right) }
-	}
-	return h
+	left, right := of(window.Left), of(window.Right)
+	left.other, right.other = right, left
+	left.once, left.semi = r.Kind == Semi || r.Kind == Anti, r.Kind == Semi
+	return halves{left, right}
 }
 
-func (h *half[A, B]) passes(a *A, b *B) bool { return h.where == nil || h.where(*a, *b) }
+func (h halves) of(side window.Side) *half {
+	if side == window.Left {
+		return h.left
+	}
+	return h.right
+}
+
+func (h halves) both() [2]*half { return [2]*half{h.left, h.right} }
+
+// inOrder returns a row of this side and one of the other as left and right.
+func (h *half) inOrder(mine, theirs Row) (left, right Row) {
+	if h.side == window.Left {
+		return mine, theirs
+	}
+	return theirs, mine
+}
+
+// passes reports whether a left and a right row may meet.
+func (h *half) passes(left, right Row) bool { return h.where == nil || h.where(left, right) }
+
+// emitAlone gives the result for a row of this side by itself.
+func (h *half) emitAlone(c *Call, at window.Time, span window.Span, row Row) {
+	left, right := h.inOrder(row, nil)
+	c.emit(at, span, left, right)
+}

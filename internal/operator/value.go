@@ -23,7 +23,7 @@ const (
 // A Value is a key's state as a [state.Store] holds it. Beside the state it has what a host needs
 // that can set timers only when an event arrives.
 type Value struct {
-	op  States
+	op  Operator
 	typ reflect.Type // of the state
 	// lastTimer is the latest timer that the state has asked for, other than one at Max, if hasTimer is set.
 	lastTimer window.Time
@@ -46,7 +46,7 @@ func (v *BareValue) Row() any {
 
 // Unwrap returns the Value in v, or nil if v is not a state of op. It ties the Value to op, as one
 // that a store has made from nothing knows no operator, and one that outlives its join knows an old one.
-func Unwrap(op States, v state.Value) *Value {
+func Unwrap(op Operator, v state.Value) *Value {
 	var own *Value
 	switch v := v.(type) {
 	case *Value:
@@ -82,7 +82,7 @@ func (v *Value) typed() reflect.Value { return reflect.NewAt(v.typ, v.State).Ele
 
 // NoteTimers records the timers that an event has asked for in c, and takes out those that are set already.
 // For a bare accumulator, wasEmpty is what [Value.Unarmed] said before the event.
-func (v *Value) NoteTimers(c *Context, bare, wasEmpty bool) {
+func (v *Value) NoteTimers(c *Call, bare, wasEmpty bool) {
 	if bare { // it has one timer in all, and whoever stored it has set that
 		if !wasEmpty {
 			c.Timers = c.Timers[:0]
@@ -149,13 +149,13 @@ func (v *Value) UnmarshalBinary(data []byte) error { return v.UnmarshalWith(data
 // A TypedValue is a Value of any types, for a host that stores a description of them beside each state.
 type TypedValue interface {
 	// StoredTypes returns the user's types in the state, by role.
-	StoredTypes() map[string]wire.AnyType
+	StoredTypes() map[string]*wire.Type
 	// UnmarshalWith is UnmarshalBinary with the layouts of the types that wrote the data, if that is of version 1.
 	UnmarshalWith(data []byte, layouts wire.Layouts) error
 }
 
 // StoredTypes implements TypedValue.
-func (v *Value) StoredTypes() map[string]wire.AnyType { return v.op.StoredTypes() }
+func (v *Value) StoredTypes() map[string]*wire.Type { return v.op.StoredTypes() }
 
 // UnmarshalWith implements TypedValue.
 func (v *Value) UnmarshalWith(data []byte, layouts wire.Layouts) error {
@@ -190,7 +190,7 @@ func (v *Value) UnmarshalWith(data []byte, layouts wire.Layouts) error {
 }
 
 // DecodeV1 reads a whole state of format version 1, as a checkpoint of that version holds it, into the empty s.
-func DecodeV1(op States, data []byte, layouts wire.Layouts, s State) error {
+func DecodeV1(op Operator, data []byte, layouts wire.Layouts, s State) error {
 	v := Value{op: op, typ: op.Traits().Type, State: s}
 	return v.UnmarshalWith(data, layouts)
 }

@@ -7,21 +7,6 @@ import (
 	"github.com/streamjoin/streamjoin/window"
 )
 
-// A Codec writes and reads the values of a Line.
-type Codec[T any] struct {
-	Put func(*wire.Writer, *T)
-	Get func(*wire.Reader, *T)
-	// Heap estimates the memory that a value points to. It is nil if there is none.
-	Heap func(*T) int
-}
-
-// An arrayCodec is a Codec of any type.
-type arrayCodec interface {
-	encodeArray(w *wire.Writer, array *line)
-	decodeArray(r *wire.Reader, array *line, n uint64)
-	heapOfArray(array *line) int
-}
-
 // The bytes of a Line or of a page begin with a tag. One up to fanout is the length of an array, whose marks
 // and items follow. docs/format.md has the rest.
 const (
@@ -30,20 +15,20 @@ const (
 )
 
 // Encode writes l. Given an Opener, it writes only the root of a long Line, and the nodes that have changed go to the Store.
-func (l *Line[T]) Encode(w *wire.Writer, c *Codec[T], open Opener) {
+func (l *Line) Encode(w *wire.Writer, typ *Type, open Opener) {
 	switch {
 	case !l.tall:
-		c.encodeArray(w, (*line)(l))
+		l.encodeArray(w, typ)
 	case open == nil:
-		l.encodeLong(w, c)
+		l.encodeLong(w, typ)
 	default:
-		l.tree().encode(w, c, open)
+		l.tree().encode(w, open)
 	}
 }
 
-func (t *tree) encode(w *wire.Writer, c arrayCodec, open Opener) {
+func (t *tree) encode(w *wire.Writer, open Opener) {
 	if t.store == nil {
-		t.store, t.codec = open(), c
+		t.store = open()
 	}
 	var scratch wire.Writer
 	for i := 0; i < len(t.root.kids) && w.Err == nil; i++ {
@@ -53,34 +38,33 @@ func (t *tree) encode(w *wire.Writer, c arrayCodec, open Opener) {
 	w.Uint(uint64(t.len))
 }
 
-func (l *Line[T]) encodeLong(w *wire.Writer, c *Codec[T]) {
+func (l *Line) encodeLong(w *wire.Writer, typ *Type) {
 	w.Uint(longTag)
-	var array Line[T]
-	l.Walk(window.Min, window.Max, func(item *Item[T], marked bool) Step {
+	var array Line
+	l.Walk(typ, window.Min, window.Max, func(item *Item, marked bool) Step {
 		if array.len == fanout {
-			c.encodeArray(w, (*line)(&array))
-			array.len, array.marks = 0, 0
+			array.encodeArray(w, typ)
+			array.len, array.marks = 0, 0 // Add overwrites all that the items have
 		}
-		*array.Insert(item.At, marked) = item.Value
+		array.Add(typ, item.At, marked, item.Value())
 		return Next
 	})
-	c.encodeArray(w, (*line)(&array))
+	array.encodeArray(w, typ)
 	w.Uint(0)
 }
 
-func (c *Codec[T]) encodeArray(w *wire.Writer, array *line) {
-	l := (*Line[T])(array)
+func (l *Line) encodeArray(w *wire.Writer, typ *Type) {
 	w.Uint(uint64(l.len))
 	if l.len == 0 {
 		return
 	}
 	w.Uint(uint64(l.marks))
 	var last window.Time
-	items := l.items()
-	for i := range items {
-		w.Int(int64(items[i].At - last)) // if this wraps around, so does the sum that undoes it
-		c.Put(w, &items[i].Value)
-		last = items[i].At
+	for i := range int(l.len) {
+		item := l.array(typ).At(i)
+		w.Int(int64(item.At - last)) // if this wraps around, so does the sum that undoes it
+		typ.Put(w, item.Value())
+		last = item.At
 	}
 }
 
@@ -98,25 +82,26 @@ func (b *branch) encode(w *wire.Writer) {
 }
 
 // Decode reads what Encode wrote into l, which must be empty.
-func (l *Line[T]) Decode(r *wire.Reader, c *Codec[T], open Opener) {
+func (l *Line) Decode(r *wire.Reader, typ *Type, open Opener) {
 	switch tag := r.Uint(); {
 	case tag == longTag:
 		for n := r.Uint(); n > 0; n = r.Uint() {
-			var array Line[T]
-			c.decodeArray(r, (*line)(&array), n)
-			for i, item := range array.items() {
-				*l.Insert(item.At, array.marks>>i&1 != 0) = item.Value
-			}
+			var array Line
+			array.decodeArray(r, typ, n)
+			array.Walk(typ, window.Min, window.Max, func(item *Item, marked bool) Step {
+				l.Add(typ, item.At, marked, item.Value())
+				return Next
+			})
 		}
 	case tag == pagedTag && open != nil:
-		(*line)(l).decodeTree(r, c, unsafe.Sizeof(Item[T]{}), open())
+		l.decodeTree(r, typ, open())
 	default:
-		c.decodeArray(r, (*line)(l), tag)
+		l.decodeArray(r, typ, tag)
 	}
 }
 
-func (l *line) decodeTree(r *wire.Reader, c arrayCodec, size uintptr, store Store) {
-	t := &tree{size: size, paging: paging{store: store, codec: c}}
+func (l *Line) decodeTree(r *wire.Reader, typ *Type, store Store) {
+	t := &tree{typ: typ, paging: paging{store: store}}
 	t.root.decode(r)
 	t.len = int(r.Uint())
 	if mode := store.Mode(); r.Err == nil && mode != OnDemand {
@@ -129,12 +114,11 @@ func (l *line) decodeTree(r *wire.Reader, c arrayCodec, size uintptr, store Stor
 		}
 	}
 	if r.Err == nil {
-		*l = line{data: unsafe.Pointer(t), tall: true}
+		*l = Line{data: unsafe.Pointer(t), tall: true}
 	}
 }
 
-func (c *Codec[T]) decodeArray(r *wire.Reader, array *line, n uint64) {
-	l := (*Line[T])(array)
+func (l *Line) decodeArray(r *wire.Reader, typ *Type, n uint64) {
 	if n == 0 {
 		return
 	}
@@ -144,16 +128,16 @@ func (c *Codec[T]) decodeArray(r *wire.Reader, array *line, n uint64) {
 		return
 	}
 	if int(n) > int(l.room) {
-		l.reserve(max(int(n), firstRoom[T]()))
+		l.reserve(typ, int(n))
 	}
 	l.len, l.marks = uint8(n), uint32(marks)
 	var last window.Time
-	items := l.items()
-	for i := range items {
-		items[i].At = last + window.Time(r.Int())
-		r.Require(i == 0 || items[i].At >= last)
-		c.Get(r, &items[i].Value)
-		last = items[i].At
+	for i := range int(n) {
+		item := l.array(typ).At(i)
+		item.At = last + window.Time(r.Int())
+		r.Require(i == 0 || item.At >= last)
+		typ.Get(r, item.Value())
+		last = item.At
 	}
 }
 
@@ -177,32 +161,24 @@ func (b *branch) decode(r *wire.Reader) {
 }
 
 // Heap estimates the memory that l holds, without the nodes that it has not read.
-func (l *Line[T]) Heap(c *Codec[T]) int {
+func (l *Line) Heap(typ *Type) int {
 	if l.tall {
-		return int(unsafe.Sizeof(tree{})) + l.tree().root.heap(c)
+		return int(unsafe.Sizeof(tree{})) + l.tree().root.heap(typ)
 	}
-	return c.heapOfArray((*line)(l))
-}
-
-func (c *Codec[T]) heapOfArray(array *line) int {
-	l := (*Line[T])(array)
-	size := int(l.room) * int(unsafe.Sizeof(Item[T]{}))
-	if c.Heap != nil {
-		items := l.items()
-		for i := range items {
-			size += c.Heap(&items[i].Value)
-		}
+	size := int(l.room) * int(typ.size)
+	for i := 0; typ.Heap != nil && i < int(l.len); i++ {
+		size += typ.Heap(l.array(typ).At(i).Value())
 	}
 	return size
 }
 
-func (b *branch) heap(c arrayCodec) int {
+func (b *branch) heap(typ *Type) int {
 	size := cap(b.kids)*int(unsafe.Sizeof(node{})) + 8*cap(b.bounds)
 	for i := range b.kids {
 		if kid := &b.kids[i]; kid.branch != nil {
-			size += kid.branch.heap(c)
+			size += kid.branch.heap(typ)
 		} else {
-			size += c.heapOfArray(&kid.leaf)
+			size += kid.leaf.Heap(typ)
 		}
 	}
 	return size

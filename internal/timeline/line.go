@@ -2,6 +2,9 @@
 //
 // A short [Line] is one small array. A long one is a B+ tree of such arrays (tree.go), and each node of that
 // tree can be a page: a record that is written when it has changed and read when it is needed (pages.go).
+//
+// A Line does not know the type of its values. Its methods take a [Type], which must be the same in every call.
+// A pointer to an item or a value is valid until the next call that adds to the Line or removes from it.
 package timeline
 
 import (
@@ -17,25 +20,24 @@ import (
 //
 // A join holds two Lines for each key, so a Line is half the size that a slice and a pointer would be.
 // Its first word is always a pointer to what it holds, or nil, and may be given to the processor to fetch.
-type Line[T any] line
-
-// An Item is a value at a time.
-type Item[T any] struct {
-	At    window.Time
-	Value T
+type Line struct {
+	data      unsafe.Pointer // to a tree if tall is set, and else to an array whose items past len are zero
+	len, room uint8          // of the array
+	tall      bool
+	marks     uint32 // bit i belongs to item i of the array
 }
 
 // fanout is the most items in an array, and the most children of a node. It is the number of bits in Line.marks.
 const fanout = 32
 
-func (l *Line[T]) items() []Item[T] { return unsafe.Slice((*Item[T])(l.data), l.len) }
-func (l *Line[T]) tree() *tree      { return (*tree)(l.data) }
+func (l *Line) array(typ *Type) Array { return Array{l.data, typ.size} }
+func (l *Line) tree() *tree           { return (*tree)(l.data) }
 
 // Empty reports whether l has no items.
-func (l *Line[T]) Empty() bool { return l.len == 0 && !l.tall }
+func (l *Line) Empty() bool { return l.len == 0 && !l.tall }
 
 // Len returns the number of items.
-func (l *Line[T]) Len() int {
+func (l *Line) Len() int {
 	if l.tall {
 		return l.tree().len
 	}
@@ -43,98 +45,129 @@ func (l *Line[T]) Len() int {
 }
 
 // Within returns an array that has all the items in a span, and a bit for each of those, so that a caller can read them
-// in a plain loop. It returns false if they may lie in several arrays. If marks is set, it returns only an array that Mark works on.
-func (l *Line[T]) Within(span window.Span, marks bool) (items []Item[T], which uint32, ok bool) {
-	if !l.tall {
-		return l.items(), timesWithin(l.data, unsafe.Sizeof(Item[T]{}), l.len, l.room, span), true
+// in a plain loop. It returns false if they may lie in several arrays. If marks is set, it returns only an array that
+// Mark works on.
+func (l *Line) Within(typ *Type, span window.Span, marks bool) (items Array, which uint32, ok bool) {
+	switch {
+	case !l.tall:
+		return l.array(typ), l.array(typ).within(l.len, l.room, span), true
+	case marks:
+		return Array{}, 0, false
 	}
-	if marks {
-		return nil, 0, false
-	}
-	leaf, which := l.tree().within(span)
-	if leaf == nil {
-		return nil, 0, false
-	}
-	return (*Line[T])(leaf).items(), which, true
+	return l.tree().within(span)
 }
 
 // Mark marks an item of the array that Within has returned.
-func (l *Line[T]) Mark(i int) { l.marks |= 1 << (i % fanout) }
+func (l *Line) Mark(i int) { l.marks |= 1 << (i % fanout) }
 
-// Insert adds an item and returns its value, which is zero. The pointer is valid until the next call on l.
-func (l *Line[T]) Insert(at window.Time, marked bool) *T {
+// Insert adds an item, whose value is zero.
+func (l *Line) Insert(typ *Type, at window.Time, marked bool) *Item {
 	if l.tall || l.len == fanout {
-		l = (*Line[T])((*line)(l).leafFor(at, unsafe.Sizeof(Item[T]{}), moveItems[T]))
+		l = l.leafFor(typ, at)
 	}
 	if l.len == l.room {
-		l.reserve(max(2*int(l.room), firstRoom[T]()))
+		l.reserve(typ, 2*int(l.room))
+	}
+	items, i := l.array(typ), int(l.len)
+	if last := i; last > 0 && items.At(last-1).At > at {
+		i = items.before(last, at+1)
+		typ.copy(items.At(i+1), items.At(i), last-i)
+		typ.Clear(items.At(i))
 	}
 	l.len++
-	items := l.items()
-	i := len(items) - 1
-	if i > 0 && items[i-1].At > at {
-		i = times{l.data, unsafe.Sizeof(items[0]), i}.before(at + 1)
-		copy(items[i+1:], items[i:])
-	}
-	items[i] = Item[T]{At: at}
 	if l.marks != 0 || marked {
 		below := uint32(1)<<i - 1
 		l.marks = l.marks&below | l.marks&^below<<1 | uint32(bit(marked))<<i
 	}
-	return &items[i].Value
+	item := items.At(i)
+	item.At = at
+	return item
 }
 
-// firstRoom is the size of a new array: as many items as one line of the processor's cache holds, or else one.
-func firstRoom[T any]() int { return max(1, int(cpucache.LineSize/unsafe.Sizeof(Item[T]{}))) }
-
-func (l *Line[T]) reserve(room int) {
-	array := make([]Item[T], min(room, fanout))
-	copy(array, l.items())
-	clear(l.items()) // the old array may be a Room, which lives on
-	l.data, l.room = unsafe.Pointer(&array[0]), uint8(len(array))
+// Add adds an item with a copy of a value, which must not lie in l.
+func (l *Line) Add(typ *Type, at window.Time, marked bool, v Value) {
+	typ.Set(l.Insert(typ, at, marked).Value(), v)
 }
 
-// moveItems moves the items of a leaf, from an index on, to a new leaf with a full-sized array.
-func moveItems[T any](leaf *line, from int) line {
-	var upper Line[T]
-	lower := (*Line[T])(leaf)
-	upper.reserve(fanout)
-	upper.len, upper.marks = lower.len-uint8(from), lower.marks>>from
-	copy(upper.items(), lower.items()[from:])
-	lower.marks &= 1<<from - 1
-	lower.cut(from)
-	return line(upper)
+// reserve moves the items to a new array with room for so many.
+func (l *Line) reserve(typ *Type, room int) {
+	room = min(max(room, typ.firstRoom()), fanout)
+	array := typ.alloc(room)
+	if n := int(l.len); n > 0 {
+		typ.copy(array, (*Item)(l.data), n)
+		typ.shift((*Item)(l.data), n, n) // the old array may be a Room, which lives on
+	}
+	l.data, l.room = unsafe.Pointer(array), uint8(room)
 }
 
-// cut keeps the first n items of the array. An array that is left empty stays for the next key, unless it has grown.
-func (l *Line[T]) cut(n int) {
-	if n == 0 && int(l.room) > max(firstRoom[T](), 2) {
-		*l = Line[T]{}
+// splitOff moves the items of a leaf, from an index on, to a new leaf with a full-sized array.
+func (l *Line) splitOff(typ *Type, from int) (upper Line) {
+	upper.reserve(typ, fanout)
+	if n := int(l.len) - from; n > 0 {
+		upper.len, upper.marks = uint8(n), l.marks>>from
+		typ.copy((*Item)(upper.data), l.array(typ).At(from), n)
+		l.cut(typ, from, n)
+	}
+	return upper
+}
+
+// cut removes n items of the array, from an index on. An array that is left empty stays for the next key, unless it
+// has grown.
+func (l *Line) cut(typ *Type, from, n int) {
+	if n == int(l.len) && l.room > 2 && uintptr(l.room)*typ.size > cpucache.LineSize {
+		*l = Line{}
 		return
 	}
-	items := l.items()
-	for i := n; i < len(items); i++ {
-		items[i] = Item[T]{}
-	}
-	l.len = uint8(n)
+	typ.shift(l.array(typ).At(from), int(l.len)-from, n)
+	below := uint32(1)<<from - 1
+	l.len, l.marks = l.len-uint8(n), l.marks&below|l.marks>>n&^below
 }
 
 // Floor returns the last item at or before t, or nil. The caller must not change it.
-func (l *Line[T]) Floor(t window.Time) *Item[T] {
-	return (*Item[T])((*line)(l).floor(t, unsafe.Sizeof(Item[T]{})))
+func (l *Line) Floor(typ *Type, t window.Time) *Item {
+	if l.tall {
+		tr := l.tree()
+		tr.unloadIfTight()
+		return tr.floor(&tr.root, t)
+	}
+	items := l.array(typ)
+	for i := int(l.len) - 1; i >= 0; i-- {
+		if item := items.At(i); item.At <= t {
+			return item
+		}
+	}
+	return nil
 }
 
 // Ceil returns the first item at or after t, or nil. The caller must not change it.
-func (l *Line[T]) Ceil(t window.Time) *Item[T] {
-	return (*Item[T])((*line)(l).ceil(t, unsafe.Sizeof(Item[T]{})))
+func (l *Line) Ceil(typ *Type, t window.Time) *Item {
+	if l.tall {
+		tr := l.tree()
+		tr.unloadIfTight()
+		return tr.ceil(&tr.root, t)
+	}
+	items := l.array(typ)
+	for i := range int(l.len) {
+		if item := items.At(i); item.At >= t {
+			return item
+		}
+	}
+	return nil
 }
 
 // First returns the earliest item, or nil. The caller must not change it.
-func (l *Line[T]) First() *Item[T] {
+func (l *Line) First() *Item {
 	if l.len > 0 {
-		return (*Item[T])(l.data)
+		return (*Item)(l.data)
 	}
-	return l.Ceil(window.Min)
+	return l.firstOfTree()
+}
+
+func (l *Line) firstOfTree() *Item {
+	if !l.tall {
+		return nil
+	}
+	return l.Ceil(l.tree().typ, window.Min)
 }
 
 // A Step tells Walk what its function has done with an item, and whether to go on. Steps may be combined.
@@ -150,84 +183,65 @@ const (
 )
 
 // Walk calls f, in order, for the items from one time through another. f must not change their times, or add to l.
-func (l *Line[T]) Walk(from, through window.Time, f func(item *Item[T], marked bool) Step) {
+func (l *Line) Walk(typ *Type, from, through window.Time, f func(item *Item, marked bool) Step) {
 	if l.tall {
-		(*line)(l).walkTree(from, through, func(leaf *line) Step { return (*Line[T])(leaf).walkArray(from, through, f) })
+		l.walkTree(from, through, func(leaf *Line) Step { return leaf.walkArray(typ, from, through, f) })
 	} else if l.len > 0 {
-		l.walkArray(from, through, f)
+		l.walkArray(typ, from, through, f)
 	}
 }
 
 // walkArray returns Stop if the walk is over, combined with Changed if the array has changed.
-func (l *Line[T]) walkArray(from, through window.Time, f func(*Item[T], bool) Step) (result Step) {
-	items, i, marks := l.items(), 0, l.marks
-	if from > items[0].At {
-		i = (*line)(l).times(unsafe.Sizeof(items[0])).before(from)
+func (l *Line) walkArray(typ *Type, from, through window.Time, f func(*Item, bool) Step) (result Step) {
+	items, i, n, marks := l.array(typ), 0, int(l.len), l.marks
+	if from > items.At(0).At {
+		i = items.before(n, from)
 	}
 	var removed uint32
-	for ; i < len(items) && items[i].At <= through && result&Stop == 0; i++ {
-		step := f(&items[i], marks>>i&1 != 0)
+	for ; i < n && items.At(i).At <= through && result&Stop == 0; i++ {
+		step := f(items.At(i), marks>>(i%fanout)&1 != 0)
 		result |= step
-		removed |= uint32(bit(step&Remove != 0)) << i
-		marks |= uint32(bit(step&Mark != 0)) << i
+		removed |= uint32(bit(step&Remove != 0)) << (i % fanout)
+		marks |= uint32(bit(step&Mark != 0)) << (i % fanout)
 	}
 	result &= Stop | Changed
-	if i < len(items) {
+	if i < n {
 		result |= Stop
 	}
 	if marks != l.marks || removed != 0 {
 		l.marks = marks
-		l.remove(removed)
+		l.remove(typ, removed)
 		result |= Changed
 	}
 	return result
 }
 
-// remove drops the items of the array whose bits are set.
-func (l *Line[T]) remove(which uint32) {
-	if which&(which+1) == 0 { // they are the first few, which is usual
-		l.removeFirst(bits.OnesCount32(which))
-		return
+// remove drops the items of the array whose bits are set. They are usually one run.
+func (l *Line) remove(typ *Type, which uint32) {
+	for which != 0 {
+		from := bits.TrailingZeros32(which)
+		n := bits.TrailingZeros32(^(which >> from))
+		l.cut(typ, from, n)
+		which = which >> (from + n) << from
 	}
-	items, kept, marks := l.items(), 0, uint32(0)
-	for i := range items {
-		if which>>i&1 == 0 {
-			items[kept] = items[i]
-			marks |= l.marks >> i & 1 << kept
-			kept++
-		}
-	}
-	l.marks = marks
-	l.cut(kept)
-}
-
-func (l *Line[T]) removeFirst(n int) {
-	if n == 0 {
-		return
-	}
-	items := l.items()
-	l.marks >>= n
-	kept := len(items) - n
-	for i := range kept { // for so few, a loop is quicker than copy
-		items[i] = items[i+n]
-	}
-	l.cut(kept)
 }
 
 // DropThrough removes the items at or before t, and returns their number.
-func (l *Line[T]) DropThrough(t window.Time) int {
+func (l *Line) DropThrough(typ *Type, t window.Time) int {
 	if l.tall {
 		had := l.Len()
-		(*line)(l).walkTree(window.Min, t, func(leaf *line) Step {
-			step := Step(bit((*Line[T])(leaf).DropThrough(t) > 0)) * Changed
+		l.walkTree(window.Min, t, func(leaf *Line) Step {
+			step := Step(bit(leaf.DropThrough(typ, t) > 0)) * Changed
 			return step | Step(bit(leaf.len > 0))*Stop
 		})
 		return had - l.Len()
 	}
-	items, n := l.items(), 0
-	for n < len(items) && items[n].At <= t {
+	items, n := l.array(typ), 0
+	for n < int(l.len) && items.At(n).At <= t {
 		n++
 	}
-	l.removeFirst(n)
+	if n > 0 {
+		l.cut(typ, 0, n)
+	}
 	return n
 }

@@ -48,7 +48,6 @@ var newPage = page{changed: true, touched: true}
 // paging is a tree's link to its pages. It is zero until the tree is first written or read.
 type paging struct {
 	store Store
-	codec arrayCodec
 	read  int // the pages read since the tree last let go of them all
 	walks int // those in progress, which hold pointers to nodes
 }
@@ -92,7 +91,7 @@ func (t *tree) load(n *node) error {
 		n.branch.decode(&r)
 	} else {
 		r.Require(tag > 0)
-		t.codec.decodeArray(&r, &n.leaf, tag)
+		n.leaf.decodeArray(&r, t.typ, tag)
 	}
 	if err := r.End(); err != nil {
 		return fmt.Errorf("page %d: %w", n.id, err)
@@ -139,7 +138,7 @@ func (t *tree) flush(n *node, scratch *wire.Writer) error {
 		if n.branch != nil {
 			n.branch.encode(scratch)
 		} else {
-			t.codec.encodeArray(scratch, &n.leaf)
+			n.leaf.encodeArray(scratch, t.typ)
 		}
 		if scratch.Err != nil {
 			return scratch.Err
@@ -165,9 +164,9 @@ func (t *tree) unload(n *node) {
 	*n = node{page: page{id: n.id, cold: true}}
 }
 
-// relieve lets go of all nodes if memory is short and many were read. A timer that closes a million rows
+// unloadIfTight lets go of all nodes if memory is short and many were read. A timer that closes a million rows
 // seeks a million times in one call, and must not leave every page in memory.
-func (t *tree) relieve() {
+func (t *tree) unloadIfTight() {
 	if t.read > 2*fanout {
 		t.unloadAll()
 	}

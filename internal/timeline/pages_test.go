@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"testing"
+	"unsafe"
 
 	"pgregory.net/rapid"
 
@@ -11,10 +12,17 @@ import (
 	"github.com/streamjoin/streamjoin/window"
 )
 
-var intCodec = &Codec[int]{
-	Put: func(w *wire.Writer, n *int) { w.Int(int64(*n)) },
-	Get: func(r *wire.Reader, n *int) { *n = int(r.Int()) },
+var ints = TypeOf[int]().With(Codec{
+	Put: func(w *wire.Writer, n Value) { w.Int(int64(*(*int)(n))) },
+	Get: func(r *wire.Reader, n Value) { *(*int)(n) = int(r.Int()) },
+})
+
+type intItem struct {
+	At    window.Time
+	Value int
 }
+
+func asInt(item *Item) *intItem { return (*intItem)(unsafe.Pointer(item)) }
 
 type pageMap struct {
 	pages map[uint64][]byte
@@ -47,23 +55,23 @@ func (m *pageMap) Write(page uint64, data []byte, _ int) (int, error) {
 }
 
 // reread writes a line and reads it again, with none of its pages in memory.
-func (m *pageMap) reread(l *Line[int]) (Line[int], error) {
+func (m *pageMap) reread(l *Line) (Line, error) {
 	var w wire.Writer
-	l.Encode(&w, intCodec, m.open)
-	var again Line[int]
+	l.Encode(&w, ints, m.open)
+	var again Line
 	r := wire.Reader{Buf: w.Buf, Err: w.Err}
-	again.Decode(&r, intCodec, m.open)
+	again.Decode(&r, ints, m.open)
 	return again, r.End()
 }
 
 type markedItem struct {
-	Item[int]
+	intItem
 	marked bool
 }
 
-func allMarked(l *Line[int]) (items []markedItem) {
-	l.Walk(window.Min, window.Max, func(item *Item[int], marked bool) Step {
-		items = append(items, markedItem{*item, marked})
+func allMarked(l *Line) (items []markedItem) {
+	l.Walk(ints, window.Min, window.Max, func(item *Item, marked bool) Step {
+		items = append(items, markedItem{*asInt(item), marked})
 		return Next
 	})
 	return items
@@ -71,33 +79,34 @@ func allMarked(l *Line[int]) (items []markedItem) {
 
 func TestAPagedLineIsOneInMemory(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		var plain, paged Line[int]
+		var plain, paged Line
 		store := &pageMap{pages: map[uint64][]byte{}}
 		times := rapid.Map(rapid.Int64Range(0, 3000), func(n int64) window.Time { return window.Time(n) })
 		t.Repeat(map[string]func(*rapid.T){
 			"insert": func(t *rapid.T) {
 				at, step := times.Draw(t, "first"), window.Time(rapid.IntRange(-3, 3).Draw(t, "step"))
 				for i := range rapid.IntRange(1, 700).Draw(t, "items") {
-					*plain.Insert(at, i%5 == 0), *paged.Insert(at, i%5 == 0) = i, i
+					plain.Add(ints, at, i%5 == 0, Value(&i))
+					paged.Add(ints, at, i%5 == 0, Value(&i))
 					at += step
 				}
 			},
 			"walk": func(t *rapid.T) {
 				from, to, every := times.Draw(t, "from"), times.Draw(t, "through"), rapid.IntRange(1, 3).Draw(t, "every")
 				step := rapid.SampledFrom([]Step{Remove, Mark, Changed}).Draw(t, "step")
-				for _, l := range []*Line[int]{&plain, &paged} {
-					l.Walk(from, to, func(item *Item[int], _ bool) Step {
-						if item.Value%every != 0 {
+				for _, l := range []*Line{&plain, &paged} {
+					l.Walk(ints, from, to, func(item *Item, _ bool) Step {
+						if asInt(item).Value%every != 0 {
 							return Next
 						}
-						item.Value += bit(step == Changed)
+						asInt(item).Value += bit(step == Changed)
 						return step
 					})
 				}
 			},
 			"seek": func(t *rapid.T) {
 				at := times.Draw(t, "at")
-				if a, b := plain.Ceil(at), paged.Ceil(at); (a == nil) != (b == nil) || a != nil && (*a != *b || a.At < at) {
+				if a, b := asInt(plain.Ceil(ints, at)), asInt(paged.Ceil(ints, at)); (a == nil) != (b == nil) || a != nil && (*a != *b || a.At < at) {
 					t.Fatalf("the first from %d is %v, want %v", at, b, a)
 				}
 			},
@@ -113,7 +122,7 @@ func TestAPagedLineIsOneInMemory(t *testing.T) {
 		if !slices.Equal(allMarked(&plain), allMarked(&paged)) || plain.Len() != paged.Len() {
 			t.Fatal("the lines differ")
 		}
-		paged.DropThrough(window.Max)
+		paged.DropThrough(ints, window.Max)
 		if len(store.pages) > 0 {
 			t.Fatalf("an empty line has %d pages", len(store.pages))
 		}
@@ -122,24 +131,24 @@ func TestAPagedLineIsOneInMemory(t *testing.T) {
 
 func TestALongLineIsReadInLittleMemory(t *testing.T) {
 	const n = 100_000
-	var line Line[int]
+	var line Line
 	for i := range n {
-		line.Insert(window.Time(i), false)
+		line.Insert(ints, window.Time(i), false)
 	}
 	store := &pageMap{pages: map[uint64][]byte{}, tight: true}
-	whole := line.Heap(intCodec)
+	whole := line.Heap(ints)
 	line, err := store.reread(&line)
 	if err != nil {
 		t.Fatal(err)
 	}
 	most := 0
 	for i := 0; i < n; i += 50 {
-		line.Floor(window.Time(i))
-		most = max(most, line.Heap(intCodec))
+		line.Floor(ints, window.Time(i))
+		most = max(most, line.Heap(ints))
 	}
-	line.Walk(window.Min, window.Max, func(item *Item[int], _ bool) Step {
+	line.Walk(ints, window.Min, window.Max, func(item *Item, _ bool) Step {
 		if item.At%1000 == 0 {
-			most = max(most, line.Heap(intCodec))
+			most = max(most, line.Heap(ints))
 		}
 		return Mark
 	})

@@ -12,18 +12,17 @@ type Room struct {
 	Array reflect.Type // of the room
 }
 
-// RoomFor returns the Room for a Line[T] at an offset.
-func RoomFor[T any](line uintptr) Room {
-	return Room{line, reflect.ArrayOf(firstRoom[T](), reflect.TypeFor[Item[T]]())}
-}
+// Room returns the Room for a Line of this type at an offset.
+func (t *Type) Room(line uintptr) Room { return Room{line, reflect.ArrayOf(t.firstRoom(), t.item)} }
 
-// Lend gives an empty Line of any type a zero array with room for n of its items. An owner that moves must
+// Lend gives an empty Line a zero array with room for n of its items. An owner that moves must
 // point the first word of the Line at the array's new place.
-func Lend(to, array unsafe.Pointer, n int) { *(*line)(to) = line{data: array, room: uint8(n)} }
+func (l *Line) Lend(array *Item, n int) { *l = Line{data: unsafe.Pointer(array), room: uint8(n)} }
 
-// LendAgain is Lend for a Line that may be in use. It does nothing unless the Line has outgrown the array and then become empty.
-func LendAgain(to, array unsafe.Pointer, n int) {
-	if l := (*line)(to); l.len == 0 && !l.tall && l.data != array {
-		Lend(to, array, n)
+// LendAgain is Lend for a Line that may be in use. It does nothing unless the Line has outgrown the array and then
+// become empty.
+func (l *Line) LendAgain(array *Item, n int) {
+	if l.Empty() && l.data != unsafe.Pointer(array) {
+		l.Lend(array, n)
 	}
 }

@@ -12,17 +12,17 @@ import (
 	"github.com/streamjoin/streamjoin/window"
 )
 
-func all(l *Line[int]) []Item[int] {
-	items := []Item[int]{}
-	l.Walk(window.Min, window.Max, func(item *Item[int], _ bool) Step {
-		items = append(items, *item)
+func all(l *Line) []intItem {
+	items := []intItem{}
+	l.Walk(ints, window.Min, window.Max, func(item *Item, _ bool) Step {
+		items = append(items, *asInt(item))
 		return Next
 	})
 	return items
 }
 
 // through returns the number of a sorted slice's items that are at or before t.
-func through(items []Item[int], t window.Time) (n int) {
+func through(items []intItem, t window.Time) (n int) {
 	for n < len(items) && items[n].At <= t {
 		n++
 	}
@@ -31,8 +31,8 @@ func through(items []Item[int], t window.Time) (n int) {
 
 func TestLineIsASortedSlice(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		var line Line[int]
-		model, serial := []Item[int]{}, 0
+		var line Line
+		model, serial := []intItem{}, 0
 		spread := rapid.SampledFrom([]int64{2, 50, 5000}).Draw(t, "spread")
 		times := rapid.Map(rapid.Int64Range(-spread, spread), func(n int64) window.Time { return window.Time(n) })
 		t.Repeat(map[string]func(*rapid.T){
@@ -40,8 +40,8 @@ func TestLineIsASortedSlice(t *testing.T) {
 				at, step := times.Draw(t, "first"), window.Time(rapid.IntRange(-3, 3).Draw(t, "step"))
 				for range rapid.IntRange(1, 300).Draw(t, "items") {
 					serial, at = serial+1, at+step
-					*line.Insert(at, false) = serial
-					model = slices.Insert(model, through(model, at), Item[int]{at, serial})
+					asInt(line.Insert(ints, at, false)).Value += serial // a new value is zero
+					model = slices.Insert(model, through(model, at), intItem{at, serial})
 				}
 			},
 			"walk": func(t *rapid.T) {
@@ -49,12 +49,12 @@ func TestLineIsASortedSlice(t *testing.T) {
 				every, limit := rapid.IntRange(1, 4).Draw(t, "remove every"), rapid.IntRange(1, 2000).Draw(t, "stop after")
 				first := through(model, from-1)
 				want := slices.Clone(model[first:max(first, min(through(model, to), first+limit))])
-				got := []Item[int]{}
-				line.Walk(from, to, func(item *Item[int], _ bool) (step Step) {
-					if got = append(got, *item); len(got) == limit {
+				got := []intItem{}
+				line.Walk(ints, from, to, func(item *Item, _ bool) (step Step) {
+					if got = append(got, *asInt(item)); len(got) == limit {
 						step = Stop
 					}
-					if item.Value%every == 0 {
+					if asInt(item).Value%every == 0 {
 						step |= Remove
 					}
 					return step
@@ -62,16 +62,16 @@ func TestLineIsASortedSlice(t *testing.T) {
 				if !slices.Equal(want, got) {
 					t.Fatalf("walked (-want +got):\n%s", cmp.Diff(want, got))
 				}
-				kept := slices.DeleteFunc(want, func(item Item[int]) bool { return item.Value%every == 0 })
+				kept := slices.DeleteFunc(want, func(item intItem) bool { return item.Value%every == 0 })
 				model = slices.Replace(model, first, first+len(got), kept...)
 			},
 			"floor": func(t *rapid.T) {
 				at := times.Draw(t, "at")
-				var want *Item[int]
+				var want *intItem
 				if n := through(model, at); n > 0 {
 					want = &model[n-1]
 				}
-				if diff := cmp.Diff(want, line.Floor(at)); diff != "" {
+				if diff := cmp.Diff(want, asInt(line.Floor(ints, at))); diff != "" {
 					t.Fatal(diff)
 				}
 			},
@@ -107,15 +107,15 @@ func TestNodesStaySmallAndTheTreeLow(t *testing.T) {
 		"inwards":    func(i int) int { return (n - i) * (i%2*2 - 1) },
 		"random":     func(int) int { return random.IntN(n) },
 	} {
-		var line Line[int]
+		var line Line
 		for i := range n {
-			line.Insert(window.Time(timeOf(i)), false)
+			line.Insert(ints, window.Time(timeOf(i)), false)
 		}
 		if height, widest := measure(&line.tree().root); height > bits.Len(n)/4+1 || widest > fanout {
 			t.Errorf("%s: the height is %d, and the longest node has %d", name, height, widest)
 		}
-		line.Walk(window.Min, window.Max, func(*Item[int], bool) Step { return Remove })
-		if line != (Line[int]{}) {
+		line.Walk(ints, window.Min, window.Max, func(*Item, bool) Step { return Remove })
+		if line != (Line{}) {
 			t.Errorf("%s: the emptied line still holds nodes", name)
 		}
 	}

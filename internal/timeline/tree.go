@@ -12,7 +12,7 @@ import (
 type tree struct {
 	root branch
 	len  int
-	size uintptr // of an item
+	typ  *Type
 	paging
 }
 
@@ -24,7 +24,7 @@ type branch struct {
 
 // A node is a branch or, if that is nil, a leaf. A cold node is neither until its page has been read.
 type node struct {
-	leaf   line // never tall
+	leaf   Line // never tall
 	branch *branch
 	page
 }
@@ -61,17 +61,15 @@ func (b *branch) after(t window.Time) int {
 	return b.before(t + 1)
 }
 
-// A mover is moveItems for the type of a tree's items.
-type mover = func(leaf *line, from int) line
-
-// leafFor counts one more item, and returns the leaf, which is not full, into which the caller must put it. It makes l a tree if need be.
-func (l *line) leafFor(at window.Time, size uintptr, move mover) *line {
+// leafFor counts one more item, and returns the leaf, which is not full, into which the caller must put it.
+// It makes l a tree if need be.
+func (l *Line) leafFor(typ *Type, at window.Time) *Line {
 	if !l.tall {
-		t := &tree{root: branch{kids: []node{{leaf: *l, page: newPage}}}, len: int(l.len), size: size}
-		*l = line{data: unsafe.Pointer(t), tall: true}
+		t := &tree{root: branch{kids: []node{{leaf: *l, page: newPage}}}, len: int(l.len), typ: typ}
+		*l = Line{data: unsafe.Pointer(t), tall: true}
 	}
-	t := (*tree)(l.data)
-	t.relieve()
+	t := l.tree()
+	t.unloadIfTight()
 	if len(t.root.kids) == fanout {
 		old := t.root
 		t.root = branch{kids: []node{{branch: &old, page: newPage}}}
@@ -82,7 +80,7 @@ func (l *line) leafFor(at window.Time, size uintptr, move mover) *line {
 	for {
 		i := b.after(at)
 		if t.kid(b, i).full() { // splitting on the way down means that a parent always has room
-			t.split(b, i, at, move)
+			t.split(b, i, at)
 			parent.changed = true
 			i += bit(b.bounds[i] <= at)
 		}
@@ -97,7 +95,7 @@ func (l *line) leafFor(at window.Time, size uintptr, move mover) *line {
 }
 
 // split makes two children of the full child i of b, into which an item at a time is about to go.
-func (t *tree) split(b *branch, i int, at window.Time, move mover) {
+func (t *tree) split(b *branch, i int, at window.Time) {
 	const half = fanout / 2
 	kid, upper, bound := &b.kids[i], node{page: newPage}, at
 	switch {
@@ -107,71 +105,71 @@ func (t *tree) split(b *branch, i int, at window.Time, move mover) {
 		bound = lower.bounds[half-1]
 		lower.bounds, lower.kids = lower.bounds[:half-1], slices.Delete(lower.kids, half, fanout)
 		kid.changed, kid.touched = true, true
-	case i == len(b.bounds) && kid.leaf.times(t.size).at(fanout-1) <= at:
+	case i == len(b.bounds) && kid.leaf.array(t.typ).At(fanout-1).At <= at:
 		// Items that come in time order start a new leaf, and so leave the old one full and its page as it is.
-		upper.leaf = move(&kid.leaf, fanout)
+		upper.leaf = kid.leaf.splitOff(t.typ, fanout)
 	default:
-		upper.leaf = move(&kid.leaf, half)
-		bound = upper.leaf.times(t.size).at(0)
+		upper.leaf = kid.leaf.splitOff(t.typ, half)
+		bound = upper.leaf.First().At
 		kid.changed, kid.touched = true, true
 	}
 	b.bounds, b.kids = slices.Insert(b.bounds, i, bound), slices.Insert(b.kids, i+1, upper)
 }
 
-// within returns the only leaf that can hold items in a span, and a bit for each of those. It returns nil if several can.
-func (t *tree) within(span window.Span) (leaf *line, which uint32) {
-	t.relieve()
+// within is Line.Within for a tree.
+func (t *tree) within(span window.Span) (items Array, which uint32, ok bool) {
+	t.unloadIfTight()
 	for b := &t.root; ; {
 		i := b.before(span.Start)
 		if i < len(b.bounds) && b.bounds[i] < span.End {
-			return nil, 0
+			return Array{}, 0, false
 		}
 		kid := t.kid(b, i)
 		if kid.branch == nil {
-			ts := kid.leaf.times(t.size)
-			for i := ts.before(span.Start); i < ts.len && ts.at(i) < span.End; i++ {
+			items, n := kid.leaf.array(t.typ), int(kid.leaf.len)
+			for i := items.before(n, span.Start); i < n && items.At(i).At < span.End; i++ {
 				which |= 1 << (i % fanout)
 			}
-			return &kid.leaf, which
+			return items, which, true
 		}
 		b = kid.branch
 	}
 }
 
-func (t *tree) floor(b *branch, at window.Time) (item unsafe.Pointer) {
+func (t *tree) floor(b *branch, at window.Time) (item *Item) {
 	// The child that the bounds point to may have lost the items that set its bound. The one before it then has the answer.
 	for i := b.after(at); item == nil && i >= 0; i-- {
 		if kid := t.kid(b, i); kid.branch != nil {
 			item = t.floor(kid.branch, at)
 		} else {
-			item = kid.leaf.floor(at, t.size)
+			item = kid.leaf.Floor(t.typ, at)
 		}
 	}
 	return item
 }
 
-func (t *tree) ceil(b *branch, at window.Time) (item unsafe.Pointer) {
+func (t *tree) ceil(b *branch, at window.Time) (item *Item) {
 	for i := b.before(at); item == nil && i < len(b.kids); i++ {
 		if kid := t.kid(b, i); kid.branch != nil {
 			item = t.ceil(kid.branch, at)
 		} else {
-			item = kid.leaf.ceil(at, t.size)
+			item = kid.leaf.Ceil(t.typ, at)
 		}
 	}
 	return item
 }
 
 // walkTree calls f for the leaves that may hold items from one time through another. f returns what Line.walkArray does.
-func (l *line) walkTree(from, through window.Time, f func(leaf *line) Step) {
-	t := (*tree)(l.data)
-	t.relieve()
+func (l *Line) walkTree(from, through window.Time, f func(leaf *Line) Step) {
+	t := l.tree()
+	t.unloadIfTight()
 	t.walks++
 	var root page
 	t.walk(&t.root, &root, from, through, f)
 	t.walks--
 	for l.tall && len(t.root.kids) <= 1 { // a root with one child gives way to it
 		if len(t.root.kids) == 0 {
-			*l = line{}
+			*l = Line{}
 			break
 		}
 		only := t.kid(&t.root, 0)
@@ -185,7 +183,7 @@ func (l *line) walkTree(from, through window.Time, f func(leaf *line) Step) {
 }
 
 // walk is walkTree for a branch, whose page is own.
-func (t *tree) walk(b *branch, own *page, from, through window.Time, f func(leaf *line) Step) (result Step) {
+func (t *tree) walk(b *branch, own *page, from, through window.Time, f func(leaf *Line) Step) (result Step) {
 	for i := b.before(from); i < len(b.kids) && result&Stop == 0; {
 		wasCold := b.kids[i].cold
 		kid := t.kid(b, i)

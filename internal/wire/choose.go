@@ -66,6 +66,24 @@ func (p *plan) partsCanFail(inside map[*plan]bool) bool {
 	return false
 }
 
+// canFail reports whether encoding can fail for some value. The map is as for partsCanFail.
+func (p *plan) canFail(inside map[*plan]bool) bool {
+	if recurs, seen := inside[p]; seen {
+		return recurs
+	}
+	if p.writers != nil || p.form == asInterface {
+		return true
+	}
+	inside[p] = true
+	for _, part := range p.allParts() {
+		if part.canFail(inside) {
+			return true
+		}
+	}
+	inside[p] = false
+	return false
+}
+
 // allParts yields the plans of p's parts, each with the text that it adds to a path in an error.
 func (p *plan) allParts() iter.Seq2[string, *plan] {
 	return func(yield func(string, *plan) bool) {

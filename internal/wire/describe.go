@@ -25,7 +25,7 @@ const (
 )
 
 // Describe returns a description of T to store beside its values.
-func (t *Type[T]) Describe() []string { return t.plan.description(2) }
+func (t *Type) Describe() []string { return t.plan.description(2) }
 
 // description returns the lines that the given version writes for p.
 func (p *plan) description(version int) []string {

@@ -49,8 +49,8 @@ func (w *Writer) Bytes(b []byte) {
 	w.Buf = append(w.Buf, b...)
 }
 
-// Put appends a user's value after its length.
-func Put[T any](w *Writer, t *Type[T], v *T) {
+// Value appends a user's value after its length.
+func (w *Writer) Value(t *Type, v unsafe.Pointer) {
 	if w.Err != nil {
 		return
 	}
@@ -153,10 +153,10 @@ func (r *Reader) End() error {
 	return r.Err
 }
 
-// Get reads what [Put] wrote into *v, which must be zero.
-func Get[T any](r *Reader, t *Type[T], v *T) {
+// Value reads what [Writer.Value] wrote into the value at v, which must be zero.
+func (r *Reader) Value(t *Type, v unsafe.Pointer) {
 	if r.LeftOut {
-		t.layoutIn(r.Layouts).zero(unsafe.Pointer(v), nil)
+		t.layoutIn(r.Layouts).zero(v, nil)
 		return
 	}
 	data := r.Bytes()

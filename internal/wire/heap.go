@@ -7,18 +7,18 @@ import (
 	"unsafe"
 )
 
-// HeapSize returns a function that estimates the bytes that a value points to, or nil if T points to nothing.
+// HeapSize returns a function that estimates the bytes that a value points to, or nil if t points to nothing.
 // The value's own size is not included. Long slices and maps are judged by a sample of their elements.
 //
 // It does not count what is shared by nature: locations of times, functions and channels. It does not look into fields
 // tagged yson:"-" either, where users keep what is not the row's own, and what other goroutines may be changing.
-func HeapSize[T any]() func(*T) int {
+func HeapSize(t reflect.Type) func(unsafe.Pointer) int {
 	var s heapParts
-	s.find(reflect.TypeFor[T](), 0)
+	s.find(t, 0)
 	if len(s.strings)+len(s.flatSlices)+len(s.others) == 0 {
 		return nil
 	}
-	return func(v *T) int { return s.size(unsafe.Pointer(v)) }
+	return s.size
 }
 
 // heapParts lists the parts of a type that point to something. The commonest kinds are measured without reflection.

@@ -14,9 +14,9 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func typeOf[T any](set *codec.Set) *Type[T] { return must(For[T](set)) }
+func typeOf[T any](set *codec.Set) *Typed[T] { return must(For[T](set)) }
 
-func keyTypeOf[K comparable](set *codec.Set) *Type[K] { return must(ForKey[K](set)) }
+func keyTypeOf[K comparable](set *codec.Set) *Typed[K] { return must(ForKey[K](set)) }
 
 func check[T any]() error {
 	_, err := For[T](nil)

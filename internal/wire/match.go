@@ -47,7 +47,7 @@ type layout struct {
 // Besides its own lines, T takes those of a narrower number, of the target of a pointer, of a field that is declared
 // as dropped, and of any manner of storing that the type has, whether or not it would choose that manner today.
 // A key of version 2 takes only what has the same bytes as it would write.
-func (t *Type[T]) Match(stored Stored, version int) Match {
+func (t *Type) Match(stored Stored, version int) Match {
 	m := matcher{stored: stored, version: version, Match: Match{Kinds: map[string]string{}}}
 	m.plan, m.layout = t.plan, m.match(t.plan, rootPath)
 	return m.Match

@@ -6,9 +6,17 @@ import (
 	"unsafe"
 )
 
-// KeyNormalizer returns a function after which two keys are == if they hold the same instants, or nil if K can hold no
-// time.Time. The function puts every time in UTC and strips its monotonic reading: also in arrays, in unexported fields,
-// in types defined as time.Time and inside interfaces. It does not follow pointers, because == does not.
+// NormalizerOf returns a function after which two keys are == if they hold the same instants, or nil if t can hold no
+// time.Time. The function puts every time in UTC and strips its monotonic reading: also in arrays, in unexported
+// fields, in types defined as time.Time and inside interfaces. It does not follow pointers, because == does not.
+func NormalizerOf(t reflect.Type) func(key unsafe.Pointer) {
+	if n := newNormalizer(t, false); n != nil {
+		return n.apply
+	}
+	return nil
+}
+
+// KeyNormalizer is [NormalizerOf] for keys that are passed by value.
 func KeyNormalizer[K comparable]() func(K) K {
 	n := newNormalizer(reflect.TypeFor[K](), false)
 	switch {

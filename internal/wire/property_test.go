@@ -201,7 +201,7 @@ func TestWhatIsWrittenComesBack(t *testing.T) {
 		for range 5 {
 			d := drawType(t, 3, false)
 			p := must(newPlan(d.typ, set, inValue))
-			if _, err := (&Type[struct{}]{plan: p}).Reads(p.description(2), 2); err != nil {
+			if _, err := (&Type{plan: p}).Reads(p.description(2), 2); err != nil {
 				t.Fatalf("%v does not read itself: %v", d.typ, err)
 			}
 			for range 4 {
@@ -303,7 +303,7 @@ func TestDrawnChangesKeepEveryValue(t *testing.T) {
 		typ, convert := evolve(t, d.typ)
 		old, now := must(newPlan(d.typ, set, inValue)), must(newPlan(typ, set, inValue))
 		change := fmt.Sprintf("from %v to %v", d.typ, typ)
-		if _, err := (&Type[struct{}]{plan: now}).Reads(old.description(2), 2); err != nil {
+		if _, err := (&Type{plan: now}).Reads(old.description(2), 2); err != nil {
 			t.Fatalf("%s: %v\n%s", change, err, strings.Join(old.description(2), "\n"))
 		}
 		for range 4 {

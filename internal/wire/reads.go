@@ -6,10 +6,10 @@ import (
 	"strings"
 )
 
-// Reads returns an error that names what T would lose of data with the stored description. Otherwise it returns the
+// Reads returns an error that names what the type would lose of data with the stored description. Otherwise it returns the
 // description to store from now on. Records of version 2 are not rewritten when their type changes, so that description
-// keeps the stored lines beside T's own. Data of version 1 must be rewritten whole before it is stored.
-func (t *Type[T]) Reads(stored []string, version int) (keep []string, err error) {
+// keeps the stored lines beside its own. Data of version 1 must be rewritten whole before it is stored.
+func (t *Type) Reads(stored []string, version int) (keep []string, err error) {
 	if t.raw {
 		return stored, nil
 	}
@@ -37,18 +37,18 @@ func (t *Type[T]) Reads(stored []string, version int) (keep []string, err error)
 }
 
 // MatchLines is [Type.Match] for a description that is kept whole.
-func (t *Type[T]) MatchLines(stored []string, version int) Match {
+func (t *Type) MatchLines(stored []string, version int) Match {
 	return t.Match(parseLines(stored), version)
 }
 
 // SameHash reports whether a key has the same bytes for its hash as it had under a description that [Type.Reads] accepts.
 // It has not if a part of it has gained or lost the methods that version 1 would have stored it through.
-func (t *Type[T]) SameHash(stored []string, version int) bool {
+func (t *Type) SameHash(stored []string, version int) bool {
 	return t.raw || slices.Equal(hashMethods(stored, version), t.HashMethods())
 }
 
 // HashMethods lists the parts of a key that are hashed through methods, each with the method.
-func (t *Type[T]) HashMethods() []string { return hashMethods(t.Describe(), 2) }
+func (t *Type) HashMethods() []string { return hashMethods(t.Describe(), 2) }
 
 func hashMethods(description []string, version int) (parts []string) {
 	for _, line := range description {
@@ -62,7 +62,7 @@ func hashMethods(description []string, version int) (parts []string) {
 }
 
 // Refusal returns the error for a stored line that Match has left. The stored kind is "" if it is not known.
-func (t *Type[T]) Refusal(m Match, path, was string) error {
+func (t *Type) Refusal(m Match, path, was string) error {
 	now, exists := m.Kinds[path]
 	part := t.partName(path)
 	switch {
@@ -85,7 +85,7 @@ func (t *Type[T]) Refusal(m Match, path, was string) error {
 		"or give up its values with codec.Dropped", part)
 }
 
-func (t *Type[T]) partName(path string) string {
+func (t *Type) partName(path string) string {
 	return t.plan.typ.String() + strings.TrimPrefix(path, rootPath)
 }
 

@@ -4,9 +4,11 @@ import (
 	"encoding/json"
 	"math"
 	"net/netip"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
+	"unsafe"
 )
 
 func TestGeneric(t *testing.T) {
@@ -74,7 +76,7 @@ func TestSplitTimed(t *testing.T) {
 }
 
 func TestHeapSize(t *testing.T) {
-	if HeapSize[struct {
+	if heapSize[struct {
 		N  [4]int
 		At time.Time
 	}]() != nil {
@@ -96,7 +98,7 @@ func TestHeapSize(t *testing.T) {
 	}
 	cycle, loop := &ring{}, []any{nil}
 	cycle.Next, loop[0] = cycle, loop
-	size := HeapSize[row]()
+	size := heapSize[row]()
 	for i, c := range []struct {
 		row
 		want int
@@ -126,5 +128,32 @@ func TestPlainValuesAreWrittenWithoutAllocating(t *testing.T) {
 	innerType, data, into := typeOf[inner](nil), encode(t, inner{A: 1}), new(inner)
 	if n := testing.AllocsPerRun(10, func() { must(0, innerType.Decode(data, 2, into)) }); n > 0 {
 		t.Errorf("Decode allocates %v times", n)
+	}
+}
+
+func heapSize[T any]() func(*T) int {
+	size := HeapSize(reflect.TypeFor[T]())
+	if size == nil {
+		return nil
+	}
+	return func(v *T) int { return size(unsafe.Pointer(v)) }
+}
+
+func TestCanFail(t *testing.T) {
+	type list struct{ Next *list }
+	type plain struct {
+		At     time.Time
+		A, B   *string
+		Counts map[string][]int
+	}
+	for typ, want := range map[reflect.Type]bool{
+		reflect.TypeFor[plain]():                      false,
+		reflect.TypeFor[list]():                       true,
+		reflect.TypeFor[struct{ Values []any }]():     true,
+		reflect.TypeFor[struct{ From *netip.Addr }](): true,
+	} {
+		if got := must(New(typ, nil)).CanFail(); got != want {
+			t.Errorf("CanFail of %v is %v", typ, got)
+		}
 	}
 }

@@ -100,7 +100,7 @@ func (h *header) decodeOther(data []byte, v operator.TypedValue) error {
 }
 
 // accept checks that the join's types lose nothing of values that were stored with another header.
-func (h *header) accept(other []byte, stored *fingerprints, types map[string]wire.AnyType) (wire.Layouts, error) {
+func (h *header) accept(other []byte, stored *fingerprints, types map[string]*wire.Type) (wire.Layouts, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if layouts, ok := h.accepted[string(other)]; ok {

@@ -115,7 +115,7 @@ func (f *fingerprints) TakeAll(path string) {
 }
 
 // check returns an error if the types would lose something of the stored values. Otherwise it returns how to read them.
-func (f *fingerprints) check(types map[string]wire.AnyType) (wire.Layouts, error) {
+func (f *fingerprints) check(types map[string]*wire.Type) (wire.Layouts, error) {
 	matches, layouts := map[string]wire.Match{}, wire.Layouts{}
 	for role, t := range types {
 		f.role = role
@@ -133,7 +133,7 @@ func (f *fingerprints) check(types map[string]wire.AnyType) (wire.Layouts, error
 }
 
 // explain says what it can about the fingerprint at index i. A hash has a name only if the present types have that path.
-func (f *fingerprints) explain(i int, types map[string]wire.AnyType, matches map[string]wire.Match) string {
+func (f *fingerprints) explain(i int, types map[string]*wire.Type, matches map[string]wire.Match) string {
 	const advice = "put it back, or give up its values with codec.Dropped"
 	if f.version == 1 {
 		return advice

@@ -20,7 +20,7 @@ import (
 
 var messages = codec.NewSet(protocodec.Messages())
 
-func typeOf[T any](t *testing.T) *wire.Type[T] {
+func typeOf[T any](t *testing.T) *wire.Typed[T] {
 	t.Helper()
 	typ, err := wire.For[T](messages)
 	if err != nil {
