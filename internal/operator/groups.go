@@ -82,6 +82,9 @@ func (o *groups) Add(c *Call, state State, side window.Side, row Row) Outcome {
 }
 
 func (o *groups) addAny(c *Call, s *groupState, me *half, row Row) Outcome {
+	if o.Anchored {
+		s.stretch(&c.Spans[0])
+	}
 	unshared := o.unshare(c, s)
 	where, kept := o.placeFor(c, s, me), false
 	for _, span := range c.Spans {

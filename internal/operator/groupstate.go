@@ -129,6 +129,15 @@ func (s *groupState) onGrid(span window.Span) bool {
 		(span.Start == s.grid.End || span.End == s.grid.Start || s.cell(span.Start) == span) // neighbours need no division
 }
 
+// stretch makes one span of an event's and the one that its key has open, for a window that gives a key only one.
+// The two differ if the window has changed since the key opened, and each would then give results of its own.
+func (s *groupState) stretch(span *window.Span) {
+	if *span != s.grid && !s.lines.empty() && s.paused == nil {
+		s.grid = window.Span{Start: min(s.grid.Start, span.Start), End: max(s.grid.End, span.End)}
+		*span = s.grid
+	}
+}
+
 // firstToClose returns the open span that ends first, if there is one, and its pane, if it has one.
 func (s *groupState) firstToClose() (span window.Span, p *pane, ok bool) {
 	earliest := window.Max
