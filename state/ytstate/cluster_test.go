@@ -65,6 +65,65 @@ func TestOpenAndLoadOutlastRoutineWork(t *testing.T) {
 	}
 }
 
+func TestEveryPassingErrorIsRetried(t *testing.T) {
+	s, server := fakeSite(t, tight())
+	b := s.writer()
+	for _, code := range ytfake.MoveCodes() {
+		server.MoveTablets(code, 2)
+		if err := commit(b, before); err != nil {
+			t.Errorf("code %d: Commit: %v", code, err)
+		}
+		server.MoveTablets(code, 2)
+		if _, err := load(b); err != nil {
+			t.Errorf("code %d: Load: %v", code, err)
+		}
+	}
+	server.MoveTablets(yterrors.CodeUniqueIndexConflict, 2)
+	if err := commit(b, before); err == nil {
+		t.Error("Commit tried again after an error that does not pass")
+	}
+}
+
+// defaults returns a backend with the default limits that has loaded the table.
+func (s site) defaults() *ytstate.Backend {
+	b, err := ytstate.Open(context.Background(), s.client, s.path)
+	s.must(err)
+	_, err = load(b)
+	s.must(err)
+	return b
+}
+
+func TestTinyRecordsDoNotMakeTheNextPageHuge(t *testing.T) {
+	s, server := fakeSite(t, ytfake.Limits{})
+	want := fill(1100, "tiny")
+	want["large"] = strings.Repeat("x", 12<<20)
+	s.must(commit(s.defaults(), want))
+	if got, err := load(s.defaults()); err != nil || !maps.Equal(got, want) {
+		t.Fatalf("Load gave %d records and error %v", len(got), err)
+	}
+	if got := server.HeaviestSelect(); got > 8<<20+64<<10 {
+		t.Errorf("a page has %d bytes", got)
+	}
+}
+
+// The value starts in parts of 32 KiB, as earlier releases wrote it.
+func TestVersionsOfARowStayLight(t *testing.T) {
+	s, _ := fakeSite(t, ytfake.Limits{})
+	b := s.defaults()
+	b.Shrink(32<<10, 50_000, 8<<20, 10_000)
+	s.must(commit(b, map[string]string{"k": strings.Repeat("a", 100<<10)}))
+	want := map[string]string{"k": strings.Repeat("b", 20<<10)}
+	s.must(commit(s.defaults(), want))
+	s.want(want)
+
+	const versions, allowed = 15_400, 512 << 20 // in 30 minutes at full pace, and for one row
+	for _, r := range s.rows() {
+		if weight := int64(len(r["value"].(string))) * versions; weight > allowed/4 {
+			t.Errorf("the versions of a row could weigh %d MiB", weight>>20)
+		}
+	}
+}
+
 func TestContextEndsTheRetries(t *testing.T) {
 	s, server := fakeSite(t, tight())
 	b := s.writer()

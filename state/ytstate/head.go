@@ -22,7 +22,7 @@ var (
 type head struct {
 	Version   int    `yson:"version"`
 	Writer    string `yson:"writer"`
-	Log       string `yson:"log"`        // the key of the log's rows; new for each commit, so that none piles up versions
+	Log       string `yson:"log"`        // the key of the log's rows; new for each commit, so no versions pile up
 	Batches   int64  `yson:"batches"`    // how many rows the log has
 	Published bool   `yson:"published"`  // the log is part of the checkpoint, and not the leftover of a failed commit
 	BusyUntil int64  `yson:"busy_until"` // see pacer; it may be missing

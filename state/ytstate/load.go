@@ -40,7 +40,7 @@ func (b *Backend) claimAndLoad(ctx context.Context, visit func(state.Record) err
 		err = corrupt("row %d of the log %q is left over", end.Part, end.Key)
 	}
 	if errors.Is(err, ErrCorrupt) {
-		return b.blame(ctx, err)
+		return b.explainDamage(ctx, err)
 	}
 	if err != nil {
 		return err
@@ -51,8 +51,8 @@ func (b *Backend) claimAndLoad(ctx context.Context, visit func(state.Record) err
 	return err
 }
 
-// blame returns ErrFenced if a rival's writes can explain the damage that a scan has seen, and else the damage.
-func (b *Backend) blame(ctx context.Context, damage error) error {
+// explainDamage returns ErrFenced if a rival's writes can explain the damage that a scan has seen, and else the damage.
+func (b *Backend) explainDamage(ctx context.Context, damage error) error {
 	r, err := b.read(ctx, headID, nil)
 	if err != nil {
 		return err
@@ -97,7 +97,8 @@ func (b *Backend) loadSnapshot(ctx context.Context, visit func(state.Record) err
 		return err
 	}
 	if last == nil || *last != *first {
-		return errors.New("the cluster has dropped the versions that were being read: stop the writer, or raise the table's min_data_ttl")
+		return errors.New("the cluster has dropped the versions that were being read: " +
+			"stop the writer, or raise the table's min_data_ttl")
 	}
 	return loadErr
 }

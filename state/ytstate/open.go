@@ -41,7 +41,8 @@ func open(ctx context.Context, b *Backend) (*Backend, error) {
 		return nil, b.wrap("open", errors.New("the client is nil"))
 	}
 	if !plainPath.MatchString(string(b.path)) {
-		return nil, b.wrap("open", errors.New(`the path must have the form //dir/table, with a \ before any of \ @ & * [ { in a name`))
+		return nil, b.wrap("open", errors.New(`the path must have the form //dir/table, `+
+			`with a \ before any of \ @ & * [ { in a name`))
 	}
 	if err := b.retry(ctx, b.ensureExists); err != nil {
 		return nil, b.wrap("open", err)

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -24,7 +25,10 @@ type patience struct {
 }
 
 func defaultPatience() patience {
-	return patience{budget: 10 * time.Minute, firstContact: 3 * time.Second, attempt: 2 * time.Minute, longestPause: 5 * time.Second}
+	return patience{
+		budget: 10 * time.Minute, firstContact: 3 * time.Second,
+		attempt: 2 * time.Minute, longestPause: 5 * time.Second,
+	}
 }
 
 // maxLostInARow is how many transactions in a row a proxy may fail to know before we blame a balancer.
@@ -45,7 +49,10 @@ var passingCodes = []yterrors.ErrorCode{
 	yterrors.CodeInvalidMountRevision, yterrors.CodeInvalidTabletState, yterrors.CodeTableMountInfoNotReady,
 	yterrors.CodeRowIsBlocked, yterrors.CodeBlockedRowWaitTimeout, yterrors.CodeNoSuchDynamicStore,
 	yterrors.CodeNoSuchCell, yterrors.CodeRequestThrottled, yterrors.CodeChunkIsNotPreloaded,
-	yterrors.CodeCellHasNoAssignedPeers, yterrors.CodeTabletServantIsNotActive,
+	yterrors.CodeCellHasNoAssignedPeers, yterrors.CodeTabletServantIsNotActive, yterrors.CodeNoInSyncReplicas,
+	// The client has no names for these yet. They have the same causes, and include TabletResharded (1747) and
+	// ReadOnlySmoothMovementStage (1748).
+	1742, 1743, 1744, 1745, 1746, 1747, 1748,
 	// The proxy cannot reach a node, or is being taken out of service.
 	yterrors.CodeTimeout, yterrors.CodeTransportError, yterrors.CodeNoSuchService, yterrors.CodeUnavailable,
 	yterrors.CodeRPCRequestQueueSizeLimitExceeded, yterrors.CodeRequestQueueSizeLimitExceeded,
@@ -53,6 +60,9 @@ var passingCodes = []yterrors.ErrorCode{
 	// A conflict may be with a rival or with an earlier attempt of our own. The next attempt reads which it was.
 	yterrors.CodeTransactionLockConflict,
 }
+
+// betweenStates matches the error that has the code 1744 on newer clusters, and no code on older ones.
+var betweenStates = regexp.MustCompile(`Tablet .* is in state `)
 
 // retry calls attempt until it succeeds, fails for a reason that will not pass, or runs out of time.
 // An attempt that failed may still have taken effect, so it must be safe to carry out twice.
@@ -76,14 +86,15 @@ func (b *Backend) retry(ctx context.Context, attempt func(context.Context) error
 		case isLostTransaction(err):
 			lost++
 			if lost == maxLostInARow {
-				return fmt.Errorf("%d transactions in a row were unknown to the proxy, so its address is probably a balancer: "+
-					"turn the client's proxy discovery on, where the proxies that /hosts lists can be reached, "+
-					"or give the address of a single proxy: %w", lost, err)
+				return fmt.Errorf("%d transactions in a row were unknown to the proxy, so its address is probably "+
+					"a balancer: turn the client's proxy discovery on, where the proxies that /hosts lists can be "+
+					"reached, or give the address of a single proxy: %w", lost, err)
 			}
 			pause = min(pause, 20*time.Millisecond) // Waiting would not bring the transaction back.
 		case isNetworkError(err) && !b.answered && spent > b.patience.firstContact:
-			return fmt.Errorf("no proxy answers: check the address, and if the proxies that its /hosts lists cannot be "+
-				"reached from here, turn the client's proxy discovery off and give the address of a single proxy: %w", err)
+			return fmt.Errorf("no proxy answers: check the address, and if the proxies that its /hosts lists "+
+				"cannot be reached from here, turn the client's proxy discovery off and give the address of "+
+				"a single proxy: %w", err)
 		case !isNetworkError(err) && !passes(err):
 			return err
 		case spent > b.patience.budget:
@@ -132,7 +143,8 @@ func isNetworkError(err error) bool {
 	var netErr net.Error // This includes a deadline of the attempt or of the client.
 	var httpErr *yterrors.HTTPError
 	if errors.As(err, &httpErr) {
-		return slices.Contains([]int{http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}, httpErr.StatusCode)
+		gateway := []int{http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}
+		return slices.Contains(gateway, httpErr.StatusCode)
 	}
 	// When a read gets such a status, the client loses it, and reports only that it could not read the body.
 	if strings.Contains(err.Error(), "failed to read http response body") {
@@ -142,6 +154,6 @@ func isNetworkError(err error) bool {
 }
 
 func passes(err error) bool {
-	return errors.Is(err, errCut) || errors.Is(err, errNotReady) ||
-		slices.ContainsFunc(passingCodes, func(code yterrors.ErrorCode) bool { return yterrors.ContainsErrorCode(err, code) })
+	return errors.Is(err, errCut) || errors.Is(err, errNotReady) || yterrors.ContainsMessageRE(err, betweenStates) ||
+		slices.ContainsFunc(passingCodes, func(c yterrors.ErrorCode) bool { return yterrors.ContainsErrorCode(err, c) })
 }

@@ -66,10 +66,10 @@ func quote(s string) string {
 
 // The functions that read take a moment, which is the time at which they see the table. Nil means the present.
 
-// page reads the first rows that come after the given one.
-func (b *Backend) page(ctx context.Context, c yt.TabletClient, after id, limit int, moment *yt.Timestamp) ([]row, error) {
-	query := fmt.Sprintf("* FROM %s WHERE (area, key, part) > ({area}, {key}, {part}) ORDER BY area, key, part LIMIT %d",
-		quote(string(b.path)), limit)
+// page reads the first n rows that come after the given one.
+func (b *Backend) page(ctx context.Context, c yt.TabletClient, after id, n int, moment *yt.Timestamp) ([]row, error) {
+	const form = "* FROM %s WHERE (area, key, part) > ({area}, {key}, {part}) ORDER BY area, key, part LIMIT %d"
+	query := fmt.Sprintf(form, quote(string(b.path)), n)
 	whole := true
 	options := &yt.SelectRowsOptions{PlaceholderValues: after, FailOnIncompleteResult: &whole, Timestamp: moment}
 	return readRows(c.SelectRows(ctx, query, options))
@@ -78,34 +78,29 @@ func (b *Backend) page(ctx context.Context, c yt.TabletClient, after id, limit i
 // scan yields the rows in order, up to and including the head. It asks again for a page that fails.
 func (b *Backend) scan(ctx context.Context, moment *yt.Timestamp) iter.Seq2[row, error] {
 	return func(yield func(row, error) bool) {
-		// A page should hold about as many bytes as a batch, so the size of its rows decides the length of the next.
-		rowBytes := b.limits.partBytes
 		for after := (id{}); after.Area < headArea; {
-			limit := min(max(b.limits.batchBytes/rowBytes, 2), b.limits.pageRows)
 			var rows []row
 			err := b.retry(ctx, func(ctx context.Context) (err error) {
-				rows, err = b.pageBeforeHead(ctx, after, limit, moment)
+				rows, err = b.pageBeforeHead(ctx, after, moment)
 				return err
 			})
 			if err != nil {
 				yield(row{}, err)
 				return
 			}
-			bytes := 0
 			for _, r := range rows {
-				after, bytes = r.id, bytes+len(r.Value)
+				after = r.id
 				if !yield(r, nil) {
 					return
 				}
 			}
-			rowBytes = max(bytes/len(rows), 1)
 		}
 	}
 }
 
 // pageBeforeHead is page for a place that the head should follow, so it returns at least one row or fails.
-func (b *Backend) pageBeforeHead(ctx context.Context, after id, limit int, moment *yt.Timestamp) ([]row, error) {
-	rows, err := b.page(ctx, b.client, after, limit, moment)
+func (b *Backend) pageBeforeHead(ctx context.Context, after id, moment *yt.Timestamp) ([]row, error) {
+	rows, err := b.page(ctx, b.client, after, b.limits.pageRows, moment)
 	if err != nil || len(rows) > 0 {
 		return rows, err
 	}
@@ -131,7 +126,8 @@ func (b *Backend) read(ctx context.Context, at id, moment *yt.Timestamp) (r *row
 // lookup returns a row, or nil if there is none.
 func (b *Backend) lookup(ctx context.Context, c yt.TabletClient, at id, moment *yt.Timestamp) (*row, error) {
 	// A missing row comes as a null, so that a cut reply cannot pass for one.
-	rows, err := readRows(c.LookupRows(ctx, b.path, []any{at}, &yt.LookupRowsOptions{KeepMissingRows: true, Timestamp: moment}))
+	options := &yt.LookupRowsOptions{KeepMissingRows: true, Timestamp: moment}
+	rows, err := readRows(c.LookupRows(ctx, b.path, []any{at}, options))
 	if err != nil {
 		return nil, err
 	}

@@ -41,8 +41,11 @@ type limits struct {
 	pageRows   int // the most rows in a select
 }
 
+// A cluster lets all the versions of one row weigh 512 MiB. With parts of 8 KiB, the versions that the pacer allows
+// come to under a quarter of that. A select can be limited only in rows, so a page has as many as fill a batch if
+// each of them is a whole part.
 func defaultLimits() limits {
-	return limits{partBytes: 32 << 10, batchRows: 50_000, batchBytes: 8 << 20, pageRows: 10_000}
+	return limits{partBytes: 8 << 10, batchRows: 50_000, batchBytes: 8 << 20, pageRows: 1 << 10}
 }
 
 // A Backend is a state.Backend in a table. It is not safe for concurrent use, and needs no closing.

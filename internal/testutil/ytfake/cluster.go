@@ -12,8 +12,12 @@ import (
 // This file has what a live cluster does by itself: it moves tablets, restarts proxies and balances requests.
 
 // MoveCodes returns the codes with which calls fail while a tablet moves or splits, or its node restarts.
+// The generic code is among them, because older clusters tell a tablet's state only in the message.
 func MoveCodes() []yterrors.ErrorCode {
-	return []yterrors.ErrorCode{1701, 1702, 1703, 1704, 1712, 1713, 1721, 1725, 1735}
+	return []yterrors.ErrorCode{
+		1701, 1702, 1703, 1704, 1712, 1713, 1721, 1725, 1735, 1736, 1740, 1742, 1743, 1744, 1745, 1746, 1747, 1748,
+		yterrors.CodeGeneric,
+	}
 }
 
 // MoveTablets starts a move of all tablets, which ends after so many requests for rows or for a table's state.
@@ -35,7 +39,11 @@ func (s *Server) moving() error {
 	}
 	s.moveLeft--
 	cause := &yterrors.Error{Code: s.moveCode, Message: "the tablet is moving"}
-	return &yterrors.Error{Code: yterrors.CodeGeneric, Message: "the request failed", InnerErrors: []*yterrors.Error{cause}}
+	if s.moveCode == yterrors.CodeGeneric {
+		cause.Message = `Tablet 1-2-3-4 is in state "unmounting" while "mounted" expected`
+	}
+	causes := []*yterrors.Error{cause}
+	return &yterrors.Error{Code: yterrors.CodeGeneric, Message: "the request failed", InnerErrors: causes}
 }
 
 // Restart makes the proxies forget their transactions, and be down for so many requests. Those have no effect,

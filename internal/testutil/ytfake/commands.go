@@ -179,7 +179,10 @@ func (s *Server) get(path string) (any, error) {
 		state = [...]string{yt.TabletTransient, yt.TabletUnmounted}[s.moveLeft%2]
 	}
 	// A cluster does not echo a schema, but spells out its defaults and types.
-	all := row{"dynamic": t.Dynamic, "schema": t.Schema.Copy().Normalize(), "tablet_state": state, "expected_tablet_state": expected}
+	all := row{
+		"dynamic": t.Dynamic, "schema": t.Schema.Copy().Normalize(),
+		"tablet_state": state, "expected_tablet_state": expected,
+	}
 	if name == "" {
 		return row{"value": all}, nil
 	} else if all[name] == nil {

@@ -112,7 +112,8 @@ func (s *Server) selectRows(at int, req *request) ([]row, error) {
 	if m == nil {
 		return nil, fmt.Errorf("the double cannot parse the query %q", req.Query)
 	}
-	path, err := strconv.Unquote(`"` + strings.NewReplacer(`\\`, `\\`, "\\`", "`", `\"`, `\"`, `"`, `\"`).Replace(m[1]) + `"`)
+	requote := strings.NewReplacer(`\\`, `\\`, "\\`", "`", `\"`, `\"`, `"`, `\"`)
+	path, err := strconv.Unquote(`"` + requote.Replace(m[1]) + `"`)
 	if err != nil {
 		return nil, fmt.Errorf("the query %q has a bad path", req.Query)
 	}
@@ -121,7 +122,8 @@ func (s *Server) selectRows(at int, req *request) ([]row, error) {
 		return nil, err
 	}
 	where, holders, orderBy, keys := m[2], strings.Split(m[3], ", "), m[4], strings.Join(t.keys, ", ")
-	if where != "" && (where != keys || len(holders) != len(t.keys)) || orderBy != "" && (orderBy != keys || m[5] == "") {
+	if where != "" && (where != keys || len(holders) != len(t.keys)) ||
+		orderBy != "" && (orderBy != keys || m[5] == "") {
 		return nil, fmt.Errorf("the query %q does not page by the key", req.Query)
 	}
 	after := ""
@@ -146,8 +148,18 @@ func (s *Server) selectRows(at int, req *request) ([]row, error) {
 		}
 		rows = rows[:s.limits.SelectRows]
 	}
-	s.moved += len(rows)
+	s.moved, s.heaviest = s.moved+len(rows), max(s.heaviest, weight(rows))
 	return rows, nil
+}
+
+func weight(rows []row) (bytes int) {
+	for _, r := range rows {
+		for _, cell := range r {
+			text, _ := cell.(string)
+			bytes += len(text)
+		}
+	}
+	return bytes
 }
 
 func (t *table) scan(after string, limit, at int) []row {

@@ -75,6 +75,7 @@ type Server struct {
 	delayed   []*transaction
 	clock     int // rises with each start and commit of a transaction
 	moved     int
+	heaviest  int
 	calls     map[string]int
 
 	moveCode yterrors.ErrorCode
@@ -122,7 +123,9 @@ func (s *Server) NewClient(addr string, discover bool) yt.Client {
 func (s *Server) dial(ctx context.Context, network, addr string) (net.Conn, error) {
 	s.mu.Lock()
 	closed := s.listeners == nil
-	ours := slices.ContainsFunc(s.listeners, func(l *httptest.Server) bool { return l.Listener.Addr().String() == addr })
+	ours := slices.ContainsFunc(s.listeners, func(l *httptest.Server) bool {
+		return l.Listener.Addr().String() == addr
+	})
 	s.mu.Unlock()
 	if closed {
 		return nil, net.ErrClosed
@@ -185,6 +188,13 @@ func (s *Server) Moved() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.moved
+}
+
+// HeaviestSelect returns the most bytes that the strings in the reply to one select have had.
+func (s *Server) HeaviestSelect() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.heaviest
 }
 
 func fail(code yterrors.ErrorCode, format string, args ...any) error {
