@@ -1,7 +1,9 @@
 package flowjoin_test
 
 import (
+	"bytes"
 	"fmt"
+	"os"
 	"slices"
 	"testing"
 
@@ -13,13 +15,14 @@ import (
 	"github.com/streamjoin/streamjoin/join/flowjoin"
 )
 
-// simulate starts the examples' job, with the YSON of its parameter.
-func simulate(computation *flow.Computation, term string) *flowsim.Worker {
-	return must(flowsim.New(computation, balancesConfig(term)))
+// A bill has the columns that every stream of payments has.
+type bill struct {
+	OrderID string `yson:"order_id"`
+	Amount  int64  `yson:"amount"`
 }
 
 func balancesConfig(term string) flowsim.Config {
-	c := flowsim.Config{Streams: []flow.Stream{stream("order", Order{}), stream("payment", Payment{}), stream("balance", Balance{})}}
+	c := flowsim.Config{Streams: []flow.Stream{stream("order", Order{}), stream("payment", refund{}), stream("balance", Balance{})}}
 	must(0, yson.Unmarshal([]byte(`{
 		group_by_schema = [{name = hash; type = uint64; expression = "farm_hash(order_id)"}; {name = order_id; type = string}];
 		input_stream_ids = [order; payment]; output_stream_ids = [balance]; timer_streams = {timer = {}};
@@ -30,8 +33,7 @@ func balancesConfig(term string) flowsim.Config {
 
 func newBalances() *function {
 	return must(flowjoin.New[flow.ExtendedMessage, flow.Timer, flow.OutputCollector](
-		flowjoin.Streams{Left: "order", Right: "payment", Output: "balance"},
-		flowjoin.Internal(flow.OpenRawState, "orders"), flowjoin.Param("term", balances)))
+		balanceStreams, flowjoin.Internal(flow.OpenRawState, "orders"), flowjoin.Param("term", balances)))
 }
 
 // The example's join, whose key is a bare string, against its rule in two loops.
@@ -49,7 +51,7 @@ func TestBalances(t *testing.T) {
 		w := start(newBalances(), withFaults(t, balancesConfig(`"5s"`)))
 		var want, got []string
 		for _, p := range payments {
-			w.Send("payment", p.time, Payment{p.id, p.money})
+			w.Send("payment", p.time, bill{p.id, p.money})
 		}
 		w.Advance(21, "payment")
 		for _, o := range orders {
@@ -80,4 +82,23 @@ func TestBareKeyNeedsOneColumn(t *testing.T) {
 	w := start(newBalances(), c)
 	w.Send("order", 1, Order{})
 	refused(t, w.Run(), `a key of type string needs one column after the hash, and group_by_schema has ["hash" "order_id" "price"]`)
+}
+
+// The second example's spec, with a join of the same streams, state and parameter.
+func TestSpecOfTheOrders(t *testing.T) {
+	text := must(os.ReadFile(companionDir(t) + "/orders/pipeline.yson"))
+	_, text, _ = bytes.Cut(text, []byte(" join = "))
+	c := balancesConfig("#")
+	c.Spec, c.Streams = flowsim.Spec{}, append(c.Streams, notes().Streams[3])
+	must(0, yson.NewDecoder(bytes.NewReader(text)).Decode(&c.Spec))
+	s := balanceStreams
+	s.Rejected = "rejected"
+	w := start(must(flowjoin.New[flow.ExtendedMessage, flow.Timer, flow.OutputCollector](
+		s, flowjoin.Internal(flow.OpenRawState, "orders"), flowjoin.Param("term", balances))), c)
+	w.Send("order", 1000, Order{"a", 70})
+	w.Advance(5000)
+	late := w.Send("payment", 1100, bill{"a", 70})
+	run(t, w)
+	same(t, outputs[Balance](w, "balance"), []Balance{{"a", 70}})
+	same(t, verdicts(w), map[string]string{late: "late"})
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"time"
 
 	"github.com/streamjoin/streamjoin/join"
 	"github.com/streamjoin/streamjoin/watermark"
@@ -14,7 +15,8 @@ import (
 )
 
 // Flow takes 16 MB in a cell or a message, and more fails the job. A message needs room for its envelope. The limit for
-// state is lower again, so that a result that holds a key's whole state and the key itself, of at most 16 KB, always fits.
+// state is lower again, so that a result that holds a key's whole state and the key itself, of at most 16 KB, always
+// fits.
 const (
 	maxMessage = 16<<20 - 16<<10
 	maxState   = 16<<20 - 64<<10
@@ -22,8 +24,9 @@ const (
 
 type limits struct{ state, message int }
 
-// Each event that is refused for its size makes the batch decode and encode the key's state again, and a batch has 10 seconds.
-// So after this many refusals, a key that holds over a sixteenth of the limit counts as full for the rest of the batch.
+// Each event that is refused for its size makes the batch decode and encode the key's state again, and a batch has 10
+// seconds. So after this many refusals, a key that holds over a sixteenth of the limit counts as full for the rest of
+// the batch.
 const maxRefusals = 8
 
 // options are the settings of one call that New does not fix.
@@ -46,7 +49,11 @@ type batch[L, R any, K comparable, Out any] struct {
 	worker   worker
 	keys     keyReader[K]
 	store    keyStore[K]
-	total    tally
+	total    counters
+
+	// These are set by guardReopening.
+	openKeysHost *join.Host[K, Out] // takes the events that only a key that is still open may have; or nil
+	timerDelay   time.Duration
 
 	current *input // the one that the join is handling
 	left    L
@@ -54,23 +61,23 @@ type batch[L, R any, K comparable, Out any] struct {
 	result  Out
 
 	// These hold the effects of the current attempt, together with the store and the worker's staged messages.
-	done     tally
+	done     counters
 	timers   []timer
 	rejected []Rejection
 }
 
 // run handles one call, and returns its counts.
-func (h *host[L, R, K, Out]) run(ctx context.Context, w worker, inputs []input, opts options) (tally, error) {
+func (h *host[L, R, K, Out]) run(ctx context.Context, w worker, inputs []input, opts options) (counters, error) {
 	if len(inputs) == 0 {
-		return tally{}, nil
+		return counters{}, nil
 	}
 	b, err := h.newBatch(w, inputs, opts)
 	if err != nil {
-		return tally{}, err
+		return counters{}, err
 	}
 	groups, err := b.group(ctx, inputs)
 	if err != nil {
-		return tally{}, err
+		return counters{}, err
 	}
 	var members []*input
 	for _, g := range groups {
@@ -79,18 +86,18 @@ func (h *host[L, R, K, Out]) run(ctx context.Context, w worker, inputs []input, 
 			members = append(members, in)
 		}
 		if err := b.runKey(ctx, g.key, members); err != nil {
-			return tally{}, fmt.Errorf("key %+v: %w", g.key, err)
+			return counters{}, fmt.Errorf("key %+v: %w", g.key, err)
 		}
 	}
 	if b.total.timers > maxNewTimers {
-		return tally{}, b.plan.tooManyTimers(b.total.timers, inputs)
+		return counters{}, b.plan.tooManyTimers(b.total.timers, inputs)
 	}
 	return b.total, nil
 }
 
 // newBatch checks the join against the spec that a call has brought: its parameters, key, streams and state.
 func (h *host[L, R, K, Out]) newBatch(w worker, inputs []input, opts options) (*batch[L, R, K, Out], error) {
-	p, planErr := h.currentPlan(w)
+	p, extraWait, planErr := h.currentPlan(w)
 	keys, keyErr := h.keyReader(inputs[0].key.columns())
 	if err := cmp.Or(planErr, keyErr, h.checkStreams(w, inputs, opts.trustSchemas)); err != nil {
 		return nil, err
@@ -100,6 +107,9 @@ func (h *host[L, R, K, Out]) newBatch(w worker, inputs []input, opts options) (*
 	b.joinHost = join.NewHost(&b.store, b, b.emit)
 	b.joinHost.Watermark = h.watermark(w, p.followStream)
 	b.joinHost.KeepClosed(min(b.joinHost.Watermark, opts.noGraceUntil))
+	if p.shape == window.PerKey {
+		b.guardReopening(extraWait)
+	}
 	if opts.trustSchemas {
 		return b, nil
 	}
@@ -118,8 +128,8 @@ type group[K comparable] struct {
 
 // group links the inputs by key, and rejects the messages whose keys do not decode.
 //
-// Two of Flow's keys can decode to one K, if K lacks one of the columns or a cell is null, and each has a state of its own.
-// So an input joins the newest group of its K only if their cells are the same too, and otherwise starts another.
+// Two of Flow's keys can decode to one K, if K lacks one of the columns or a cell is null, and each has a state of its
+// own. So an input joins the newest group of its K only if their cells are the same too, and otherwise starts another.
 func (b *batch[L, R, K, Out]) group(ctx context.Context, inputs []input) ([]group[K], error) {
 	groups, newest := make([]group[K], 0, len(inputs)), make(map[K]int, len(inputs))
 	for i := range inputs {
@@ -141,18 +151,20 @@ func (b *batch[L, R, K, Out]) group(ctx context.Context, inputs []input) ([]grou
 			newest[key], groups = len(groups), append(groups, group[K]{key, in, in})
 		}
 	}
-	return groups, b.handOver(ctx)
+	return groups, b.commitAttempt(ctx)
 }
 
-// runKey handles one key's inputs. Nearly always one attempt takes them all. If they do not fit together, it searches for the
-// first event that does not fit, in steps that double and then halve. It keeps the events before that one, refuses it, and goes on.
+// runKey handles one key's inputs. Nearly always one attempt takes them all. If they do not fit together, it searches
+// for the first event that does not fit, in steps that double and then halve. It keeps the events before that one,
+// refuses it, and goes on.
 func (b *batch[L, R, K, Out]) runKey(ctx context.Context, key K, inputs []*input) error {
-	b.store.turnTo(inputs[0])
+	b.store.selectKey(inputs[0])
 	err := b.attempt(ctx, key, inputs, false)
 	if !isUnfit(err) || inputs[0].row == nil {
 		return err
 	}
-	unfit, cause := len(inputs), err // if not 0, this many of the next events are known not to fit together, for this cause
+	// If unfit is not 0, that many of the next events are known not to fit together, for this cause.
+	unfit, cause := len(inputs), err
 	for step, refusals := 1, 0; len(inputs) > 0; {
 		n, refuse := min(step, len(inputs)), false
 		switch {
@@ -192,11 +204,11 @@ func (b *batch[L, R, K, Out]) rejectUnstorable(ctx context.Context, in *input, c
 	if err := b.rejectMalformed(in, cause); err != nil {
 		return err
 	}
-	return b.handOver(ctx)
+	return b.commitAttempt(ctx)
 }
 
 func (b *batch[L, R, K, Out]) clearEffects() {
-	b.done, b.timers, b.rejected = tally{}, b.timers[:0], b.rejected[:0]
+	b.done, b.timers, b.rejected = counters{}, b.timers[:0], b.rejected[:0]
 }
 
 // attempt gives inputs to the join, and hands over all of their effects or, after an error, none. To refuse the events
@@ -212,7 +224,7 @@ func (b *batch[L, R, K, Out]) attempt(ctx context.Context, key K, inputs []*inpu
 			continue
 		}
 		limit = math.MaxInt // a timer only removes from a state, and cannot be refused
-		err = b.plan.join.OnTimer(ctx, b.joinHost, key, progress(b.current.seconds))
+		err = b.plan.join.OnTimer(ctx, b.joinHost, key, watermarkTime(b.current.seconds))
 	}
 	if err == nil {
 		err = b.store.flush(limit)
@@ -222,7 +234,7 @@ func (b *batch[L, R, K, Out]) attempt(ctx context.Context, key K, inputs []*inpu
 		b.worker.drop()
 		return err
 	}
-	return b.handOver(ctx)
+	return b.commitAttempt(ctx)
 }
 
 // event gives the current input, a message, to the join.
@@ -237,11 +249,9 @@ func (b *batch[L, R, K, Out]) event(ctx context.Context, key K) error {
 	if err != nil {
 		return b.rejectMalformed(in, err)
 	}
-	var verdict join.Verdict
-	if side == window.Left {
-		verdict, err = b.plan.join.OnLeft(ctx, b.joinHost, key, eventTime(in.seconds), b.left)
-	} else {
-		verdict, err = b.plan.join.OnRight(ctx, b.joinHost, key, eventTime(in.seconds), b.right)
+	verdict, err := b.offer(ctx, b.joinHost, key, side)
+	if verdict == join.Late && b.openKeysHost != nil {
+		verdict, err = b.offerIfOpen(ctx, key, side)
 	}
 	if err != nil {
 		return err
@@ -251,6 +261,15 @@ func (b *batch[L, R, K, Out]) event(ctx context.Context, key K) error {
 		b.reject(in.stream, verdict, in.seconds, b.events[side].table, row)
 	}
 	return nil
+}
+
+func (b *batch[L, R, K, Out]) offer(
+	ctx context.Context, h *join.Host[K, Out], key K, side window.Side,
+) (join.Verdict, error) {
+	if side == window.Left {
+		return b.plan.join.OnLeft(ctx, h, key, eventTime(b.current.seconds), b.left)
+	}
+	return b.plan.join.OnRight(ctx, h, key, eventTime(b.current.seconds), b.right)
 }
 
 // emit builds a result's message at once, because the result may share memory with the state.
@@ -275,13 +294,14 @@ func (b *batch[L, R, K, Out]) emit(_ context.Context, at join.At[K], out Out) er
 // which would never fire and would only count against Flow's limit.
 func (b *batch[L, R, K, Out]) Schedule(_ context.Context, _ K, t watermark.Timer) error {
 	if t.At != window.Max {
+		t.At = t.At.Add(b.timerDelay)
 		b.timers = append(b.timers, timer{t, b.current})
 	}
 	return nil
 }
 
-// handOver gives the SDK the messages and timers of the current attempt. The store has given it the state already.
-func (b *batch[L, R, K, Out]) handOver(ctx context.Context) error {
+// commitAttempt gives the SDK the messages and timers of the current attempt. The store has given it the state already.
+func (b *batch[L, R, K, Out]) commitAttempt(ctx context.Context) error {
 	if err := b.stageRejections(ctx); err != nil {
 		return err
 	}

@@ -81,12 +81,13 @@ func (h *header) decodeOther(data []byte, v operator.TypedValue) error {
 	version, shape, rule := int(data[0]), window.Shape(data[1]), operator.Kind(data[2])
 	switch {
 	case version > blobVersion:
-		return fmt.Errorf("the stored state has format version %d, which is newer than this release's %d", version, blobVersion)
+		return fmt.Errorf("the stored state has format version %d, which is newer than this release's %d",
+			version, blobVersion)
 	case version == 0 || rule == 0:
 		return errCorrupt
 	case shape != h.shape || rule != h.rule:
-		return fmt.Errorf("the stored state is of the rule %q over the shape %v, and this join is %q over %v: give it a state of its own",
-			rule, shape, h.rule, h.shape)
+		return fmt.Errorf("the stored state is of the rule %q over the shape %v, "+
+			"and this join is %q over %v: give it a state of its own", rule, shape, h.rule, h.shape)
 	}
 	stored, value, err := cutFingerprints(data[fixedBytes:], version)
 	if err != nil {

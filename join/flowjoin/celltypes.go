@@ -20,9 +20,12 @@ const (
 	stringCell   cellType = "bytes"
 )
 
+func (c cellType) String() string { return string(c) }
+
 // typeOfColumn returns the type of a column's cells, or "" if the schema does not tell.
 //
-// It calls the schema's ColumnType through reflection, because naming the type of the result would link all of YTsaurus's protobuf.
+// It calls the schema's ColumnType through reflection, because naming the type of the result would link all of
+// YTsaurus's protobuf.
 func typeOfColumn(s columnSet, name string) cellType {
 	id, found := s.FindColumn(name)
 	method := reflect.ValueOf(s).MethodByName("ColumnType")
@@ -39,7 +42,8 @@ func typeOfColumn(s columnSet, name string) cellType {
 	return ""
 }
 
-// unitOfColumn returns the time that 1 stands for in a column of type date, datetime or timestamp, and 0 for any other column.
+// unitOfColumn returns the time that 1 stands for in a column of type date, datetime or timestamp, and 0 for any other
+// column.
 func unitOfColumn(s columnSet, name string) time.Duration {
 	id, found := s.FindColumn(name)
 	method := reflect.ValueOf(s).MethodByName("Columns")
@@ -114,6 +118,9 @@ func (c cellType) mismatch(owner reflect.Type, field column) error {
 	case stringCell:
 		name, needs = "string", "a plain string or []byte"
 	}
-	return fmt.Errorf("column %q holds %s, and the field of %v for it is of type %v: make the field %s, or change the column's type",
-		field.name, name, owner, field.typ, needs)
+	if isTime(field.typ) {
+		needs = "a schema.Timestamp or another integer"
+	}
+	return fmt.Errorf("column %q holds %s, and the field of %v for it is of type %v: "+
+		"make the field %s, or change the column's type", field.name, name, owner, field.typ, needs)
 }

@@ -5,22 +5,51 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/streamjoin/streamjoin/join"
 	"github.com/streamjoin/streamjoin/window"
 )
 
-// checkStreams compares the join's types with all of its streams, whether or not the call has messages from them. A mismatch
-// thus fails the first batch, and not some batch hours later. Every batch is checked, because a new spec can come with any.
-func (h *host[L, R, K, Out]) checkStreams(w worker, inputs []input, trustSchemas bool) error {
+// Check returns an error that names whatever would keep a join from running in Flow: an option that Flow cannot
+// honour, a type that cannot be stored, or a field that does not fit the column that flow.NewYSONStream declares for
+// it, as a time.Time does not. It needs no SDK and no spec, so a test can call it, or a companion when it starts.
+func Check[L, R any, K comparable, Out any](j *join.Join[L, R, K, Out]) error {
+	h, err := newHost(Streams{}, storage{kind: inBytes}, Fixed(j))
+	if err == nil {
+		err = h.checkInferredColumns()
+	}
+	if err != nil {
+		return fmt.Errorf("flowjoin: %w", err)
+	}
+	return nil
+}
+
+func (h *host[L, R, K, Out]) checkInferredColumns() error {
+	key := inferColumns(h.key, byKind)
+	if h.key.typ == nil {
+		key = inferredSchema{{Name: "key"}}
+	}
+	_, keyErr := h.keyReader(key)
+	left, right := h.events[window.Left].table, h.events[window.Right].table
+	return cmp.Or(keyErr,
+		left.fits(inferColumns(left, asSDK), reads, "the left stream"),
+		right.fits(inferColumns(right, asSDK), reads, "the right stream"),
+		h.output.fits(inferColumns(h.output, asSDK), writes, "the output stream"))
+}
+
+// checkStreams compares the join's types with all of its streams, whether or not the call has messages from them. A
+// mismatch thus fails the first batch, and not some batch hours later. Every batch is checked, because a new spec can
+// come with any.
+func (l *layout) checkStreams(w worker, inputs []input, trustSchemas bool) error {
 	schemas := map[string]columnSet{} // of the streams that the call has messages from
 	for i := range inputs {
 		in := &inputs[i]
-		_, known := h.sideOf[in.stream]
+		_, known := l.sideOf[in.stream]
 		switch {
-		case in.row == nil && h.Timer != "" && in.stream != "" && in.stream != h.Timer:
-			return fmt.Errorf("unknown timer stream %q: the join's is %q", in.stream, h.Timer)
+		case in.row == nil && l.Timer != "" && in.stream != "" && in.stream != l.Timer:
+			return fmt.Errorf("unknown timer stream %q: the join's is %q", in.stream, l.Timer)
 		case in.row == nil:
 		case !known:
-			return fmt.Errorf("unknown stream %q: the join's inputs are %q", in.stream, slices.Concat(h.inputs[:]...))
+			return fmt.Errorf("unknown stream %q: the join's inputs are %q", in.stream, slices.Concat(l.inputs[:]...))
 		case schemas[in.stream] == nil:
 			schemas[in.stream] = in.row.columns()
 		}
@@ -29,9 +58,9 @@ func (h *host[L, R, K, Out]) checkStreams(w worker, inputs []input, trustSchemas
 		return nil
 	}
 	return cmp.Or(
-		h.events[window.Left].check(w, h.inputs[window.Left], schemas),
-		h.events[window.Right].check(w, h.inputs[window.Right], schemas),
-		checkOutput(w, h.Output, h.output), checkOutput(w, h.Rejected, h.rejection))
+		l.events[window.Left].check(w, l.inputs[window.Left], schemas),
+		l.events[window.Right].check(w, l.inputs[window.Right], schemas),
+		checkOutput(w, l.Output, l.output), checkOutput(w, l.Rejected, l.rejection))
 }
 
 // check compares an event type with the streams of its side. It asks the worker for each schema that it is not given.

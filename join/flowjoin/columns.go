@@ -99,10 +99,12 @@ func writtenTableOf(t reflect.Type) (table, error) {
 	return tab, nil
 }
 
-var marshalers = []reflect.Type{
-	reflect.TypeFor[yson.Marshaler](), reflect.TypeFor[yson.StreamMarshaler](),
-	reflect.TypeFor[encoding.TextMarshaler](), reflect.TypeFor[encoding.BinaryMarshaler](),
-}
+var (
+	textMarshalers = []reflect.Type{
+		reflect.TypeFor[encoding.TextMarshaler](), reflect.TypeFor[encoding.BinaryMarshaler](),
+	}
+	marshalers = append(textMarshalers, reflect.TypeFor[yson.Marshaler](), reflect.TypeFor[yson.StreamMarshaler]())
+)
 
 // lostInYSON names a field within t that package yson would leave out when it writes a t, or returns "".
 // A marshaler with a pointer receiver does not count, because that package would not call it.
@@ -147,8 +149,9 @@ func (c column) cell(v reflect.Value) reflect.Value {
 	return v
 }
 
-// plain returns a cell in a type that package yson can always write. That package cannot write every named number type.
-func plain(cell reflect.Value) (any, error) {
+// plainCell returns a cell in a type that package yson can always write. That package cannot write every named number
+// type.
+func plainCell(cell reflect.Value) (any, error) {
 	switch {
 	case cell.CanInt():
 		return cell.Int(), nil
@@ -171,17 +174,19 @@ func isBytes(v reflect.Value) bool {
 	return v.Kind() == reflect.Slice && v.Type().Elem().Kind() == reflect.Uint8
 }
 
-// cells returns the struct at p by column, without nulls and without what cannot be written.
-func (tab table) cells(p any) map[string]any {
-	v, cells := reflect.ValueOf(p).Elem(), map[string]any{}
+// cells returns the struct at p by column, without nulls. It leaves out what cannot be written, and the error says why.
+func (tab table) cells(p any) (cells map[string]any, failure error) {
+	v, cells := reflect.Indirect(reflect.ValueOf(p)), map[string]any{}
 	for _, c := range tab.columns {
 		if cell := c.cell(v); cell.IsValid() {
-			if value, err := plain(cell); err == nil {
+			if value, err := plainCell(cell); err == nil {
 				cells[c.name] = value
+			} else {
+				failure = fmt.Errorf("column %q: %w", c.name, err)
 			}
 		}
 	}
-	return cells
+	return cells, failure
 }
 
 // size returns the bytes that the struct at p takes as a row in Flow's worker.
@@ -193,7 +198,7 @@ func (tab table) size(p any) int {
 		case cell.Kind() == reflect.String || isBytes(cell):
 			size += cell.Len()
 		case cell.Kind() > reflect.Complex128: // neither null nor a scalar
-			data, _ := yson.MarshalFormat(cell.Interface(), yson.FormatBinary) // the SDK will marshal it too, and report any error
+			data, _ := yson.MarshalFormat(cell.Interface(), yson.FormatBinary) // the SDK will report any error
 			size += len(data)
 		}
 	}

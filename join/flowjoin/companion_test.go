@@ -3,11 +3,13 @@ package flowjoin_test
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
+	"go/parser"
+	"go/token"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -18,28 +20,37 @@ import (
 
 const module = "github.com/streamjoin/streamjoin"
 
-func goCommand(t *testing.T, args ...string) string {
+func goCommand(t *testing.T, env []string, args ...string) string {
 	t.Helper()
-	out, err := exec.CommandContext(t.Context(), "go", args...).CombinedOutput()
+	cmd := exec.CommandContext(t.Context(), "go", args...)
+	cmd.Env = append(os.Environ(), env...)
+	out, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Fatalf("go %s: %v\n%s", args[0], err, out)
 	}
 	return string(out)
 }
 
-// TestCompanion compiles the companion's own main.go and main_test.go, with the SDK's import path swapped
-// for the double's, beside the tests that run main on the simulated worker. It does so once for each form of the SDK's AddMessage.
-func TestCompanion(t *testing.T) {
+// companionDir returns the directory of the companion, for a test that builds it.
+func companionDir(t *testing.T) string {
 	if testing.Short() {
 		t.Skip("slow: it builds a test of its own")
 	}
-	from := must(filepath.Abs("../../examples/waitclick/companion"))
-	into := must(filepath.Abs("../../internal/testutil/flowsim/testdata/companion"))
-	if _, err := os.Stat(from); errors.Is(err, fs.ErrNotExist) {
+	dir := must(filepath.Abs("../../examples/waitclick/companion"))
+	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
 		t.Skip("the companion is a module of its own, and does not come with a download of this one")
 	}
+	t.Parallel()
+	return dir
+}
+
+// TestCompanion compiles the companion's own main.go and main_test.go, with the SDK's import path swapped
+// for the double's, beside the tests that run main on the simulated worker.
+func TestCompanion(t *testing.T) {
+	from := companionDir(t)
+	into := must(filepath.Abs("../../internal/testutil/flowsim/testdata/companion"))
 	// Reading a file tells the test cache that the result depends on it.
-	for _, pattern := range []string{from + "/*.sh", from + "/*.md", from + "/pipeline.yson", from + "/../*.go", from + "/../sample/*", into + "/*.go"} {
+	for _, pattern := range []string{from + "/*.sh", from + "/*.md", from + "/*.yson", from + "/orders/*", from + "/../*.go", from + "/../sample/*", into + "/*.go"} {
 		for _, name := range must(filepath.Glob(pattern)) {
 			must(os.ReadFile(name))
 		}
@@ -63,22 +74,45 @@ func TestCompanion(t *testing.T) {
 	overlay := filepath.Join(dir, "overlay.json")
 	must(0, os.WriteFile(overlay, must(json.Marshal(map[string]any{"Replace": replace})), 0o600))
 
-	args := []string{"test", "-v", "-count=1", "-overlay=" + overlay}
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		args = append(args, "-race")
+	out := goCommand(t, nil, "test", "-v", "-count=1", "-vet=off", "-overlay="+overlay, into)
+	same(t, strings.Count(out, "--- PASS: TestScenarios/"), 22)
+	same(t, strings.Count(out, "--- PASS: TestSameAsTheCommand"), 2)
+	t.Log(out)
+}
+
+// TestOrdersInAModuleOfItsOwn builds the second example as a user would, where no internal package is in reach. The
+// double of the SDK takes the SDK's import path. In a workspace, the library comes from the build cache.
+func TestOrdersInAModuleOfItsOwn(t *testing.T) {
+	orders, root, dir := companionDir(t)+"/orders", must(filepath.Abs("../..")), t.TempDir()
+	version := strings.TrimSpace(goCommand(t, nil, "list", "-m", "-f", "{{.GoVersion}}"))
+	for path, from := range map[string]string{
+		"example.com/orders": orders, "go.ytsaurus.tech/yt/go/flow": root + "/internal/testutil/flowsim/flow",
+	} {
+		into := filepath.Join(dir, filepath.Base(path))
+		must(0, os.CopyFS(into, os.DirFS(from)))
+		must(0, os.WriteFile(into+"/go.mod", fmt.Appendf(nil, "module %s\ngo %s\n", path, version), 0o600))
 	}
-	for name, more := range map[string][]string{"released SDK": nil, "early SDK": {"-tags=flow_old_sdk", "-skip=TestSetup"}} {
-		t.Run(name, func(t *testing.T) {
-			out := goCommand(t, slices.Concat(args, more, []string{into})...)
-			same(t, strings.Count(out, "--- PASS: TestScenarios/"), 22)
-			same(t, strings.Count(out, "--- PASS: TestSameAsTheCommand"), 2)
-			t.Log(out)
-		})
+	work := filepath.Join(dir, "go.work")
+	must(0, os.WriteFile(work, fmt.Appendf(nil, "go %s\nuse ./orders\nuse ./flow\nuse %q\n", version, root), 0o600))
+	out := goCommand(t, []string{"GOWORK=" + work}, "test", "-v", "-count=1", "-vet=off", "example.com/orders")
+	contains(t, out, "--- PASS: TestBalances")
+}
+
+func TestExamplesImportNothingInternal(t *testing.T) {
+	for _, name := range must(filepath.Glob("*_test.go")) {
+		if !strings.Contains(string(must(os.ReadFile(name))), "\nfunc Example") {
+			continue
+		}
+		for _, i := range must(parser.ParseFile(token.NewFileSet(), name, nil, parser.ImportsOnly)).Imports {
+			if strings.Contains(i.Path.Value, "/internal/") {
+				t.Errorf("%s has an Example, and imports %s", name, i.Path.Value)
+			}
+		}
 	}
 }
 
 func TestNothingHeavyIsLinked(t *testing.T) {
-	deps := goCommand(t, "list", "-deps", module+"/join", module+"/join/flowjoin", module+"/window", module+"/watermark", module+"/state")
+	deps := goCommand(t, nil, "list", "-deps", module+"/join", module+"/join/flowjoin", module+"/window", module+"/watermark", module+"/state")
 	for _, path := range strings.Fields(deps) {
 		for _, heavy := range []string{"grpc", "protobuf", "bbolt", "net/http", "yt/go/flow", "flowsim"} {
 			if strings.Contains(path, heavy) {

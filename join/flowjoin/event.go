@@ -25,11 +25,13 @@ func eventTypeOf(t reflect.Type) (eventType, error) {
 		v, err := reflect.New(t).Elem().FieldByIndexErr(f.Index)
 		switch {
 		case tag != "stream":
-			return e, fmt.Errorf(`%v.%s has the tag flowjoin:%q, and the only such tag is flowjoin:"stream"`, t, f.Name, tag)
+			return e, fmt.Errorf(`%v.%s has the tag flowjoin:%q, and the only such tag is flowjoin:"stream"`,
+				t, f.Name, tag)
 		case e.streamField != nil:
 			return e, fmt.Errorf(`%v has two fields with the tag flowjoin:"stream"`, t)
 		case err != nil || !v.CanSet() || v.Kind() != reflect.String:
-			return e, fmt.Errorf(`%v.%s has the tag flowjoin:"stream", so it must be an exported string, and not behind an embedded pointer`, t, f.Name)
+			return e, fmt.Errorf(`%v.%s has the tag flowjoin:"stream", so it must be an exported string, `+
+				`and not behind an embedded pointer`, t, f.Name)
 		}
 		e.streamField = f.Index
 		e.table = e.without(func(c column) bool { return reflect.DeepEqual(c.index, f.Index) })

@@ -16,9 +16,9 @@ import (
 //
 // In version 1 a fingerprint is the hash of the whole line, and they are in ascending order.
 //
-// In version 2 it is a uvarint depth, the hash of the path and the hash of the kind. They are in the order of the roles'
-// names and then of the lines, and the depth counts the paths that lead to this one. So the lines of a dropped field
-// can be found from its name alone: they are the one with its path, and the deeper ones that follow.
+// In version 2 it is a uvarint depth, the hash of the path and the hash of the kind. They are in the order of the
+// roles' names and then of the lines, and the depth counts the paths that lead to this one. So the lines of a dropped
+// field can be found from its name alone: they are the one with its path, and the deeper ones that follow.
 type fingerprint struct {
 	depth      uint64
 	path, kind uint16 // version 1 has only path, which covers the kind too
@@ -76,7 +76,8 @@ func cutFingerprints(data []byte, version int) (_ *fingerprints, rest []byte, _ 
 		if n <= 0 || len(data) < n+4 {
 			return nil, nil, errCorrupt
 		}
-		f.all[i] = fingerprint{depth: depth, path: binary.LittleEndian.Uint16(data[n:]), kind: binary.LittleEndian.Uint16(data[n+2:])}
+		path, kind := binary.LittleEndian.Uint16(data[n:]), binary.LittleEndian.Uint16(data[n+2:])
+		f.all[i] = fingerprint{depth: depth, path: path, kind: kind}
 		data = data[n+4:]
 	}
 	return f, data, nil
@@ -128,11 +129,11 @@ func (f *fingerprints) check(types map[string]*wire.Type) (wire.Layouts, error) 
 	if left < 0 || f.dropped {
 		return layouts, nil
 	}
-	return nil, fmt.Errorf("a field of the stored rows or accumulator has been removed, renamed or given another type: %s, "+
-		"or give the join a state of its own", f.explain(left, types, matches))
+	return nil, fmt.Errorf("a field of the stored rows or accumulator has been removed, renamed "+
+		"or given another type: %s, or give the join a state of its own", f.explain(left, types, matches))
 }
 
-// explain says what it can about the fingerprint at index i. A hash has a name only if the present types have that path.
+// explain says what it can about fingerprint i. A hash has a name only if the present types have that path.
 func (f *fingerprints) explain(i int, types map[string]*wire.Type, matches map[string]wire.Match) string {
 	const advice = "put it back, or give up its values with codec.Dropped"
 	if f.version == 1 {

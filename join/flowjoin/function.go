@@ -22,14 +22,18 @@ type Function[Runtime, Message, Timer, Collector any] struct {
 	// called again if Flow repeats a batch. To get each event exactly once, use Streams.Rejected.
 	OnRejected func(context.Context, Rejection)
 
-	// NoGraceUntil is for a release that makes the join's grace longer. The longer grace would let events into spans that
-	// have closed, or that the old timers are about to close, and those spans would give a second result. With this
-	// set, whatever the watermark has passed stays closed if it lies before this time. Choose an event time later than
-	// every timer that the old release can have set: its latest event, plus twice the window's length, plus the old grace.
+	// NoGraceUntil is for a release that makes the join's grace or its window longer. Either would let events into
+	// spans that have closed, and those spans would give a second result. With this set, whatever the watermark has
+	// passed stays closed if it lies before this time. Under a Deadline that includes a key that has no state and
+	// whose anchor the watermark has passed. Choose an event time later than every timer that the old release can
+	// have set: its latest event, plus twice the old window's length, plus the old grace.
 	NoGraceUntil time.Time
 
-	messages func(context.Context, Runtime, []Message, Collector, bool) error
-	timers   func(context.Context, Runtime, []Timer, Collector, bool) error
+	layout   *layout
+	run      func(context.Context, worker, []input, options) (counters, error)
+	messages func([]Message) []input
+	timers   func([]Timer) []input
+	worker   func(Runtime, Collector) worker
 	counts   counts
 	limits   limits
 	rowCalls atomic.Uint64 // how many calls of OnMessage and OnTimer have succeeded
@@ -44,78 +48,111 @@ const rowsPerCheck = 256
 //
 // If a setting or a type would lose data, New returns an error that names it. Some mistakes show only against the
 // spec, and the first batch returns the error for those: a bad parameter, an unknown state or stream, and a field
-// whose column is missing or has another type.
+// whose column is missing or has another type. [Check] and a [Driver] find most of them in a test.
 func New[
-	Message, Timer keyed[Row], Collector collector[Collector, Output, Request],
+	Message, Timer keyed[Row], Collector collector[Collector, Output, Option, Request],
 	L, R any, K comparable, Out any,
 	Runtime runtime[Parameters, Builder], Parameters ~map[string]Raw, Raw ~[]byte,
-	Builder builder[Builder, Output, Schema], Row payload[Schema], Schema columnSet, Output, Request any,
-](streams Streams, state State[Runtime], maker Maker[L, R, K, Out]) (*Function[Runtime, Message, Timer, Collector], error) {
-	f := &Function[Runtime, Message, Timer, Collector]{limits: limits{maxState, maxMessage}}
+	Builder builder[Builder, Output, Schema], Row payload[Schema], Schema columnSet, Output, Option, Request any,
+](
+	streams Streams, state State[Runtime], maker Maker[L, R, K, Out],
+) (*Function[Runtime, Message, Timer, Collector], error) {
 	sdk, sdkErr := bind[Message, Timer, Request, Row](state.input)
-	collectorErr := checkAddMessage[Collector, Output]()
 	h, hostErr := newHost(streams, state.storage, maker)
-	if err := cmp.Or(streams.check(), state.check(), sdkErr, collectorErr, hostErr); err != nil {
+	if err := cmp.Or(streams.check(), state.check(), sdkErr, hostErr); err != nil {
 		return nil, fmt.Errorf("flowjoin: %w", err)
 	}
-	run := func(ctx context.Context, rt Runtime, out Collector, inputs []input, byRow bool) error {
-		w := &adapter[Runtime, Collector, Parameters, Raw, Builder, Schema, Output, Request]{
-			rt: rt, root: out, opener: state.open, request: sdk.request,
-		}
-		opts := options{limits: f.limits, onRejected: f.OnRejected, noGraceUntil: window.At(f.NoGraceUntil)}
-		opts.trustSchemas = byRow && f.rowCalls.Load()%rowsPerCheck != 0
-		stats, err := h.run(ctx, w, inputs, opts)
-		if err != nil {
-			return fmt.Errorf("flowjoin: %w", err)
-		}
-		if byRow {
-			f.rowCalls.Add(1)
-		}
-		f.counts.add(stats)
-		return nil
+	return &Function[Runtime, Message, Timer, Collector]{
+		layout: h.layout, run: h.run, limits: limits{maxState, maxMessage},
+		messages: sdk.message.read, timers: sdk.timer.read,
+		worker: func(rt Runtime, out Collector) worker {
+			return &adapter[Runtime, Collector, Parameters, Raw, Builder, Schema, Output, Option, Request]{
+				rt: rt, root: out, opener: state.open, request: sdk.request,
+			}
+		},
+	}, nil
+}
+
+// NewWithoutSDK is [New] for a test that does not import the SDK. Only a [Driver] can run the function, which keeps
+// its state as with [Internal].
+func NewWithoutSDK[L, R any, K comparable, Out any](
+	streams Streams, maker Maker[L, R, K, Out],
+) (*Function[struct{}, struct{}, struct{}, struct{}], error) {
+	h, err := newHost(streams, storage{kind: inBytes}, maker)
+	if err := cmp.Or(streams.check(), err); err != nil {
+		return nil, fmt.Errorf("flowjoin: %w", err)
 	}
-	f.messages = func(ctx context.Context, rt Runtime, messages []Message, out Collector, byRow bool) error {
-		return run(ctx, rt, out, sdk.message.read(messages), byRow)
-	}
-	f.timers = func(ctx context.Context, rt Runtime, timers []Timer, out Collector, byRow bool) error {
-		return run(ctx, rt, out, sdk.timer.read(timers), byRow)
-	}
-	return f, nil
+	return &Function[struct{}, struct{}, struct{}, struct{}]{
+		layout: h.layout, run: h.run, limits: limits{maxState, maxMessage},
+	}, nil
 }
 
 var errNotMade = errors.New("flowjoin: the Function was not made by New")
 
 // OnMessages gives a batch's messages to the join. An event that is not accepted is no error,
 // but a message from an unknown stream is.
-func (f *Function[Runtime, Message, Timer, Collector]) OnMessages(ctx context.Context, rt Runtime, messages []Message, out Collector) error {
-	if f == nil || f.messages == nil {
-		return errNotMade
-	}
-	return f.messages(ctx, rt, messages, out, false)
+func (f *Function[Runtime, Message, _, Collector]) OnMessages(
+	ctx context.Context, rt Runtime, messages []Message, out Collector,
+) error {
+	return f.serve(ctx, rt, messages, nil, out, false)
 }
 
 // OnTimers gives a batch's timers to the join.
-func (f *Function[Runtime, Message, Timer, Collector]) OnTimers(ctx context.Context, rt Runtime, timers []Timer, out Collector) error {
-	if f == nil || f.timers == nil {
-		return errNotMade
-	}
-	return f.timers(ctx, rt, timers, out, false)
+func (f *Function[Runtime, _, Timer, Collector]) OnTimers(
+	ctx context.Context, rt Runtime, timers []Timer, out Collector,
+) error {
+	return f.serve(ctx, rt, nil, timers, out, false)
 }
 
 // OnMessage is [Function.OnMessages] for one message.
-func (f *Function[Runtime, Message, Timer, Collector]) OnMessage(ctx context.Context, rt Runtime, message Message, out Collector) error {
-	if f == nil || f.messages == nil {
-		return errNotMade
-	}
-	return f.messages(ctx, rt, []Message{message}, out, true)
+func (f *Function[Runtime, Message, _, Collector]) OnMessage(
+	ctx context.Context, rt Runtime, message Message, out Collector,
+) error {
+	return f.serve(ctx, rt, []Message{message}, nil, out, true)
 }
 
 // OnTimer is [Function.OnTimers] for one timer.
-func (f *Function[Runtime, Message, Timer, Collector]) OnTimer(ctx context.Context, rt Runtime, timer Timer, out Collector) error {
-	if f == nil || f.timers == nil {
+func (f *Function[Runtime, _, Timer, Collector]) OnTimer(
+	ctx context.Context, rt Runtime, timer Timer, out Collector,
+) error {
+	return f.serve(ctx, rt, nil, []Timer{timer}, out, true)
+}
+
+// serve handles a call from the SDK, which has either messages or timers.
+func (f *Function[Runtime, Message, Timer, Collector]) serve(
+	ctx context.Context, rt Runtime, messages []Message, timers []Timer, out Collector, byRow bool,
+) error {
+	if f == nil || f.worker == nil {
 		return errNotMade
 	}
-	return f.timers(ctx, rt, []Timer{timer}, out, true)
+	inputs := f.messages(messages)
+	if len(timers) > 0 {
+		inputs = f.timers(timers)
+	}
+	_, opts := f.settings()
+	opts.trustSchemas = byRow && f.rowCalls.Load()%rowsPerCheck != 0
+	err := f.handle(ctx, f.worker(rt, out), inputs, opts)
+	if err == nil && byRow {
+		f.rowCalls.Add(1)
+	}
+	return err
+}
+
+// settings returns a nil layout if the Function is nil or zero.
+func (f *Function[_, _, _, _]) settings() (*layout, options) {
+	if f == nil {
+		return nil, options{}
+	}
+	return f.layout, options{limits: f.limits, onRejected: f.OnRejected, noGraceUntil: window.At(f.NoGraceUntil)}
+}
+
+func (f *Function[_, _, _, _]) handle(ctx context.Context, w worker, inputs []input, opts options) error {
+	stats, err := f.run(ctx, w, inputs, opts)
+	if err != nil {
+		return fmt.Errorf("flowjoin: %w", err)
+	}
+	f.counts.add(stats)
+	return nil
 }
 
 // Stats returns the counts so far. It may be called at any time, from any goroutine.

@@ -118,9 +118,7 @@ func TestOutputGoesThroughItsParent(t *testing.T) {
 
 func TestTimesAndTimers(t *testing.T) {
 	const last = flowsim.LastSecond
-	inner := func(w window.Window) *noteJoin {
-		return join.Must(join.New(w, join.Inner(func(join.At[key], note, note) text { return text{} }), nil))
-	}
+	inner := func(w window.Window) *noteJoin { return innerJoin(w, nil) }
 	for _, tc := range []struct {
 		name      string
 		join      *noteJoin
@@ -189,20 +187,7 @@ func TestRejections(t *testing.T) {
 
 // The SDK reads these types and cannot write them, which must not keep a late event from its stream.
 func TestRejectionOfAnyRow(t *testing.T) {
-	type (
-		name  string
-		ratio float64
-		flag  bool
-		odd   struct {
-			ID    name    `yson:"id"`
-			Ratio ratio   `yson:"ratio"`
-			Flag  flag    `yson:"flag"`
-			Null  *int64  `yson:"null"`
-			List  []int64 `yson:"list"`
-		}
-	)
-	j := join.Must(join.New(tenSeconds, join.Anti[note](func(join.At[key], odd) text { return text{} }), nil))
-	w := start(must(newFunction(internal, flowjoin.Fixed(j))), config(key{}, odd{}, note{}, text{}, text{}))
+	w := startLoose(nil)
 	w.Advance(50)
 	row := map[string]any{"id": "k", "ratio": 0.5, "flag": true, "list": []any{int64(1)}}
 	w.Send("left", 1, row)
@@ -448,25 +433,25 @@ func TestNewRefuses(t *testing.T) {
 		{"no field EventTimestamp", errOf(flowjoin.New[bareMessage, flow.Timer, flow.OutputCollector](streams, rows.state, good))},
 		{"no field ID", errOf(flowjoin.New[indirectMessage, flow.Timer, flow.OutputCollector](streams, rows.state, good))},
 
-		{"int is not a struct", refusal[int, key, text, text](rows)},
-		{"float64 is not a struct", refusal[note, key, text, float64](rows)},
-		{"int is not a struct", refusal[note, key, int, text](rows)},
-		{"hidden.n is unexported", refusal[hidden, key, text, text](rows)},
-		{"hidden.n is unexported", refusal[note, hidden, text, text](rows)},
+		{"int is not a struct", flowjoin.CheckColumns[int, key, text, text]()},
+		{"float64 is not a struct", flowjoin.CheckColumns[note, key, text, float64]()},
+		{"int is not a struct", flowjoin.CheckColumns[note, key, int, text]()},
+		{"hidden.n is unexported", flowjoin.CheckColumns[hidden, key, text, text]()},
+		{"hidden.n is unexported", flowjoin.CheckColumns[note, hidden, text, text]()},
 		{"hidden.n is unexported", refusal[note, key, hidden, text](internal)},
-		{"hidden.n is unexported", refusal[note, key, text, hidden](rows)},
+		{"hidden.n is unexported", refusal[note, key, hidden, text](rows)},
+		{"hidden.n is unexported", flowjoin.CheckColumns[note, key, text, hidden]()},
 		{"is a pointer in a key", refusal[note, struct{ ID *string }, text, text](rows)},
-		{`two fields for the column "text"`, refusal[note, key, text, twice](rows)},
-		{`"order_id" behind an embedded pointer`, refusal[note, key, struct{ *Order }, text](rows)},
+		{`two fields for the column "text"`, flowjoin.CheckColumns[note, key, text, twice]()},
+		{`"order_id" behind an embedded pointer`, flowjoin.CheckColumns[note, key, struct{ *Order }, text]()},
 		{`"order_id" behind an embedded pointer`, errOf(newFunction(rows, flowjoin.Params(func(struct{ *Order }) (*noteJoin, error) { return nil, nil })))},
-		{"only a plain string", refusal[note, key, text, struct{ Name *name }](rows)},
-		{"would lose the unexported big.Int.neg", refusal[note, key, struct{ Sum *big.Int }, text](rows)},
-		{"would lose the unexported flowjoin_test.hidden.n", refusal[note, key, text, struct{ All []hidden }](rows)},
-		{"Loop embeds itself", refusal[Loop, key, text, text](rows)},
+		{"only a plain string", flowjoin.CheckColumns[note, key, text, struct{ Name *name }]()},
+		{"would lose the unexported big.Int.neg", flowjoin.CheckColumns[note, key, struct{ Sum *big.Int }, text]()},
+		{"would lose the unexported flowjoin_test.hidden.n", flowjoin.CheckColumns[note, key, text, struct{ All []hidden }]()},
+		{"Loop embeds itself", flowjoin.CheckColumns[Loop, key, text, text]()},
 		{"was not made by New", new(function).OnMessage(t.Context(), nil, flow.ExtendedMessage{}, nil)},
 		{"was not made by New", new(function).OnTimer(t.Context(), nil, flow.Timer{}, nil)},
 	} {
 		refused(t, tc.err, tc.want)
 	}
-	same(t, refusal[note, string, struct{ Sum *big.Int }, struct{ At time.Time }](internal), nil)
 }

@@ -2,7 +2,6 @@ package flowjoin
 
 import (
 	"fmt"
-	"reflect"
 
 	"github.com/streamjoin/streamjoin/state"
 )
@@ -20,8 +19,8 @@ type keeper interface {
 
 // A rowKeeper keeps a fold's accumulator as a row of a table.
 //
-// It reports that every key has a state. Flow presents a key without a row as a row of nulls, and once that has been read
-// into the accumulator it cannot be told from a stored row of zeros, which a timer must still clear.
+// It reports that every key has a state. Flow presents a key without a row as a row of nulls, and once that has been
+// read into the accumulator it cannot be told from a stored row of zeros, which a timer must still clear.
 type rowKeeper struct {
 	table
 	name string
@@ -42,10 +41,10 @@ func (k *rowKeeper) save(accessor any, v state.Value, limit int) (int, error) {
 	switch size := 1 + k.size(acc); {
 	case size > limit:
 		return 0, errTooLarge
-	case reflect.ValueOf(acc).Elem().IsZero():
+	case isZeroRow(v):
 		return size, k.clear(accessor) // zeros are not nulls, so writing them would keep the row in the table
 	default:
-		if err := k.checkComesBack(acc); err != nil {
+		if err := k.checkRoundTrip(acc); err != nil {
 			return 0, fmt.Errorf("%w: %w", errUnstorable, err)
 		}
 		return size, accessor.(openRow).ConvertFrom(acc)
@@ -85,7 +84,8 @@ func (k *blobKeeper) save(accessor any, v state.Value, limit int) (int, error) {
 
 func (k *blobKeeper) clear(accessor any) error { return k.place.put(accessor, nil) }
 
-// A blobPlace is where Flow stores a key's blob: in its internal state, or in a column of a table. A nil blob means none.
+// A blobPlace is where Flow stores a key's blob: in its internal state, or in a column of a table. A nil blob means
+// none.
 type blobPlace interface {
 	check(accessor any) error
 	get(accessor any) ([]byte, error)

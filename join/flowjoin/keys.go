@@ -37,8 +37,8 @@ func (h *host[L, R, K, Out]) keyReader(s columnSet) (keyReader[K], error) {
 	if h.key.typ == nil {
 		// Flow wants a hash in the first column.
 		if s.Len() != 1 && s.Len() != 2 {
-			return r, fmt.Errorf("a key of type %v needs one column after the hash, and group_by_schema has %q: use a struct",
-				reflect.TypeFor[K](), names(s))
+			return r, fmt.Errorf("a key of type %v needs one column after the hash, "+
+				"and group_by_schema has %q: use a struct", reflect.TypeFor[K](), names(s))
 		}
 		name, _ := s.ColumnName(s.Len() - 1)
 		r.row, r.key = oneColumn[K](name)
@@ -93,14 +93,15 @@ func newTimeReader(key table, s columnSet) (*timeReader, error) {
 			continue
 		}
 		if !isTime(c.typ) {
-			return nil, fmt.Errorf("%s: column %q holds a time within a %v, and Flow would keep equal instants apart: give the time a column of its own",
-				keyOwner, c.name, c.typ)
+			return nil, fmt.Errorf("%s: column %q holds a time within a %v, and Flow would keep "+
+				"equal instants apart: give the time a column of its own", keyOwner, c.name, c.typ)
 		}
 		r.units[i] = unitOfColumn(s, c.name)
 		if r.units[i] != 0 {
 			fields[i].Type = reflect.TypeFor[*uint64]()
 		} else if !typeOfColumn(s, c.name).takes(c.typ, reads) {
-			return nil, fmt.Errorf("%s: column %q is read into a %v, so its type must be timestamp, datetime, date or any", keyOwner, c.name, c.typ)
+			return nil, fmt.Errorf("%s: column %q is read into a %v, "+
+				"so its type must be timestamp, datetime, date or any", keyOwner, c.name, c.typ)
 		}
 	}
 	r.cells = reflect.New(reflect.StructOf(fields)).Elem()

@@ -25,8 +25,10 @@ type Maker[L, R any, K comparable, Out any] struct {
 // Dynamic returns a Maker that looks for each parameter in the computation's dynamic spec first, and takes it from
 // the static spec if it is not there. A new value holds from the next batch on, and needs no release.
 //
-// A key that is open at that moment keeps the timers that it has, so it may close at its old time. The grace cannot be
-// changed in this way: the batch fails with an error if the dynamic spec gives another grace than the static spec does.
+// No change gives a span a second result. The batch fails with an error if the dynamic spec gives another grace or
+// other buckets than the static spec does. A key that is open keeps its timers, so it may close at its old time.
+// Under a Deadline the dynamic wait says which events a key takes. Its result never comes before the static wait is
+// over, and from then on an event is late unless its key is still open.
 func (m Maker[L, R, K, Out]) Dynamic() Maker[L, R, K, Out] {
 	m.dynamic = true
 	return m
@@ -42,7 +44,9 @@ func Fixed[L, R any, K comparable, Out any](j *join.Join[L, R, K, Out]) Maker[L,
 //
 // In the spec, a time.Duration is written as a string such as "10s", and any other T as its YSON.
 // The parameter must be there, unless T is a pointer.
-func Param[T, L, R any, K comparable, Out any](name string, build func(T) (*join.Join[L, R, K, Out], error)) Maker[L, R, K, Out] {
+func Param[T, L, R any, K comparable, Out any](
+	name string, build func(T) (*join.Join[L, R, K, Out], error),
+) Maker[L, R, K, Out] {
 	if build == nil {
 		return Maker[L, R, K, Out]{}
 	}

@@ -37,53 +37,62 @@ type timing struct {
 // maxPlans limits the plans that a host keeps, because the dynamic spec can bring new values without end.
 const maxPlans = 16
 
-// currentPlan returns the plan for the parameters that a call has brought.
-func (h *host[L, R, K, Out]) currentPlan(w worker) (*plan[L, R, K, Out], error) {
+// currentPlan returns the plan for the parameters that a call has brought, and how much longer its Deadline waits than
+// that of the static spec.
+func (h *host[L, R, K, Out]) currentPlan(w worker) (p *plan[L, R, K, Out], extraWait time.Duration, err error) {
 	static := make([][]byte, len(h.maker.names))
 	for i, name := range h.maker.names {
 		static[i] = w.parameter(name)
 	}
-	if !h.maker.dynamic {
-		return h.plan(static)
-	}
 	values := slices.Clone(static)
 	var overridden []string
 	for i, name := range h.maker.names {
-		if value := w.dynamicParameter(name); !isAbsent(value) {
+		if value := w.dynamicParameter(name); h.maker.dynamic && !isAbsent(value) {
 			values[i], overridden = value, append(overridden, name)
 		}
 	}
-	p, err := h.plan(values)
+	p, err = h.plan(values)
 	if len(overridden) == 0 {
-		return p, err
+		return p, 0, err
 	}
 	if err == nil {
-		err = h.checkSameGrace(p, static)
+		extraWait, err = h.compareWithStatic(p.timing, static)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("with %q from the dynamic spec: %w", overridden, err)
+		return nil, 0, fmt.Errorf("with %q from the dynamic spec: %w", overridden, err)
 	}
-	return p, nil
+	return p, extraWait, nil
 }
 
-// checkSameGrace returns an error unless the dynamic spec has left the grace as the static spec has it.
+// compareWithStatic returns an error if the dynamic spec has changed something that could give a span a second result.
 //
-// A longer grace would let an event into a span that has closed already, or that an earlier timer is about to close, and the
-// span would give a second result. The join cannot notice that, because a closed span leaves no state behind. Nor can it tell
-// whether a grace has grown, because it remembers nothing across restarts. So every value must give one grace, and the
-// static spec, which comes with each batch, says which.
-func (h *host[L, R, K, Out]) checkSameGrace(p *plan[L, R, K, Out], static [][]byte) error {
+// A closed span leaves no state behind, and the join remembers nothing across restarts, so it cannot tell which values
+// earlier batches had. It can only hold every value to the static spec, which comes with each batch. A longer grace
+// would let events into spans that have closed, and other buckets would cover time whose results are out, so both
+// are refused. Another wait is made safe by batch.guardReopening. Under the other shapes a row leaves the state with
+// its last result, and a new event opens a span of its own.
+func (h *host[L, R, K, Out]) compareWithStatic(t timing, static [][]byte) (extraWait time.Duration, err error) {
+	fixedSpans := t.shape == window.Buckets || t.shape == window.PerKey
 	base, err := h.plan(static)
 	switch {
-	case err != nil && p.grace == 0:
-		return nil // no grace is shorter, and any other is refused below
+	case err != nil && t.grace == 0 && !fixedSpans:
+		return 0, nil // no grace is shorter, and any other is refused below
 	case err != nil:
-		return fmt.Errorf("a join with a grace needs its parameters in the static spec too, which fixes the grace: %w", err)
-	case p.grace != base.grace:
-		return fmt.Errorf("the grace would be %v, and in the static spec it is %v: change the grace only in a release, "+
-			"and set Function.NoGraceUntil if it grows", p.grace, base.grace)
+		return 0, fmt.Errorf("a join with a grace, buckets or a deadline needs its parameters "+
+			"in the static spec too: %w", err)
+	case t.grace != base.grace:
+		return 0, fmt.Errorf("the grace would be %v, and in the static spec it is %v: change the grace "+
+			"only in a release, and set Function.NoGraceUntil if it grows", t.grace, base.grace)
 	}
-	return nil
+	now, isDeadline := t.window.(window.Deadline)
+	if before, wasDeadline := base.window.(window.Deadline); isDeadline && wasDeadline {
+		return now.Wait - before.Wait, nil
+	}
+	if t.shape != base.shape || fixedSpans && !reflect.DeepEqual(t.window, base.window) {
+		return 0, fmt.Errorf("the window would be %[1]T%+[1]v, and in the static spec it is %[2]T%+[2]v: "+
+			"change this window only in a release", t.window, base.window)
+	}
+	return 0, nil
 }
 
 // plan returns the plan for the given values of the Maker's parameters, and builds it if they are new.
@@ -114,7 +123,9 @@ func (h *host[L, R, K, Out]) plan(parameters [][]byte) (*plan[L, R, K, Out], err
 	return p, nil
 }
 
-func newPlan[L, R any, K comparable, Out any](j *join.Join[L, R, K, Out], kind storageKind) (*plan[L, R, K, Out], error) {
+func newPlan[L, R any, K comparable, Out any](
+	j *join.Join[L, R, K, Out], kind storageKind,
+) (*plan[L, R, K, Out], error) {
 	var info join.Info
 	if j != nil {
 		info = j.Info()
@@ -123,7 +134,8 @@ func newPlan[L, R any, K comparable, Out any](j *join.Join[L, R, K, Out], kind s
 	case info.Window == nil:
 		return nil, errors.New("the join is nil, or was not made by join.New")
 	case info.Options.MaxKeys != 0:
-		return nil, errors.New("the join sets Options.MaxKeys, which limits only a store in memory: Flow does not say how many keys it holds")
+		return nil, errors.New("the join sets Options.MaxKeys, which limits only a store in memory: " +
+			"Flow does not say how many keys it holds")
 	}
 	// Flow stores the key itself, but the join still needs a key that == can compare, which a pointer is not.
 	_, keyErr := wire.ForKey[K](info.Options.Codecs)
@@ -146,11 +158,15 @@ func accumulatorOf[L, R any, K comparable, Out any](j *join.Join[L, R, K, Out]) 
 	var key K
 	v, err := j.NewStore().Load(context.Background(), key, true, nil)
 	if row, ok := v.(state.RowValue); ok {
-		tab, err := writtenTableOf(reflect.TypeOf(row.Row()).Elem())
-		// If an embedded pointer were nil, the SDK would keep the old cells of the fields behind it.
-		return tab, cmp.Or(err, tab.checkNoEmbeddedPointer())
+		return rowTableOf(reflect.TypeOf(row.Row()).Elem())
 	}
 	info := j.Info()
 	return table{}, cmp.Or(err, fmt.Errorf("only a Deadline with a Fold has a row for its state, not %T with %q: "+
 		"use ExternalColumn or Internal in place of External", info.Window, info.Rule))
+}
+
+func rowTableOf(accumulator reflect.Type) (table, error) {
+	tab, err := writtenTableOf(accumulator)
+	// If an embedded pointer were nil, the SDK would keep the old cells of the fields behind it.
+	return tab, cmp.Or(err, tab.checkNoEmbeddedPointer())
 }

@@ -40,16 +40,20 @@ func (r Rejection) Cause() string {
 const (
 	malformed = "malformed"
 	// The cause lies in Row because a column of its own would change the schema of the stream of rejections, which
-	// Flow does not allow while a pipeline is stalled. YTsaurus keeps names that start with $ for itself, so no user's column has this one.
+	// Flow does not allow while a pipeline is stalled. YTsaurus keeps names that start with $ for itself, so no user's
+	// column has this one.
 	causeName = "$cause"
 	// maxCause limits the bytes of a cause, which may quote a cell of any size.
 	maxCause = 1000
 )
 
-// reject notes that the current input, or a result of it, is refused. The row is a pointer to a struct with the given columns.
+// reject notes that the current input, or a result of it, is refused. The row is a pointer to a struct with the given
+// columns.
 func (b *batch[L, R, K, Out]) reject(stream string, v join.Verdict, seconds uint64, columns table, row any) {
 	if b.Rejected != "" || b.onRejected != nil {
-		b.rejected = append(b.rejected, Rejection{stream, b.current.id, v.String(), seconds, b.keys.cells(b.keys.row), columns.cells(row)})
+		key, _ := b.keys.cells(b.keys.row) // a rejection is of use even if a cell is missing
+		cells, _ := columns.cells(row)
+		b.rejected = append(b.rejected, Rejection{stream, b.current.id, v.String(), seconds, key, cells})
 	}
 }
 
@@ -57,7 +61,8 @@ func (b *batch[L, R, K, Out]) reject(stream string, v join.Verdict, seconds uint
 // an error, because only Flow's copy of the message keeps it from being lost.
 func (b *batch[L, R, K, Out]) rejectMalformed(in *input, cause error) error {
 	if b.Rejected == "" {
-		return fmt.Errorf("message %q of stream %q: %w (to pass over such messages, set Streams.Rejected)", in.id, in.stream, cause)
+		return fmt.Errorf("message %q of stream %q: %w (to pass over such messages, set Streams.Rejected)",
+			in.id, in.stream, cause)
 	}
 	key, row := rawCells(in.key, b.keys.names()), rawCells(in.row, names(in.row.columns()))
 	text := cause.Error()

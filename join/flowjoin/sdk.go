@@ -6,8 +6,8 @@ import (
 	"reflect"
 )
 
-// These constraints name the SDK's methods that the package calls, so that it need not import the SDK. Those for state are
-// in state.go. Three more are looked up while the program runs: see celltypes.go and adapter.dynamicParameter.
+// These constraints name the SDK's methods that the package calls, so that it need not import the SDK. Those for state
+// are in state.go. Three more are looked up while the program runs: see celltypes.go and adapter.dynamicParameter.
 type (
 	// flow.ExtendedMessage and flow.Timer
 	keyed[Row any] interface{ PartitionKey() Row }
@@ -36,33 +36,13 @@ type (
 		SetEventTimestamp(uint64) Builder
 		Finish() (Output, error)
 	}
-	// flow.OutputCollector. It has AddMessage too, which checkAddMessage finds.
-	collector[Collector, Output, Request any] interface {
+	// flow.OutputCollector
+	collector[Collector, Output, Option, Request any] interface {
+		AddMessage(Output, ...Option)
 		AddTimer(Request)
 		WithParentIDs(...string) Collector
 	}
 )
-
-// checkAddMessage returns an error unless a collector has the SDK's method for adding a message. The released SDK has
-// AddMessage(Message, ...AddMessageOptions) and its early revisions have AddMessage(Message). No constraint
-// admits both, so the package calls the method through reflection.
-func checkAddMessage[Collector, Output any]() error {
-	collector, message := reflect.TypeFor[Collector](), reflect.TypeFor[Output]()
-	if method, ok := collector.MethodByName("AddMessage"); ok {
-		first := 1 // the receiver comes before the parameters, except in an interface
-		if collector.Kind() == reflect.Interface {
-			first = 0
-		}
-		required := method.Type.NumIn() - first
-		if method.Type.IsVariadic() {
-			required--
-		}
-		if required == 1 && method.Type.In(first) == message && method.Type.NumOut() == 0 {
-			return nil
-		}
-	}
-	return fmt.Errorf("%v is not the SDK's OutputCollector: it has no method AddMessage that takes a %v and returns nothing", collector, message)
-}
 
 // An input is a message or a timer, free of the SDK's types.
 type input struct {
@@ -100,7 +80,8 @@ func (f *field[S, T]) find(name string) error {
 			}
 		}
 	}
-	return fmt.Errorf("%v is not the SDK's type for its place among New's type arguments: it has no field %s of type %v", s, name, want)
+	return fmt.Errorf("%v is not the SDK's type for its place among New's type arguments: "+
+		"it has no field %s of type %v", s, name, want)
 }
 
 func (f field[S, T]) of(s *S) *T {
@@ -127,7 +108,8 @@ func (r *reader[S, Row, Schema]) read(from []S) []input {
 	for i := range from {
 		s := &from[i]
 		inputs[i] = input{id: *r.id.of(s), stream: *r.stream.of(s), seconds: *r.seconds.of(s), self: s}
-		if inputs[i].key = (sdkRow[Row, Schema]{r.key.of(s)}); r.row != nil {
+		inputs[i].key = sdkRow[Row, Schema]{r.key.of(s)}
+		if r.row != nil {
 			inputs[i].row = sdkRow[Row, Schema]{r.row.of(s)}
 		}
 	}
@@ -146,9 +128,12 @@ type binding[Message, Timer, Request any, Row payload[Schema], Schema columnSet]
 	request requestFields[Request]
 }
 
-func bind[Message, Timer, Request any, Row payload[Schema], Schema columnSet](opens reflect.Type) (*binding[Message, Timer, Request, Row, Schema], error) {
+func bind[Message, Timer, Request any, Row payload[Schema], Schema columnSet](
+	opens reflect.Type,
+) (*binding[Message, Timer, Request, Row, Schema], error) {
 	b := new(binding[Message, Timer, Request, Row, Schema])
 	return b, cmp.Or(
-		b.message.find("EventTimestamp", opens), b.message.row.find("Payload"), b.timer.find("TriggerTimestamp", opens),
-		b.request.trigger.find("TriggerTimestamp"), b.request.hold.find("EventTimestamp"), b.request.stream.find("StreamID"))
+		b.message.find("EventTimestamp", opens), b.message.row.find("Payload"),
+		b.timer.find("TriggerTimestamp", opens), b.request.trigger.find("TriggerTimestamp"),
+		b.request.hold.find("EventTimestamp"), b.request.stream.find("StreamID"))
 }

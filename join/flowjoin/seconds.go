@@ -12,9 +12,10 @@ const lastSecond = 4_102_434_000
 
 func eventTime(seconds uint64) window.Time { return window.Unix(int64(min(seconds, math.MaxInt64))) }
 
-// progress converts a watermark, or a timer's trigger, to event time. It takes lastSecond for the end of time, because
-// timers for any later time are set at lastSecond. Such a timer must close everything, and so every event after it must be late.
-func progress(seconds uint64) window.Time {
+// watermarkTime converts a watermark, or a timer's trigger, to event time. It takes lastSecond for the end of time,
+// because timers for any later time are set at lastSecond. Such a timer must close everything, and so every event after
+// it must be late.
+func watermarkTime(seconds uint64) window.Time {
 	switch {
 	case seconds == 0:
 		return window.Min

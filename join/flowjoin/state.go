@@ -50,7 +50,9 @@ type (
 
 // Internal keeps any join's state in Flow's internal state, as bytes that every later release reads. Pass
 // flow.OpenRawState, and a name that the spec lists in parameters.internal_states.
-func Internal[Runtime, Input any, Accessor rawAccessor](open func(Runtime, string, Input) (Accessor, error), name string) State[Runtime] {
+func Internal[Runtime, Input any, Accessor rawAccessor](
+	open func(Runtime, string, Input) (Accessor, error), name string,
+) State[Runtime] {
 	return newState(storage{kind: inBytes, name: name}, open, func(a Accessor) any { return a })
 }
 
@@ -60,7 +62,8 @@ func Internal[Runtime, Input any, Accessor rawAccessor](open func(Runtime, strin
 func External[Runtime, Input any, Accessor externalAccessor[Schema], Schema columnSet](
 	open func(Runtime, string, Input) (Accessor, error), name string,
 ) State[Runtime] {
-	return newState(storage{kind: inRow, name: name}, open, func(a Accessor) any { return tableRow[Accessor, Schema]{a} })
+	wrap := func(a Accessor) any { return tableRow[Accessor, Schema]{a} }
+	return newState(storage{kind: inRow, name: name}, open, wrap)
 }
 
 // ExternalColumn keeps any join's state in one string column of a table, in the same bytes as [Internal], and
@@ -73,7 +76,9 @@ func ExternalColumn[Runtime, Input any, Accessor externalAccessor[Schema], Schem
 	return s
 }
 
-func newState[Runtime, Input, Accessor any](s storage, open func(Runtime, string, Input) (Accessor, error), wrap func(Accessor) any) State[Runtime] {
+func newState[Runtime, Input, Accessor any](
+	s storage, open func(Runtime, string, Input) (Accessor, error), wrap func(Accessor) any,
+) State[Runtime] {
 	if open == nil {
 		return State[Runtime]{}
 	}

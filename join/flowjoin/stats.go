@@ -15,13 +15,13 @@ type Stats struct {
 	Malformed   int64 // messages that could not be decoded or stored, and became a [Rejection]
 }
 
-// A tally holds the counts of Stats in arrays, which a verdict can index.
-type tally struct {
+// The counters hold the counts of Stats in arrays, which a verdict can index.
+type counters struct {
 	verdicts                              [2][join.Overflow + 1]int64
 	results, oversized, timers, malformed int64
 }
 
-func (t *tally) add(more tally) {
+func (t *counters) add(more counters) {
 	for side := range more.verdicts {
 		for v, n := range more.verdicts[side] {
 			t.verdicts[side][v] += n
@@ -35,13 +35,13 @@ func (t *tally) add(more tally) {
 
 type counts struct {
 	mu sync.Mutex
-	tally
+	counters
 }
 
-func (c *counts) add(more tally) {
+func (c *counts) add(more counters) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.tally.add(more)
+	c.counters.add(more)
 }
 
 func (c *counts) get() Stats {
@@ -50,7 +50,8 @@ func (c *counts) get() Stats {
 	var sides [2]join.Verdicts
 	for side, n := range c.verdicts {
 		sides[side] = join.Verdicts{
-			Accepted: n[join.Accepted], Late: n[join.Late], Future: n[join.Future], Outside: n[join.Outside], Overflow: n[join.Overflow],
+			Accepted: n[join.Accepted], Late: n[join.Late], Future: n[join.Future],
+			Outside: n[join.Outside], Overflow: n[join.Overflow],
 		}
 	}
 	return Stats{sides[0], sides[1], c.results, c.oversized, c.timers, c.malformed}

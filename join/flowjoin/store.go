@@ -3,6 +3,7 @@ package flowjoin
 import (
 	"context"
 	"errors"
+	"reflect"
 
 	"github.com/streamjoin/streamjoin/state"
 )
@@ -10,16 +11,20 @@ import (
 // These errors say that an attempt has an event whose effects Flow cannot take.
 var (
 	errTooLarge = errors.New("too large for Flow")
-	// A value can be of a type that is stored, and still not come back whole, as when an interface holds a type without a codec.
+	// A value can be of a type that is stored, and still not come back whole, as when an interface holds a type without
+	// a codec.
 	errUnstorable = errors.New("it cannot be stored")
 )
 
 // A keyStore is the state.Store that the join sees in Flow. It serves one key at a time. It decodes the key's state at
-// the first Load and encodes it only at flush. Until then the SDK still has the earlier state, so changes can be undone.
+// the first Load and encodes it only at flush. Until then the SDK still has the earlier state, so changes can be
+// undone.
 type keyStore[K comparable] struct {
 	worker worker
 	keeper keeper
 	full   bool // if set, Load reports that the store is full
+	// If onlyOpen is set, Load returns errClosed for a key that has no state.
+	onlyOpen bool
 
 	input          *input // any one of the key's inputs
 	accessor       any
@@ -29,8 +34,8 @@ type keyStore[K comparable] struct {
 	size           int // of the state that the SDK has
 }
 
-// turnTo moves on to the key of in.
-func (s *keyStore[K]) turnTo(in *input) {
+// selectKey moves on to the key of in.
+func (s *keyStore[K]) selectKey(in *input) {
 	s.input, s.accessor, s.size = in, nil, 0
 	s.forget()
 }
@@ -60,10 +65,19 @@ func (s *keyStore[K]) Load(_ context.Context, _ K, create bool, fresh func() sta
 		}
 		s.size, s.loaded, s.exists = size, true, size > 0
 	}
+	if s.onlyOpen && (!s.exists || isZeroRow(s.value)) {
+		return nil, errClosed
+	}
 	if !s.exists && !create {
 		return nil, nil
 	}
 	return s.value, nil
+}
+
+// isZeroRow reports whether v is an accumulator that is zero, which is how a key without a row reads.
+func isZeroRow(v state.Value) bool {
+	row, ok := v.(state.RowValue)
+	return ok && reflect.ValueOf(row.Row()).Elem().IsZero()
 }
 
 func (s *keyStore[K]) Save(context.Context, K, state.Value) error {

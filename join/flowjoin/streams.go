@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/streamjoin/streamjoin/window"
 )
 
 // Streams are the ids of a computation's streams, as in its spec.
@@ -30,9 +28,9 @@ func Union(ids ...string) string { return strings.Join(ids, unionSeparator) }
 // unionSeparator cannot be part of a stream's id. Joining ids with it keeps Streams a comparable struct of strings.
 const unionSeparator = "\x00"
 
-// inputs returns the ids of each side's streams.
+// inputs returns the ids of the left side's streams, and then of the right's.
 func (s Streams) inputs() [2][]string {
-	return [2][]string{window.Left: strings.Split(s.Left, unionSeparator), window.Right: strings.Split(s.Right, unionSeparator)}
+	return [2][]string{strings.Split(s.Left, unionSeparator), strings.Split(s.Right, unionSeparator)}
 }
 
 func (s Streams) check() error {

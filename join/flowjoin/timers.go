@@ -9,7 +9,8 @@ import (
 	"github.com/streamjoin/streamjoin/window"
 )
 
-// maxNewTimers is how many timers one batch may set. Each is a row in the batch's transaction, and YTsaurus limits those.
+// maxNewTimers is how many timers one batch may set. Each is a row in the batch's transaction, and YTsaurus limits
+// those.
 const maxNewTimers = 100_000
 
 // A timer is one that the join has asked for, with the event that led to it.
@@ -18,10 +19,11 @@ type timer struct {
 	parent *input
 }
 
-// needed returns those of one key's timers that Flow must set, because Flow allows few and can delete none. It reuses the slice.
+// needed returns those of one key's timers that Flow must set, because Flow allows few and can delete none. It reuses
+// the slice.
 //
-// Leaving a timer out is safe when a later one is kept, because a timer closes all of its key that is due by then. It is
-// done only where no result comes later for it.
+// Leaving a timer out is safe when a later one is kept, because a timer closes all of its key that is due by then. It
+// is done only where no result comes later for it.
 func (t timing) needed(asked []timer) []timer {
 	slices.SortFunc(asked, func(a, b timer) int { return cmp.Compare(a.At, b.At) })
 	kept := asked[:0]
@@ -59,10 +61,10 @@ func (t timing) tooManyTimers(total int64, inputs []input) error {
 			perEvent = max(perEvent, len(seconds))
 		}
 	}
-	advice := fmt.Sprintf("in the computation's dynamic spec, set max_rows_per_batch to %d or less", maxNewTimers/perEvent)
+	advice := fmt.Sprintf("in the dynamic spec, set max_rows_per_batch to %d or less", maxNewTimers/perEvent)
 	if perEvent > maxNewTimers {
 		advice = "no max_rows_per_batch fits, so choose a window that gives an event fewer spans"
 	}
-	return fmt.Errorf("a batch of %d messages would set %d timers, and Flow can commit %d; one message sets up to %d: %s",
-		len(inputs), total, maxNewTimers, perEvent, advice)
+	return fmt.Errorf("a batch of %d messages would set %d timers, and Flow can commit %d; "+
+		"one message sets up to %d: %s", len(inputs), total, maxNewTimers, perEvent, advice)
 }

@@ -39,12 +39,17 @@ type (
 	}
 )
 
-// mixedFunction keeps a key's last event as its state, and gives it as the result.
-func mixedFunction(s flowjoin.Streams) *function {
+// mixedJoin keeps a key's last event as its state, and gives it as the result.
+func mixedJoin() *join.Join[mixed, mixed, smallKey, mixed] {
 	keep := func(acc *mixed, m mixed) { *acc = m }
 	rule := join.Fold(keep, keep, func(_ join.At[smallKey], acc mixed) (mixed, bool) { return acc, true }).
 		Anchor(func(smallKey) window.Time { return window.Unix(100) })
-	return must(flowjoin.New[flow.ExtendedMessage, flow.Timer, flow.OutputCollector](s, rows.state, flowjoin.Fixed(join.Must(join.New(deadline, rule, nil)))))
+	return join.Must(join.New(deadline, rule, nil))
+}
+
+func mixedFunction(s flowjoin.Streams) *function {
+	maker := flowjoin.Fixed(mixedJoin())
+	return must(flowjoin.New[flow.ExtendedMessage, flow.Timer, flow.OutputCollector](s, rows.state, maker))
 }
 
 // mixedConfig has columns that fit a mixed, except that one column of one stream or table has the given type.
@@ -165,10 +170,19 @@ func TestEventThatDoesNotDecode(t *testing.T) {
 	}
 }
 
-type loose struct {
-	ID    string `yson:"id"`
-	Value any    `yson:"value"`
-}
+type (
+	label string
+	ratio float64
+	truth bool
+	loose struct {
+		ID    label   `yson:"id"`
+		Value any     `yson:"value"`
+		Ratio ratio   `yson:"ratio"`
+		Flag  truth   `yson:"flag"`
+		Null  *int64  `yson:"null"`
+		List  []int64 `yson:"list"`
+	}
+)
 
 // startLoose starts a join that stores its left rows, and gives each one's value as text when it closes.
 func startLoose(codecs *codec.Set) *flowsim.Worker {

@@ -1,85 +1,52 @@
 package flowjoin_test
 
 import (
-	"fmt"
-	"log"
 	"testing"
-	"time"
 
 	"github.com/streamjoin/streamjoin/internal/testutil/flowsim"
 	"github.com/streamjoin/streamjoin/internal/testutil/flowsim/flow"
-	"github.com/streamjoin/streamjoin/join"
 	"github.com/streamjoin/streamjoin/join/flowjoin"
-	"github.com/streamjoin/streamjoin/window"
 )
 
 // Streams must stay comparable.
 var _ = map[flowjoin.Streams]bool{}
 
-// A Transfer is a payment or a refund.
-type Transfer struct {
-	Kind   string  `flowjoin:"stream"` // the id of the stream that it came from
-	Amount int64   `yson:"amount"`     // every stream has this column
-	Reason *string `yson:"reason"`     // only refunds have this one
-}
-
-type Refund struct {
-	Payment
+type refund struct {
+	bill
 	Reason string `yson:"reason"`
 }
 
-func transfers() (*function, error) {
-	rule := join.Fold(
-		func(owed *Balance, o Order) { owed.Owed += o.Price },
-		func(owed *Balance, t Transfer) {
-			if t.Kind == "refund" && t.Reason != nil {
-				t.Amount = -t.Amount
-			}
-			owed.Owed -= t.Amount
-		},
-		func(at join.At[string], b Balance) (Balance, bool) { return Balance{at.Key, b.Owed}, true })
-	return flowjoin.New[flow.ExtendedMessage, flow.Timer, flow.OutputCollector](
-		flowjoin.Streams{Left: "order", Right: flowjoin.Union("payment", "refund"), Output: "balance"},
-		flowjoin.Internal(flow.OpenRawState, "orders"),
-		flowjoin.Fixed(join.Must(join.New(window.Tumbling{Size: time.Hour}, rule, nil))))
-}
-
-func simulateWithRefunds(fn *function, refund any) *flowsim.Worker {
-	c := balancesConfig("#")
-	c.Spec.Inputs, c.Streams = append(c.Spec.Inputs, "refund"), append(c.Streams, stream("refund", refund))
+func simulateWithRefunds(columns any) *flowsim.Worker {
+	s := balanceStreams
+	s.Right = flowjoin.Union("payment", "refund")
+	fn := must(flowjoin.New[flow.ExtendedMessage, flow.Timer, flow.OutputCollector](
+		s, flowjoin.Internal(flow.OpenRawState, "orders"), flowjoin.Param("term", balances)))
+	c := balancesConfig(`"1h"`)
+	c.Spec.Inputs = append(c.Spec.Inputs, "refund")
+	c.Streams = append(c.Streams, stream("refund", columns))
+	c.Streams[1] = stream("payment", bill{})
 	return start(fn, c)
 }
 
-// The right side of this join is flowjoin.Union("payment", "refund").
-func ExampleUnion() {
-	fn, err := transfers()
-	if err != nil {
-		log.Fatal(err)
-	}
-	w := simulateWithRefunds(fn, Refund{})
+func TestEventsOfAUnionKnowTheirStreams(t *testing.T) {
+	w := simulateWithRefunds(refund{})
 	w.Send("order", 1000, Order{"a", 70})
-	w.Send("payment", 1100, Payment{"a", 70})
-	w.Advance(4000, "order", "payment") // the stream of refunds still holds the watermark back
-	w.Send("refund", 1200, Refund{Payment{"a", 15}, "chargeback"})
-	w.Advance(4000, "refund")
-	if err := w.Run(); err != nil {
-		log.Fatal(err)
-	}
-	fmt.Println(outputs[Balance](w, "balance"))
-	// Output:
-	// [{a 15}]
+	w.Send("payment", 1100, bill{"a", 70})
+	w.Send("refund", 1200, refund{bill{"a", 15}, "chargeback"})
+	run(t, w)
+	same(t, outputs[Balance](w, "balance"), []Balance{{"a", 0}, {"a", 85}})
 }
 
 func TestEveryStreamOfAUnionIsChecked(t *testing.T) {
 	for want, refund := range map[string]any{
-		`none of the streams ["payment" "refund"] has a column "reason"`: Payment{},
+		`none of the streams ["payment" "refund"] has a column "reason"`: bill{},
 		`stream refund has no column "amount"`:                           Order{},
 		`stream refund: column "reason" holds boolean`: struct {
-			Payment
+			bill
 			Reason bool `yson:"reason"`
 		}{},
 	} {
-		w := simulateWithRefunds(must(transfers()), refund)
+		w := simulateWithRefunds(refund)
 		w.Send("order", 1, Order{})
 		refused(t, w.Run(), want)
 	}

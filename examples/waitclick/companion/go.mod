@@ -1,7 +1,7 @@
 // A module of its own, so that the library does not depend on the Flow SDK. Run `go mod tidy` before the first build.
 module github.com/streamjoin/streamjoin/examples/waitclick/companion
 
-go 1.24.0
+go 1.26.0
 
 require (
 	github.com/streamjoin/streamjoin v0.0.0

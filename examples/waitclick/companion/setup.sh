@@ -8,10 +8,11 @@ usage() {
 		$0: $1
 		usage: $0 [OPTIONS] PROXY //DIRECTORY POOL > launch.yson
 		  PROXY                  the HTTP proxy as this machine reaches it, such as localhost:8000
+		  --orders               set up the example in orders/ in place of wait-click
 		  --name NAME            the cluster's name (default: what the cluster says, or else PROXY)
 		  --url URL              the HTTP proxy as the cluster's jobs reach it (default: PROXY)
 		  --rpc-proxy HOST:PORT  an RPC proxy that this machine reaches (default: ask the cluster)
-		  --ipv6                 let the jobs resolve IPv6 addresses too
+		  --ipv6                 the jobs use IPv6 in place of IPv4
 		  --tablets N            tablets in each queue (default: 1)
 		  --cpu N                CPUs for each of the two jobs (default: 2)
 		  --memory GIB           memory for each of the two jobs (default: 4)
@@ -19,10 +20,11 @@ usage() {
 	exit 2
 }
 
-name='' url='' rpc_proxy='' ipv6=false tablets=1 cpu=2 memory=4
+name='' url='' rpc_proxy='' example=. ipv4=true ipv6=false tablets=1 cpu=2 memory=4
 while [ $# -gt 0 ]; do
 	case $1 in
-	--ipv6) ipv6=true && shift && continue ;;
+	--orders) example=orders && shift && continue ;;
+	--ipv6) ipv4=false ipv6=true && shift && continue ;;
 	--name) name=${2-} ;;
 	--url) url=${2-} ;;
 	--rpc-proxy) rpc_proxy=${2-} ;;
@@ -88,37 +90,49 @@ create() {
 # queue NAME COLUMNS
 # Flow takes a queue's watermark from its slowest tablet, so results come only if every tablet keeps getting rows.
 queue() {
-	create table "$1" "{dynamic = %true; tablet_count = $tablets; schema = [
-		{name = hit_id; type = string}; {name = hit_time; type = uint64}; $2;
+	create table "$1" "{dynamic = %true; tablet_count = $tablets; schema = [$2;
 		{name = \"\$timestamp\"; type = uint64}; {name = \"\$cumulative_data_weight\"; type = int64}]}"
 }
 
 run create map_node "$dir" --recursive --ignore-existing
-queue hit_queue '{name = hit_payload; type = string}'
-queue action_queue '{name = action_time; type = uint64}; {name = is_click; type = boolean}'
-queue output_queue '{name = is_click; type = boolean}; {name = show_time; type = uint64};
-	{name = click_time; type = uint64}; {name = hit_payload; type = string}'
-create table join_state '{dynamic = %true; optimize_for = scan; chunk_format = table_versioned_columnar;
-	in_memory_mode = uncompressed; enable_dynamic_store_read = %true; schema = [
-	{name = hash; type = uint64; sort_order = ascending; expression = "farm_hash(hit_id)"};
-	{name = hit_id; type = string; sort_order = ascending}; {name = hit_time; type = uint64; sort_order = ascending};
-	{name = show_time; type = uint64}; {name = click_time; type = uint64}; {name = hit_payload; type = string}]}'
+if [ $example = orders ]; then
+	inputs='order_queue payment_queue'
+	for table in $inputs balance_queue; do
+		queue "$table" '{name = order_id; type = string}; {name = amount; type = int64}; {name = time; type = uint64}'
+	done
+	queue rejected_queue '{name = stream; type = string}; {name = id; type = string}; {name = verdict; type = string};
+		{name = event_time; type = uint64}; {name = key; type = any}; {name = row; type = any}'
+else
+	inputs='hit_queue action_queue' hit='{name = hit_id; type = string}; {name = hit_time; type = uint64}'
+	queue hit_queue "$hit; {name = hit_payload; type = string}"
+	queue action_queue "$hit; {name = action_time; type = uint64}; {name = is_click; type = boolean}"
+	queue output_queue "$hit; {name = is_click; type = boolean}; {name = show_time; type = uint64};
+		{name = click_time; type = uint64}; {name = hit_payload; type = string}"
+	create table join_state '{dynamic = %true; optimize_for = scan; chunk_format = table_versioned_columnar;
+		in_memory_mode = uncompressed; enable_dynamic_store_read = %true; schema = [
+		{name = hash; type = uint64; sort_order = ascending; expression = "farm_hash(hit_id)"};
+		{name = hit_id; type = string; sort_order = ascending}; {name = hit_time; type = uint64; sort_order = ascending};
+		{name = show_time; type = uint64}; {name = click_time; type = uint64}; {name = hit_payload; type = string}]}'
+fi
 create queue_consumer consumer
 create queue_producer producer
-run register-queue-consumer "$dir/hit_queue" "$dir/consumer" --vital
-run register-queue-consumer "$dir/action_queue" "$dir/consumer" --vital
+for table in $inputs; do
+	run register-queue-consumer "$dir/$table" "$dir/consumer" --vital
+done
 
 # "yt create pipeline" makes the internal tables that the cluster's own build knows, and Flow may be newer than that.
 # Flow's library yt_sync_mini makes those that Flow needs.
 if python3 -c 'import yt.yt.flow.library.python.yt_sync_mini' 2>/dev/null; then
 	python3 -c 'import sys, yt.wrapper
 from yt.yt.flow.library.python.yt_sync_mini import create_pipeline
-create_pipeline(yt.wrapper.YtClient(proxy=sys.argv[1]), sys.argv[2])' "$proxy" "$dir/pipeline" >&2
+config = yt.wrapper.default_config.get_config_from_env()  # without it, the client ignores YT_TOKEN
+create_pipeline(yt.wrapper.YtClient(proxy=sys.argv[1], config=config), sys.argv[2])' "$proxy" "$dir/pipeline" >&2
 else
 	echo "$0: warning: Python cannot import yt_sync_mini, so the pipeline gets only the tables that the cluster knows" >&2
 	run create pipeline "$dir/pipeline" --ignore-existing
 fi
 
-sed -e "s|@name@|$name|g" -e "s|@url@|$url|g" -e "s|@aliases@|$aliases|" -e "$connection" -e "s|@ipv6@|$ipv6|" \
+sed -e "s|@name@|$name|g" -e "s|@url@|$url|g" -e "s|@aliases@|$aliases|" -e "$connection" \
+	-e "s|@ipv4@|$ipv4|" -e "s|@ipv6@|$ipv6|" \
 	-e "s|@cpu@|$cpu|" -e "s|@memory@|$((memory * 1024 * 1024 * 1024))|" -e "s|@dir@|$dir|g" -e "s|@pool@|$pool|g" \
-	"$(dirname "$0")/pipeline.yson"
+	"$(dirname "$0")/$example/pipeline.yson"

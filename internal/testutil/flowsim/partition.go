@@ -312,7 +312,9 @@ func (p *partition) checkOutput(m *flow.Message, parents []parent) error {
 func (p *partition) newTimer(r flow.TimerRequest, parents []parent) (flow.Timer, error) {
 	p.timerIDs++
 	t := flow.Timer{TriggerTimestamp: r.TriggerTimestamp}
-	t.Meta = flow.Meta{ID: "t" + strconv.Itoa(p.timerIDs), EventTimestamp: r.EventTimestamp, StreamID: r.StreamID, StreamSpecID: -1}
+	t.Meta = flow.Meta{
+		ID: "t" + strconv.Itoa(p.timerIDs), EventTimestamp: r.EventTimestamp, StreamID: r.StreamID, StreamSpecID: -1,
+	}
 	for id := range p.Spec.TimerStreams {
 		if r.StreamID == "" && len(p.Spec.TimerStreams) == 1 {
 			t.StreamID = id

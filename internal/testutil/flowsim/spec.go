@@ -88,7 +88,8 @@ func (c Config) stateSchemas() (map[string]flow.Schema, error) {
 		case !slices.EqualFunc(columns[:n], c.Spec.GroupBy, func(a, b schema.Column) bool {
 			return a.Name == b.Name && a.Type == b.Type && a.Expression == b.Expression
 		}):
-			return nil, fmt.Errorf("flowsim: table %q does not start with the columns of group_by_schema", m.Parameters.Path)
+			return nil, fmt.Errorf("flowsim: table %q does not start with the columns of group_by_schema",
+				m.Parameters.Path)
 		}
 		schemas[name] = flow.NewSchema(schema.Schema{Columns: columns[n:]})
 	}

@@ -23,7 +23,8 @@ import (
 
 // A Worker runs one computation. Its methods are for one goroutine.
 type Worker struct {
-	// Computation, Config.Spec.Parameters and Config.Dynamic may be replaced between steps, as by a new release or spec.
+	// Computation, Config.Spec.Parameters and Config.Dynamic may be replaced between steps, as by a new release or
+	// spec.
 	Computation *flow.Computation
 	Config
 	// Commits are the batches so far, in order within each partition. A test may drop them.
@@ -181,7 +182,8 @@ func (w *Worker) Run() error {
 	}
 }
 
-// Queued returns the messages that wait in the first partition. [Worker.Deliver] can try them once, where Run would try 30 times.
+// Queued returns the messages that wait in the first partition. [Worker.Deliver] can try them once, where Run would try
+// 30 times.
 func (w *Worker) Queued() []flow.ExtendedMessage {
 	var messages []flow.ExtendedMessage
 	for _, a := range w.partitions[0].queue {

@@ -55,6 +55,16 @@ type TimerRequest struct {
 	StreamID         string
 }
 
+// AddMessageOptions are the SDK's options for one message. A join passes none.
+type AddMessageOptions struct{}
+
+// An OutputCollector takes the messages and timers that come from one set of parents.
+type OutputCollector interface {
+	AddMessage(Message, ...AddMessageOptions)
+	AddTimer(TimerRequest)
+	WithParentIDs(...string) OutputCollector
+}
+
 // A MessageBuilder makes a message of one stream.
 type MessageBuilder struct {
 	meta Meta

@@ -69,7 +69,8 @@ func cellType(t schema.ComplexType) wire.ValueType {
 		return wire.TypeComposite
 	case strings.HasPrefix(string(name), "int"): // interval too
 		return wire.TypeInt64
-	case strings.HasPrefix(string(name), "uint"), name == schema.TypeDate, name == schema.TypeDatetime, name == schema.TypeTimestamp:
+	case strings.HasPrefix(string(name), "uint"),
+		name == schema.TypeDate, name == schema.TypeDatetime, name == schema.TypeTimestamp:
 		return wire.TypeUint64
 	case name == schema.TypeFloat32, name == schema.TypeFloat64:
 		return wire.TypeFloat64

@@ -131,7 +131,8 @@ func (b *Batch) MessageBuilder(streamID string) (*MessageBuilder, error) {
 	return &MessageBuilder{Meta{StreamID: streamID}, NewPayloadBuilder(s)}, nil
 }
 
-func (g *Group) add(m Message) {
+// AddMessage adds an output.
+func (g *Group) AddMessage(m Message, _ ...AddMessageOptions) {
 	g.batch.running()
 	g.Messages = append(g.Messages, m)
 }

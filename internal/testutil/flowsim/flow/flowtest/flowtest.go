@@ -60,7 +60,8 @@ func New(tb testing.TB, c *flow.Computation, options Options) *Harness {
 	for name, s := range options.ExternalStates {
 		var m flowsim.Manager
 		m.Parameters.Path = "/" + name
-		config.Spec.Managers[name], config.Tables[m.Parameters.Path] = m, slices.Concat(config.Spec.GroupBy, s.Columns())
+		config.Spec.Managers[name] = m
+		config.Tables[m.Parameters.Path] = slices.Concat(config.Spec.GroupBy, s.Columns())
 	}
 	parameters, err := yson.Marshal(options.Parameters)
 	h.check(err)
@@ -93,7 +94,8 @@ func (h *Harness) Key(row Row) flow.Payload { return h.payload(h.options.KeySche
 
 // KeyedMessage makes a message, with no event time.
 func (h *Harness) KeyedMessage(stream string, key flow.Payload, row Row) flow.ExtendedMessage {
-	return flow.ExtendedMessage{Message: flow.Message{Meta: h.meta(stream), Payload: h.payload(h.options.Streams[stream], row)}, Key: key}
+	m := flow.Message{Meta: h.meta(stream), Payload: h.payload(h.options.Streams[stream], row)}
+	return flow.ExtendedMessage{Message: m, Key: key}
 }
 
 // Timer makes a timer, with no event time and no stream.

@@ -95,16 +95,16 @@ func TestSetupTellsAddressesApart(t *testing.T) {
 		Proxy, URL, Name string
 		Aliases          map[string]string
 		RPCProxies       []string
-		IPv6             bool
+		IPv4, IPv6       bool
 	}
 	for _, tc := range []struct {
 		args, clusterName string
 		want              addresses
 	}{
-		{"plain", "", addresses{Proxy: "plain", URL: "plain", Name: "plain", Aliases: map[string]string{}}},
+		{"plain", "", addresses{Proxy: "plain", URL: "plain", Name: "plain", Aliases: map[string]string{}, IPv4: true}},
 		{"yt.example.com:8000", "demo", addresses{
 			Proxy: "yt.example.com:8000", URL: "http://yt.example.com:8000", Name: "demo",
-			Aliases: map[string]string{"demo": "http://yt.example.com:8000"},
+			Aliases: map[string]string{"demo": "http://yt.example.com:8000"}, IPv4: true,
 		}},
 		{"--name mine --url proxies.default.svc:80 --rpc-proxy [2001:db8::1]:9013 --ipv6 https://outside.example.com/", "demo", addresses{
 			Proxy: "https://outside.example.com", URL: "http://proxies.default.svc:80", Name: "mine",
@@ -131,7 +131,8 @@ func TestSetupTellsAddressesApart(t *testing.T) {
 		name, _, _ = strings.Cut(name, ">")
 		same(t, addresses{
 			commands[len(commands)-1][2], file.URL, name,
-			file.Vanilla.Aliases, file.Clients.Connection.Proxies, file.Vanilla.Node["address_resolver"]["enable_ipv6"],
+			file.Vanilla.Aliases, file.Clients.Connection.Proxies,
+			file.Vanilla.Node["address_resolver"]["enable_ipv4"], file.Vanilla.Node["address_resolver"]["enable_ipv6"],
 		}, tc.want)
 		same(t, file.Vanilla.Worker, map[string]int64{"count": 1, "cpu_limit": 2, "memory_limit": 4 << 30})
 		same(t, strings.Contains(string(text), "@"), false)

@@ -200,8 +200,9 @@ func TestReadmeChangesTheWait(t *testing.T) {
 	c := readme(t, "set-pipeline-dynamic-spec")[0]
 	name, ok := strings.CutPrefix(c[slices.Index(c, "--spec-path")+1], "/computations/join/parameters/")
 	same(t, ok, true)
-	j.Dynamic.Parameters[name] = yson.RawValue(c[slices.Index(c, "--spec")+1])
+	j.Dynamic.Parameters[name] = yson.RawValue(c[slices.Index(c, "--value")+1])
 	j.write("hit", logRow{HitID: "a", HitTime: 1000})
+	j.Advance(1020)
 	j.write("action", logRow{HitID: "a", HitTime: 1000, ActionTime: 1025})
 	same(t, j.finish(t), []clickjoin.Joined{{HitID: "a", HitTime: 1000, ShowTime: 1025}})
 }

@@ -9,11 +9,11 @@ import (
 	"github.com/streamjoin/streamjoin/internal/wire"
 )
 
-// checkComesBack returns an error if a column of the struct at p would not come back equal.
+// checkRoundTrip returns an error if a column of the struct at p would not come back equal.
 //
 // The SDK writes a scalar as it is, and anything else with package yson. That package calls methods that were written
 // for logs, and forgets the type of what an interface holds. So each such cell is read back here, and compared.
-func (tab table) checkComesBack(p any) error {
+func (tab table) checkRoundTrip(p any) error {
 	row := reflect.ValueOf(p).Elem()
 	for _, c := range tab.columns {
 		if kind := c.typ.Kind(); kind <= reflect.Complex128 || kind == reflect.String {
