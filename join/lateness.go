@@ -31,6 +31,14 @@ func (l *Lateness) add(d time.Duration) {
 	l.counts[latenessBucket(d)]++
 }
 
+// Merge adds the late events of another Runner, such as another shard's.
+func (l *Lateness) Merge(other Lateness) {
+	l.Count, l.Max = l.Count+other.Count, max(l.Max, other.Max)
+	for bucket, n := range other.counts {
+		l.counts[bucket] += n
+	}
+}
+
 // Quantile returns how much more disorder or grace would have saved a share q of the late events, such as 0.99.
 // It is at most a quarter too high, and never too low. It is 0 if no event was late.
 func (l Lateness) Quantile(q float64) time.Duration {

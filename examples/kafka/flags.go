@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"log/slog"
 	"strings"
 	"time"
 )
@@ -21,6 +22,7 @@ type config struct {
 	brokers                      []string // nil for the sample
 	group                        string
 	hits, actions, out, rejected string // topics
+	logger                       *slog.Logger
 	dir, metrics                 string
 	session, commit, idle        time.Duration
 	wait, delay                  time.Duration
@@ -43,18 +45,24 @@ func parseFlags(args []string, help io.Writer) (c config, err error) {
 		}
 		return nil
 	})
-	fs.StringVar(&c.group, "group", "waitclick", "`name` of the consumer group; workers with the same one share the work")
+	fs.StringVar(&c.group, "group", "waitclick",
+		"`name` of the consumer group; workers with the same one share the work")
 	fs.StringVar(&c.hits, "hits", "hits", "`topic` of hit_id, hit_time, hit_payload")
 	fs.StringVar(&c.actions, "actions", "actions", "`topic` of hit_id, hit_time, action_time, is_click")
 	fs.StringVar(&c.out, "out", "joined", "`topic` for the results")
-	fs.StringVar(&c.rejected, "rejected", "", "`topic` for records that are malformed, late, outside the wait or in the future; without it, the first stops the run")
+	fs.StringVar(&c.rejected, "rejected", "",
+		"`topic` for records that are malformed, late, outside the wait or in the future; "+
+			"without it, the first stops the run")
 	fs.DurationVar(&c.session, "session", 10*time.Second, "how long the group waits for a silent worker")
 	fs.DurationVar(&c.commit, "commit", time.Second, "time between commits")
 	fs.StringVar(&c.dir, "dir", "", "`directory` that keeps the state on disk; without it, the state is in memory")
-	fs.DurationVar(&c.idle, "idle", 0, "how long a partition of one topic may be silent before the join stops waiting for it; 0 means for ever")
-	fs.StringVar(&c.metrics, "metrics", "", "`address`, such as 127.0.0.1:9100, at which to serve /metrics for Prometheus")
+	fs.DurationVar(&c.idle, "idle", 0,
+		"how long a partition of one topic may be silent before the join stops waiting for it; 0 means for ever")
+	fs.StringVar(&c.metrics, "metrics", "",
+		"`address`, such as 127.0.0.1:9100, at which to serve /metrics for Prometheus, and /health")
 	fs.DurationVar(&c.wait, "wait", 10*time.Second, "how long after a hit its actions count")
-	fs.DurationVar(&c.delay, "delay", 10*time.Second, "how far a record may be behind an earlier record of its partition")
+	fs.DurationVar(&c.delay, "delay", 10*time.Second,
+		"how far a record may be behind an earlier record of its partition")
 	fs.SetOutput(io.Discard)
 	err = fs.Parse(args)
 	if errors.Is(err, flag.ErrHelp) {

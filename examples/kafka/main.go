@@ -56,7 +56,8 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		fmt.Fprintf(stderr, "kafka: %v\nRun it with -help for the flags.\n", err)
 		return exitUsage
 	case errors.As(err, &reject):
-		fmt.Fprintf(stderr, "kafka: %v\nNothing is lost. To go on, name a topic for such records with -rejected.\n", reject)
+		fmt.Fprintf(stderr,
+			"kafka: %v\nNothing is lost. To go on, name a topic for such records with -rejected.\n", reject)
 	default:
 		fmt.Fprintln(stderr, "kafka:", err)
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"net"
 	"net/http"
 	"time"
@@ -13,21 +14,31 @@ import (
 	"github.com/streamjoin/streamjoin/join/promjoin/promkafka"
 )
 
-// serveMetrics serves the figures of the worker and of the process until stop is called.
+// serveMetrics serves the figures of the worker and of the process, and its health, until stop is called.
 func serveMetrics(addr, group string, worker *kafkajoin.Worker) (at net.Addr, stop func(), err error) {
 	registry := prometheus.NewRegistry()
 	if err := registry.Register(promkafka.NewCollector(group, worker.Stats)); err != nil {
 		return nil, nil, err
 	}
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	mux := http.NewServeMux()
 	mux.Handle("/metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	mux.HandleFunc("/health", func(w http.ResponseWriter, _ *http.Request) {
+		health := worker.Health()
+		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+		if !health.Ready() {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+		fmt.Fprintln(w, health)
+	})
 
 	listener, err := net.Listen("tcp", addr)
 	if err != nil {
 		return nil, nil, err
 	}
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
-	go func() { _ = server.Serve(listener) }() // If it fails the join should go on, and Prometheus will show it as down.
+	// If the server fails the join should go on, and Prometheus will show it as down.
+	go func() { _ = server.Serve(listener) }()
 	return listener.Addr(), func() { _ = server.Close() }, nil
 }

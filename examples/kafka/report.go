@@ -11,7 +11,9 @@ import (
 )
 
 // runAndWatch runs the worker, and shows its Stats to look at each interval.
-func runAndWatch(ctx context.Context, worker *kafkajoin.Worker, interval time.Duration, look func(kafkajoin.Stats)) error {
+func runAndWatch(ctx context.Context, worker *kafkajoin.Worker, interval time.Duration,
+	look func(kafkajoin.Stats),
+) error {
 	done := make(chan error, 1)
 	go func() { done <- worker.Run(ctx) }()
 	ticker := time.NewTicker(interval)
@@ -26,11 +28,10 @@ func runAndWatch(ctx context.Context, worker *kafkajoin.Worker, interval time.Du
 	}
 }
 
-// A reporter tells the operator what has changed, since the library itself never logs.
+// A reporter tells the operator which partitions the worker owns. The worker's own log says the rest.
 type reporter struct {
-	to      io.Writer
-	owned   []int32
-	retries int64
+	to    io.Writer
+	owned []int32
 }
 
 func (r *reporter) report(s kafkajoin.Stats) {
@@ -41,10 +42,7 @@ func (r *reporter) report(s kafkajoin.Stats) {
 	if !slices.Equal(owned, r.owned) {
 		fmt.Fprintf(r.to, "partitions: %v\n", owned)
 	}
-	if s.Retries > r.retries {
-		fmt.Fprintf(r.to, "retrying: %v\n", s.LastError)
-	}
-	r.owned, r.retries = owned, s.Retries
+	r.owned = owned
 }
 
 // summarize writes what this process has committed.

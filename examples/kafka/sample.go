@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"strings"
 	"time"
 
@@ -24,7 +25,7 @@ var sampleEnd = time.Date(2024, time.April, 28, 0, 0, 0, 0, time.UTC)
 // The broker is franz-go's kfake, a test double of Kafka, which listens on 127.0.0.1 and keeps nothing.
 func joinSample(ctx context.Context, c config, stdout, stderr io.Writer) error {
 	// Lateness is judged within a partition, so it takes a single one to give the verdicts of the sample's files.
-	c.rejected = "rejected"
+	c.rejected, c.logger = "rejected", slog.New(slog.DiscardHandler)
 	broker, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, c.hits, c.actions, c.out, c.rejected))
 	if err != nil {
 		return fmt.Errorf("start a broker: %w", err)
@@ -77,7 +78,9 @@ func feedAndJoin(ctx context.Context, c config) (stats kafkajoin.Stats, err erro
 	// A topic has no end, so the last hits would wait for ever for later records. The clock closes them instead.
 	c.commit, c.idle, c.followClock = 50*time.Millisecond, 50*time.Millisecond, true
 	if time.Since(sampleEnd)-c.wait < c.delay {
-		return stats, usageError{errors.New("-wait and -delay are longer than the sample is old, so its hits would still be waiting")}
+		return stats, usageError{
+			errors.New("-wait and -delay are longer than the sample is old, so its hits would still be waiting"),
+		}
 	}
 	worker, err := newWorker(c)
 	if err != nil {
@@ -96,8 +99,9 @@ func feedAndJoin(ctx context.Context, c config) (stats kafkajoin.Stats, err erro
 
 // printResults reads n results, as any consumer of the output should: only those of committed transactions.
 func printResults(ctx context.Context, c config, n int64, stdout io.Writer) error {
-	consumer, err := kgo.NewClient(kgo.SeedBrokers(c.brokers...), kgo.ConsumeTopics(c.out), kgo.FetchIsolationLevel(kgo.ReadCommitted()),
-		kgo.FetchMaxWait(100*time.Millisecond), kgo.DisableFetchSessions())
+	consumer, err := kgo.NewClient(kgo.SeedBrokers(c.brokers...), kgo.ConsumeTopics(c.out),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(100*time.Millisecond),
+		kgo.DisableFetchSessions())
 	if err != nil {
 		return err
 	}

@@ -234,6 +234,14 @@ func TestMetricsShowWhoHoldsTheWatermarkAndIdleLetsItGo(t *testing.T) {
 	p := j.start("-metrics", "127.0.0.1:0")
 	j.awaitCommitted()
 	awaitSample(p, fmt.Sprintf(`input_holds_watermark{join=%q,partition="0",topic=%q} 1`, j.group, j.actions))
+	health, err := http.Get(p.await(`metrics: (\S+)/metrics`)[1] + "/health")
+	if err != nil {
+		t.Fatal(err)
+	}
+	text, _ := io.ReadAll(health.Body)
+	if _ = health.Body.Close(); health.StatusCode != http.StatusOK || !strings.HasPrefix(string(text), "working: ") {
+		t.Errorf("/health gives %s: %s", health.Status, text)
+	}
 	j.start("-metrics", p.await(`metrics: http://(\S+)/metrics`)[1]).wantExit(exitFailed, "-metrics", "in use")
 	p.terminate("results: 0 records")
 

@@ -25,6 +25,7 @@ func newWorker(c config) (*kafkajoin.Worker, error) {
 		kafkajoin.To(encodeJoined, c.out),
 		kafkajoin.Config{
 			Brokers:        c.brokers,
+			Logger:         c.logger, // nil is the default logger
 			Group:          c.group,
 			Rejects:        c.rejected,
 			SessionTimeout: c.session,

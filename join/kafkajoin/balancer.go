@@ -34,7 +34,8 @@ func (b *balancer) JoinGroupMetadata(_ []string, owned map[string][]int32, gener
 	meta.Version, meta.Topics, meta.Generation = 3, slices.Sorted(slices.Values(b.topics)), generation
 	for _, topic := range meta.Topics {
 		if len(owned[topic]) > 0 {
-			meta.OwnedPartitions = append(meta.OwnedPartitions, kmsg.ConsumerMemberMetadataOwnedPartition{Topic: topic, Partitions: owned[topic]})
+			meta.OwnedPartitions = append(meta.OwnedPartitions,
+				kmsg.ConsumerMemberMetadataOwnedPartition{Topic: topic, Partitions: owned[topic]})
 		}
 	}
 	meta.UserData, _ = json.Marshal(b.onDisk()) // numbers always have a JSON form
@@ -45,7 +46,8 @@ func (*balancer) ParseSyncAssignment(assignment []byte) (map[string][]int32, err
 	return kgo.ParseConsumerSyncAssignment(assignment)
 }
 
-func (b *balancer) MemberBalancer(members []kmsg.JoinGroupResponseMember) (kgo.GroupMemberBalancer, map[string]struct{}, error) {
+func (b *balancer) MemberBalancer(members []kmsg.JoinGroupResponseMember,
+) (kgo.GroupMemberBalancer, map[string]struct{}, error) {
 	cb, err := kgo.NewConsumerBalancer(b, members)
 	return cb, cb.MemberTopics(), err
 }
@@ -71,7 +73,22 @@ func (b *balancer) Balance(cb *kgo.ConsumerBalancer, counts map[string]int32) kg
 			}
 		}
 	}
-	return plan
+	return guardedPlan{plan}
+}
+
+// A guardedPlan has user data in each assignment. Without it, a consumer of the newer protocol (KIP-848) that used the
+// group's name by mistake would make the broker convert the group, and would then commit offsets for the join.
+type guardedPlan struct{ *kgo.BalancePlan }
+
+func (p guardedPlan) IntoSyncAssignment() []kmsg.SyncGroupRequestGroupAssignment {
+	all := p.BalancePlan.IntoSyncAssignment()
+	for i := range all {
+		var a kmsg.ConsumerMemberAssignment
+		_ = a.ReadFrom(all[i].MemberAssignment) // franz-go has just written it
+		a.UserData = []byte("streamjoin")
+		all[i].MemberAssignment = a.AppendTo(nil)
+	}
+	return all
 }
 
 // A claim is what a member says of itself when the group rebalances.

@@ -9,18 +9,48 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/streamjoin/streamjoin/state"
 )
 
-// replay reads the changelog between two offsets and gives apply the checkpoint's records, which it may keep.
-// It returns the last mark, which is the zero mark if it reads none.
+// replay gives apply the checkpoint's records between two offsets of the changelog, which it may keep. It returns the
+// last mark, which is the zero mark if it reads none. The task has taken the transactional id, so no earlier owner can
+// add to the changelog.
 func (t *task) replay(ctx context.Context, from, to int64, apply func([]state.Record) error) (mark, error) {
-	var last mark
+	began, read := time.Now(), int64(0)
+	last, err := t.readChangelog(ctx, from, to, func(batch []state.Record, records []*kgo.Record) error {
+		read += int64(len(records))
+		t.board.note(t.partition, func(p *posting) {
+			t.board.totals.RestoredRecords += int64(len(records))
+			p.RestoreLag = max(to-records[len(records)-1].Offset-2, 0) // the last offset ends a transaction
+		})
+		return apply(batch)
+	})
+	if err == nil {
+		err = t.checkSlowRead(ctx, from, to, read, began)
+	}
+	if err != nil || last.Rewrite == nil {
+		return last, err
+	}
+	if err := t.endRewrite(ctx, last); err != nil {
+		return last, err
+	}
+	_, end, err := t.log(t.config.Changelog).bounds(ctx)
+	if err != nil {
+		return last, err
+	}
+	return t.replay(ctx, to, end, apply)
+}
+
+// readChangelog calls visit with the checkpoint's records in each fetch, and all of its records.
+// It returns the last mark.
+func (t *task) readChangelog(ctx context.Context, from, to int64, visit func([]state.Record, []*kgo.Record) error,
+) (last mark, err error) {
 	unmarked := false // there is state after the last mark
-	err := t.log(t.config.Changelog).read(ctx, from, to, func(records []*kgo.Record) error {
+	err = t.log(t.config.Changelog).read(ctx, from, to, func(records []*kgo.Record) error {
 		batch := make([]state.Record, 0, len(records))
 		var marked *kgo.Record
 		for _, r := range records {
@@ -28,15 +58,15 @@ func (t *task) replay(ctx context.Context, from, to int64, apply func([]state.Re
 				return errNotChangelog
 			}
 			unmarked = string(r.Key) != markKey
-			if unmarked {
-				batch = append(batch, state.Record{Key: r.Key, Value: r.Value})
-			} else {
+			if !unmarked {
 				marked = r
+			} else if r.Key[0] != markKey[0] { // which would be a rewrite's chunk
+				batch = append(batch, state.Record{Key: r.Key, Value: r.Value})
 			}
 		}
 		// Checking a mark of each fetch refuses another join's changelog without reading all of it.
 		if marked != nil {
-			m, err := parseMark(marked.Value)
+			m, err := parseMark(marked)
 			if err == nil {
 				err = m.checkOwner(t)
 			}
@@ -45,8 +75,7 @@ func (t *task) replay(ctx context.Context, from, to int64, apply func([]state.Re
 			}
 			last, t.markOffset = m, marked.Offset
 		}
-		t.board.update(func(b *board) { b.totals.RestoredRecords += int64(len(records)) })
-		return apply(batch)
+		return visit(batch, records)
 	})
 	if err == nil && unmarked {
 		err = errNotChangelog
@@ -54,21 +83,9 @@ func (t *task) replay(ctx context.Context, from, to int64, apply func([]state.Re
 	return last, err
 }
 
-// changelogBounds returns the offsets between which the partition's state lies. The task has taken the
-// transactional id, so no earlier owner can add to them.
-func (t *task) changelogBounds(ctx context.Context) (start, end int64, err error) {
-	log := t.log(t.config.Changelog)
-	start, err = log.offset(ctx, startOfLog)
-	if err != nil {
-		return 0, 0, err
-	}
-	end, err = log.offset(ctx, endOfLog)
-	return start, end, err
-}
-
 // loadIntoMemory reads the whole changelog.
 func (t *task) loadIntoMemory(ctx context.Context) (state.Backend, mark, error) {
-	start, end, err := t.changelogBounds(ctx)
+	start, end, err := t.log(t.config.Changelog).bounds(ctx)
 	if err != nil {
 		return nil, mark{}, err
 	}
@@ -105,38 +122,43 @@ func (*replayed) Commit(context.Context, []state.Record) error {
 	return errors.New("a changelog is written only in a Kafka transaction")
 }
 
-// writeChangelog adds a checkpoint's records and then the mark to the open transaction, and commits that.
-func (t *task) writeChangelog(ctx context.Context, records iter.Seq2[state.Record, error], m *mark) (size int64, err error) {
+// writeChangelog adds a checkpoint's records, the mark and the offsets to the open transaction, and commits that.
+func (t *task) writeChangelog(ctx context.Context, records iter.Seq2[state.Record, error], m *mark) error {
 	for r, err := range records {
+		if err == nil && string(r.Key) != markKey { // the directory's own record
+			err = t.sendState(ctx, r.Key, r.Value)
+		}
 		if err != nil {
-			return 0, err
-		}
-		if string(r.Key) == markKey { // the directory's own record
-			continue
-		}
-		if len(r.Value) == 0 {
-			r.Value = nil // a tombstone, which compaction removes together with the key
-		}
-		size += int64(len(r.Key) + len(r.Value))
-		record := t.producer.newRecord(t.config.Changelog, r.Key, r.Value)
-		record.Partition = t.partition
-		if err := t.producer.sendOwn(ctx, record); err != nil {
-			return 0, err
+			return err
 		}
 	}
+	return t.commitMark(ctx, m, m.Inputs)
+}
+
+// sendState adds a record of the changelog to the open transaction.
+func (t *task) sendState(ctx context.Context, key, value []byte) error {
+	if len(value) == 0 {
+		value = nil // a tombstone, which compaction removes together with the key
+	}
+	t.tally.changelogBytes += int64(len(key) + len(value))
+	return t.producer.send(ctx, &kgo.Record{Topic: t.config.Changelog, Partition: t.partition, Key: key, Value: value})
+}
+
+// commitMark ends the open transaction with a mark and the group's offsets, if any are given, and commits it.
+func (t *task) commitMark(ctx context.Context, m *mark, offsets []inputMark) error {
+	m.Format = markFormat
 	data, err := json.Marshal(m)
 	if err != nil {
-		return 0, fmt.Errorf("encode the mark: %w", err)
+		return fmt.Errorf("encode the mark: %w", err)
 	}
-	sent := &kgo.Record{Topic: t.config.Changelog, Partition: t.partition, Key: []byte(markKey), Value: data}
-	size += int64(len(markKey) + len(data))
-	if err := t.producer.send(ctx, sent); err != nil {
-		return 0, err
+	if err := t.sendState(ctx, []byte(markKey), data); err != nil {
+		return err
 	}
-	if err := t.producer.commit(ctx, m.Inputs); err != nil {
-		return 0, err
+	if err := t.producer.commit(ctx, offsets); err != nil {
+		return err
 	}
 	// The offset is unknown if the broker took the record for a repeat. An earlier one is always safe.
-	t.markOffset = max(t.markOffset, sent.Offset)
-	return size, nil
+	t.markOffset = max(t.markOffset, t.producer.markOffset.Load())
+	t.board.alive(t.partition)
+	return nil
 }

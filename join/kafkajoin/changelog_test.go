@@ -66,10 +66,7 @@ func TestAHotKeyOutgrowsTheLargestRecord(t *testing.T) {
 
 func TestACompactedChangelogRestores(t *testing.T) {
 	r := newRig(t, 1)
-	if r.Fake != nil {
-		t.Skip("kfake does not compact")
-	}
-	r.Topic("changelog", 1, "cleanup.policy=compact", "segment.ms=100", "min.cleanable.dirty.ratio=0", "delete.retention.ms=100")
+	r.Topic("changelog", 1, r.eagerCompaction()...)
 	dir := onDisk(t.TempDir())
 	r.config.Dir = dir
 	r.send(r.left, 0, append(numbered("k%d 1 l", 200), "a 1000 kept")...)
@@ -83,6 +80,7 @@ func TestACompactedChangelogRestores(t *testing.T) {
 	kafkatest.Await(t, "compaction", func() bool {
 		r.tick(0, 1000)
 		r.settle(w)
+		r.compact()
 		return len(r.Read(r.config.Changelog)) < 100
 	})
 	w.stop()

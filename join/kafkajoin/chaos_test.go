@@ -20,6 +20,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/streamjoin/streamjoin/internal/testutil/kafkatest"
@@ -37,6 +38,7 @@ const (
 	chaosPartitions = 4
 	chaosWindow     = 40 // seconds on either side of an event
 	chaosDisorder   = 5
+	chaosSession    = 1500 * time.Millisecond
 	processVariable = "KAFKAJOIN_TEST_WORKER"
 )
 
@@ -46,7 +48,7 @@ func TestChaos(t *testing.T) {
 	t.Parallel()
 	for name, dir := range map[string]bool{"memory": false, "disk": true} {
 		t.Run(name, func(t *testing.T) {
-			c := newChaos(newRig(t, chaosPartitions), dir)
+			c := newChaos(newRig(t, chaosPartitions), dir, chaosSession)
 			for range *chaosRounds {
 				harms := []func(){c.kill, c.kill, c.freeze, c.stutter, c.add, c.remove}
 				c.rand.Shuffle(len(harms), func(i, j int) { harms[i], harms[j] = harms[j], harms[i] })
@@ -64,10 +66,38 @@ func TestChaos(t *testing.T) {
 func TestTheBrokerIsKilled(t *testing.T) {
 	r := newSerialRig(t, chaosPartitions)
 	r.NeedRestart()
-	c := newChaos(r, true)
+	c := newChaos(r, true, chaosSession)
 	c.flow(300 * time.Millisecond)
-	r.Restart()
+	r.Script("restart")
 	c.flow(time.Second)
+	c.finish()
+}
+
+// TestEachOfThreeBrokersIsKilled kills the brokers in turn while records flow, with the workers' default session and
+// commit interval, and brings each back. Every partition must commit while one is dead. To run it:
+//
+//	KAFKA_NODES=3 .ci/kafka run go test -v -count=1 -run ThreeBrokers ./join/kafkajoin
+func TestEachOfThreeBrokersIsKilled(t *testing.T) {
+	r := newSerialRig(t, chaosPartitions)
+	if r.NeedRestart(); len(r.Addrs) < 3 {
+		t.Skip("this needs three brokers: set KAFKA_NODES=3")
+	}
+	c := newChaos(r, true, 0)
+	for node := range len(r.Addrs) {
+		kafkatest.Await(t, "every replica to be in sync", func() bool {
+			c.flow(100 * time.Millisecond)
+			m, err := r.Admin.Metadata(t.Context())
+			inSync := err == nil
+			m.Topics.EachPartition(func(p kadm.PartitionDetail) { inSync = inSync && len(p.ISR) == len(p.Replicas) })
+			return inSync
+		})
+		c.flowUntilCommitted()
+		r.Script("kill", fmt.Sprint(node+1))
+		killed := time.Now()
+		c.flowUntilCommitted()
+		t.Logf("every partition had committed new records %v after broker %d was killed", time.Since(killed), node+1)
+		r.Script("restart", fmt.Sprint(node+1))
+	}
 	c.finish()
 }
 
@@ -91,11 +121,12 @@ type chaosEvent struct {
 	name string
 }
 
-func newChaos(r *rig, dir bool) *chaos {
+// newChaos starts two workers. With a session of 0 they keep to the default settings.
+func newChaos(r *rig, dir bool, session time.Duration) *chaos {
 	r.t.Logf("-chaos.seed=%d", *chaosSeed)
 	c := &chaos{
 		rig: r, rand: rand.New(rand.NewPCG(*chaosSeed, 1)), data: rand.New(rand.NewPCG(*chaosSeed, 2)),
-		session: 1500 * time.Millisecond, now: 1000, events: map[string][2][]chaosEvent{},
+		session: session, now: 1000, events: map[string][2][]chaosEvent{},
 	}
 	if dir {
 		c.dir = r.t.TempDir()
@@ -152,10 +183,12 @@ func (c *chaos) flow(d time.Duration) {
 // flowUntilCommitted goes on until every partition has committed records that were sent after it was called.
 func (c *chaos) flowUntilCommitted() {
 	c.t.Helper()
-	ends, err := c.Admin.ListEndOffsets(c.t.Context(), c.left)
-	if err != nil || ends.Error() != nil {
-		c.t.Fatal(err, ends.Error())
-	}
+	var ends kadm.ListedOffsets
+	kafkatest.Await(c.t, "the end offsets", func() bool {
+		var err error
+		ends, err = c.Admin.ListEndOffsets(c.t.Context(), c.left)
+		return err == nil && ends.Error() == nil && len(ends[c.left]) == chaosPartitions
+	})
 	kafkatest.Await(c.t, "every partition to commit", func() bool {
 		c.flow(100 * time.Millisecond)
 		c.checkAlive()
@@ -357,12 +390,15 @@ func runProcess(settings string) error {
 		return strings.Join(names, " ")
 	})
 	j := join.Must(join.New(window.Interval{Lower: -chaosWindow * time.Second, Upper: chaosWindow * time.Second}, rule, nil))
-	w, err := kafkajoin.New(j, kafkajoin.From(decode, s.Left), kafkajoin.From(decode, s.Right), kafkajoin.To(encode, s.Out), kafkajoin.Config{
-		Brokers: s.Brokers, Group: s.Group, Rejects: s.Rejects, Dir: onDisk(s.Dir),
-		Disorder: chaosDisorder * time.Second, SessionTimeout: s.Session, CommitInterval: 200 * time.Millisecond,
+	config := kafkajoin.Config{
+		Brokers: s.Brokers, Group: s.Group, Rejects: s.Rejects, Dir: onDisk(s.Dir), Disorder: chaosDisorder * time.Second,
+	}
+	if s.Session > 0 {
+		config.SessionTimeout, config.CommitInterval = s.Session, 200*time.Millisecond
 		// Results reach the broker at once, so a worker nearly always dies with a transaction open.
-		Client: []kgo.Opt{kgo.ProducerLinger(0), kgo.RebalanceTimeout(2 * s.Session)},
-	})
+		config.Client = []kgo.Opt{kgo.ProducerLinger(0), kgo.RebalanceTimeout(2 * s.Session)}
+	}
+	w, err := kafkajoin.New(j, kafkajoin.From(decode, s.Left), kafkajoin.From(decode, s.Right), kafkajoin.To(encode, s.Out), config)
 	if err != nil {
 		return err
 	}

@@ -23,7 +23,8 @@ func (c *cluster) newClient(defaults []kgo.Opt, required ...kgo.Opt) (*client, e
 	if len(c.config.Brokers) > 0 {
 		common = append(common, kgo.SeedBrokers(c.config.Brokers...))
 	}
-	cl, err := kgo.NewClient(slices.Concat(common, defaults, c.config.Client, required, []kgo.Opt{kgo.WithContext(ctx)})...)
+	all := slices.Concat(common, defaults, c.config.Client, required)
+	cl, err := kgo.NewClient(append(all, kgo.WithContext(ctx))...)
 	if err != nil {
 		cancel()
 		return nil, fmt.Errorf("make a client: %w", err)
@@ -45,7 +46,8 @@ func (cl *client) checkOptions() error {
 		{"ConsumerGroup", kgo.ConsumerGroup}, {"ConsumeTopics", kgo.ConsumeTopics}, {"ConsumeRegex", kgo.ConsumeRegex},
 		{"ConsumePartitions", kgo.ConsumePartitions}, {"TransactionalID", kgo.TransactionalID},
 		{"DisableIdempotentWrite", kgo.DisableIdempotentWrite}, {"ManualFlushing", kgo.ManualFlushing},
-		{"DefaultProduceTopicAlways", kgo.DefaultProduceTopicAlways}, {"BlockRebalanceOnPoll", kgo.BlockRebalanceOnPoll},
+		{"DefaultProduceTopicAlways", kgo.DefaultProduceTopicAlways},
+		{"BlockRebalanceOnPoll", kgo.BlockRebalanceOnPoll},
 	} {
 		v := reflect.ValueOf(cl.OptValue(o.option))
 		emptyMap := v.Kind() == reflect.Map && v.Len() == 0

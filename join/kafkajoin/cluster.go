@@ -2,10 +2,11 @@ package kafkajoin
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -21,21 +22,19 @@ type cluster struct {
 	client *client // for requests that concern no one partition
 	admin  *kadm.Client
 
-	partitions      int32
-	topicIDs        map[string]string // of every topic that the join uses; "" if the broker gives none
-	batchBytes      int32             // the largest batch that every topic we write to takes
-	tombstoneExpiry time.Duration     // the changelog's delete.retention.ms
+	partitions int32
+	topicIDs   map[string]string        // of every topic that the join uses; "" if the broker gives none
+	settings   map[string]topicSettings // of the same topics
+	limits     sync.Map                 // the sizeLimit of each topic that has been written to, by name
 }
 
-const (
-	// startTimeout is how long Run tries to reach the brokers before it reports that it cannot.
-	startTimeout = time.Minute
-	// minBatchBytes holds the largest record of a checkpoint, which is 64 KiB.
-	minBatchBytes = 128 << 10
-)
+// startTimeout is how long Run tries to reach the brokers before it reports that it cannot.
+const startTimeout = time.Minute
 
 func connect(ctx context.Context, w *Worker) (*cluster, error) {
-	c := &cluster{Worker: w, ctx: context.WithoutCancel(ctx), topicIDs: map[string]string{}, tombstoneExpiry: 24 * time.Hour}
+	c := &cluster{
+		Worker: w, ctx: context.WithoutCancel(ctx), topicIDs: map[string]string{}, settings: map[string]topicSettings{},
+	}
 	cl, err := c.newClient(nil)
 	if err != nil {
 		return nil, err
@@ -45,11 +44,6 @@ func connect(ctx context.Context, w *Worker) (*cluster, error) {
 		return nil, err
 	}
 	c.client, c.admin = cl, kadm.NewClient(cl.Client)
-	c.batchBytes, _ = cl.OptValue(kgo.ProducerBatchMaxBytes).(int32)
-	if c.batchBytes < minBatchBytes {
-		cl.close()
-		return nil, fmt.Errorf("Config.Client sets ProducerBatchMaxBytes to %d, and the state needs %d", c.batchBytes, minBatchBytes)
-	}
 	return c, nil
 }
 
@@ -69,21 +63,28 @@ func (c *cluster) inspect(ctx context.Context) error {
 	}
 	first := c.inputs[0].name
 	c.partitions = int32(len(topics[first].Partitions))
+	c.groupPartitions.Store(c.partitions)
+	replicas := 1
 	for _, in := range c.inputs {
 		if n := len(topics[in.name].Partitions); n != int(c.partitions) {
-			return fmt.Errorf("the topic %q has %d partitions and %q has %d, but a join's inputs must have equally many", first, c.partitions, in.name, n)
+			return fmt.Errorf("the topic %q has %d partitions and %q has %d, "+
+				"but a join's inputs must have equally many", first, c.partitions, in.name, n)
 		}
+		replicas = max(replicas, replicasOf(topics[in.name]))
 	}
 	for name, topic := range topics {
 		c.topicIDs[name] = idOf(topic)
+		if c.settings[name], err = c.readSettings(ctx, name); err != nil {
+			return err
+		}
+	}
+	for _, name := range written {
+		c.learnLimit(name, c.settings[name])
 	}
 	if err := c.checkCommittedCount(ctx); err != nil {
 		return err
 	}
-	if err := c.ensureChangelog(ctx); err != nil {
-		return err
-	}
-	return c.readConfigs(ctx, append(written, c.config.Changelog))
+	return c.ensureChangelog(ctx, replicas)
 }
 
 func idOf(t kadm.TopicDetail) string {
@@ -91,6 +92,13 @@ func idOf(t kadm.TopicDetail) string {
 		return ""
 	}
 	return t.ID.String()
+}
+
+// rawTopicID returns the id by which later versions of some requests name a topic.
+func (c *cluster) rawTopicID(topic string) (id [16]byte) {
+	raw, _ := base64.StdEncoding.DecodeString(c.topicIDs[topic]) // idOf wrote it
+	copy(id[:], raw)
+	return id
 }
 
 var errNoTopic = errors.New("does not exist")
@@ -101,8 +109,10 @@ func (c *cluster) describe(ctx context.Context, names ...string) (kadm.TopicDeta
 	for try := 0; ; try++ {
 		m, err := c.admin.Metadata(ctx, names...)
 		if err != nil {
-			return nil, fmt.Errorf("ask the brokers %v about the topics %q: %w", c.client.OptValue(kgo.SeedBrokers), names, err)
+			seeds := c.client.OptValue(kgo.SeedBrokers)
+			return nil, fmt.Errorf("ask the brokers %v about the topics %q: %w", seeds, names, err)
 		}
+		c.heard(nil)
 		i := slices.IndexFunc(names, func(name string) bool { return len(m.Topics[name].Partitions) == 0 })
 		if i < 0 {
 			return m.Topics, nil
@@ -139,72 +149,6 @@ func (c *cluster) checkCommittedCount(ctx context.Context) error {
 }
 
 func countChanged(topic string, was, is int32) error {
-	return fmt.Errorf("the topic %q has %d partitions, but had %d when the join's state was made: its keys have moved, so the join needs a new group", topic, is, was)
-}
-
-func (c *cluster) ensureChangelog(ctx context.Context) error {
-	name := c.config.Changelog
-	m, err := c.admin.Metadata(ctx, name)
-	if err != nil {
-		return fmt.Errorf("ask about the changelog %q: %w", name, err)
-	}
-	if errors.Is(m.Topics[name].Err, kerr.UnknownTopicOrPartition) {
-		// A broker never compacts the segment that it is writing, so small segments keep a restore short.
-		_, err := c.admin.CreateTopic(ctx, c.partitions, -1, map[string]*string{
-			"cleanup.policy":    kadm.StringPtr("compact"),
-			"segment.bytes":     kadm.StringPtr(strconv.Itoa(64 << 20)),
-			"segment.ms":        kadm.StringPtr(strconv.FormatInt(time.Hour.Milliseconds(), 10)),
-			"max.message.bytes": kadm.StringPtr(strconv.Itoa(max(int(c.batchBytes), 1<<20))),
-		}, name)
-		if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
-			return fmt.Errorf("create the changelog %q: %w", name, err)
-		}
-	}
-	topics, err := c.describe(ctx, name)
-	for errors.Is(err, errNoTopic) && ctx.Err() == nil {
-		topics, err = c.describe(ctx, name)
-	}
-	if err != nil {
-		return err
-	}
-	if n := len(topics[name].Partitions); n != int(c.partitions) {
-		return fmt.Errorf("the changelog %q has %d partitions and the input %q has %d: either the input's count has changed, so that its keys have moved, or the changelog is another join's",
-			name, n, c.inputs[0].name, c.partitions)
-	}
-	c.topicIDs[name] = idOf(topics[name])
-	return nil
-}
-
-// readConfigs reads the settings of the topics that we write to. Only the changelog's must be readable.
-func (c *cluster) readConfigs(ctx context.Context, topics []string) error {
-	for _, topic := range topics {
-		var settings kadm.ResourceConfig
-		err := persist(ctx, func() error {
-			all, err := c.admin.DescribeTopicConfigs(ctx, topic)
-			if err != nil {
-				return err
-			}
-			settings, err = all.On(topic, func(r *kadm.ResourceConfig) error { return r.Err })
-			return err
-		})
-		isChangelog := topic == c.config.Changelog
-		if err != nil && isChangelog {
-			return fmt.Errorf("read the settings of the changelog %q: %w", topic, err)
-		}
-		for _, s := range settings.Configs {
-			n, err := strconv.ParseInt(s.MaybeValue(), 10, 64)
-			switch {
-			case s.Key == "max.message.bytes" && err == nil:
-				if isChangelog && n < minBatchBytes {
-					return fmt.Errorf("the changelog %q has max.message.bytes=%d, and needs %d", topic, n, minBatchBytes)
-				}
-				c.batchBytes = int32(min(int64(c.batchBytes), max(n, minBatchBytes)))
-			case s.Key == "cleanup.policy" && isChangelog && s.MaybeValue() != "compact":
-				return fmt.Errorf("the changelog %q has cleanup.policy=%s, and needs compact, or the brokers would delete state", topic, s.MaybeValue())
-			case s.Key == "delete.retention.ms" && isChangelog && err == nil:
-				c.tombstoneExpiry = time.Duration(min(n, 1<<40)) * time.Millisecond
-			}
-		}
-	}
-	return nil
+	return fmt.Errorf("the topic %q has %d partitions, but had %d when the join's state was made: "+
+		"its keys have moved, so the join needs a new group", topic, is, was)
 }

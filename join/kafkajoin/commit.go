@@ -14,6 +14,7 @@ func (t *task) commit(ctx context.Context) error {
 	now := t.engine.stats()
 	moved := slices.ContainsFunc(t.merger.sources, func(s *source) bool { return s.next != s.committed })
 	if !moved && !t.producer.open && now.Keys == t.keys && now.Rows == t.rows {
+		t.board.note(t.partition, func(p *posting) { p.failure = nil })
 		return nil
 	}
 	if err := t.placement.check(); err != nil {
@@ -22,9 +23,14 @@ func (t *task) commit(ctx context.Context) error {
 	inputs := slices.Clone(t.inputMarks)
 	for i, s := range t.merger.sources {
 		inputs[i].Offset, inputs[i].Latest = s.next, s.latest
+		if s.caughtUp() {
+			inputs[i].CaughtUp = s.heard
+		}
 	}
 	began, next := time.Now(), t.last.next(t, inputs)
-	size, err := t.writeCheckpoint(ctx, &next, began)
+	err := t.writeCheckpoint(ctx, &next, func(records iter.Seq2[state.Record, error]) error {
+		return t.writeChangelog(ctx, records, &next)
+	})
 	if err != nil {
 		t.board.update(func(b *board) { b.totals.FailedCommits++ })
 		return err
@@ -32,12 +38,13 @@ func (t *task) commit(ctx context.Context) error {
 	for _, s := range t.merger.sources {
 		s.committed = s.next
 	}
-	t.last, t.lastCommit, t.keys, t.rows = next, time.Now(), now.Keys, now.Rows
-	t.board.update(func(b *board) {
-		t.tally.addTo(&b.totals)
-		b.totals.Commits++
-		b.totals.CommitTime += t.lastCommit.Sub(began)
-		b.totals.ChangelogBytes += size
+	t.last, t.inputMarks, t.lastCommit, t.keys, t.rows = next, inputs, time.Now(), now.Keys, now.Rows
+	t.board.note(t.partition, func(p *posting) {
+		totals := &t.board.totals
+		t.tally.addTo(totals)
+		totals.Commits++
+		totals.CommitTime += t.lastCommit.Sub(began)
+		p.failure = nil
 	})
 	t.tally = tally{}
 	return nil
@@ -45,19 +52,16 @@ func (t *task) commit(ctx context.Context) error {
 
 // writeCheckpoint commits the state to the changelog, and only then to the directory. So the directory
 // may be one commit behind, which the next restore makes up, but it never holds work that Kafka aborted.
-func (t *task) writeCheckpoint(ctx context.Context, next *mark, now time.Time) (size int64, err error) {
+func (t *task) writeCheckpoint(ctx context.Context, next *mark, write func(iter.Seq2[state.Record, error]) error,
+) error {
 	if t.disk != nil {
-		if err := t.stageBookmark(ctx, *next, now); err != nil {
-			return 0, err
+		if err := t.stageBookmark(ctx, *next, time.Now()); err != nil {
+			return err
 		}
 	}
 	snapshot, err := t.checkpointer.Prepare(ctx, next.commits())
 	if err != nil {
-		return 0, err
-	}
-	err = snapshot.WriteWith(ctx, func(records iter.Seq2[state.Record, error]) (err error) {
-		size, err = t.writeChangelog(ctx, records, next)
 		return err
-	})
-	return size, err
+	}
+	return snapshot.WriteWith(ctx, write)
 }

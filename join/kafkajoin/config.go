@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -18,11 +19,14 @@ type Config struct {
 	// Client is passed to every franz-go client that the Worker makes: TLS, SASL, hooks, a logger, compression.
 	// The Worker itself sets what is consumed, the isolation level, the balancer and the transactional ids.
 	Client []kgo.Opt
+	// Logger is told of partitions that come and go, of restores and retries, and of whatever holds results back.
+	// The default is [slog.Default].
+	Logger *slog.Logger
 
 	// Group names the consumer group, and so the join: Workers with the same Group share its work and its state.
 	Group string
 	// Changelog names the topic that holds the state. The default is Group + "-changelog". It is created if it
-	// is missing, with the brokers' default replication.
+	// is missing, with as many replicas as the inputs have.
 	Changelog string
 	// Dir, if set, keeps the state on disk, so that it may outgrow memory, and a restart reads only the part of
 	// the changelog that the directory lacks. Get one from [OnDisk].
@@ -51,8 +55,8 @@ type Config struct {
 	// topics. It needs IdleAfter, and is only for events that are stamped by the clock as they happen.
 	FollowClock bool
 
-	// Rejects names the topic for records that do not decode or that the join does not accept. Each keeps its key,
-	// value and headers, and gains the headers streamjoin-topic, -partition, -offset, -side, -cause and -error.
+	// Rejects names the topic for records that do not decode or that the join does not accept, and for results that
+	// are too large. Each keeps its key, value and headers, and gains headers that say where it is from and why.
 	Rejects string
 	// OnReject is called for each such record. If it returns an error the run stops. It is outside the transaction,
 	// so it may see a record again after a failure. With neither it nor Rejects, the first such record stops the run.
@@ -85,7 +89,8 @@ func (c *Config) settle() error {
 	case c.FollowClock && c.IdleAfter == 0:
 		return errors.New("Config.FollowClock needs IdleAfter")
 	case c.CommitInterval > maxCommitInterval:
-		return fmt.Errorf("Config.CommitInterval is %v, and must be at most %v, as brokers abort longer transactions", c.CommitInterval, maxCommitInterval)
+		return fmt.Errorf("Config.CommitInterval is %v, and must be at most %v, as brokers abort longer transactions",
+			c.CommitInterval, maxCommitInterval)
 	case c.Dir.path != "" && c.Dir.open == nil:
 		return errors.New("Config.Dir has a nil function to open it")
 	}

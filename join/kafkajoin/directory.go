@@ -1,6 +1,7 @@
 package kafkajoin
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,6 +12,9 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/streamjoin/streamjoin/internal/checkpoint"
 	"github.com/streamjoin/streamjoin/state"
 )
 
@@ -30,7 +34,8 @@ type disk interface {
 //	Dir: kafkajoin.OnDisk("/var/lib/paid", pebblestate.Open, &pebblestate.Options{Memory: 64 << 20})
 //
 // An empty path keeps the state in memory. Give each Worker its own path. The stores are only a copy of the
-// changelog: one that is missing or does not match is built again, and any may be deleted while the Worker is stopped.
+// changelog: one that is missing, damaged or out of date is built again, and any may be deleted while the Worker is
+// stopped.
 func OnDisk[D interface {
 	state.Disk
 	io.Closer
@@ -84,10 +89,13 @@ var errStale = errors.New("the store does not match the changelog")
 // loadOntoDisk opens the partition's store and brings it up to the end of the changelog.
 func (t *task) loadOntoDisk(ctx context.Context) (state.Backend, mark, error) {
 	path := t.config.Dir.of(t.config.Changelog, t.partition)
-	last, err := t.updateDisk(ctx, path)
-	if errors.Is(err, errStale) {
-		err = errors.Join(t.closeDisk(), os.RemoveAll(path))
-		if err == nil {
+	last, err := mark{}, t.damage
+	if err == nil {
+		last, err = t.updateDisk(ctx, path)
+	}
+	if isAny(err, errStale, state.ErrCorrupt) {
+		t.logger.Warn("a store must be built again", "partition", t.partition, "path", path, "reason", err)
+		if err = t.discardDisk(ctx, path); err == nil {
 			last, err = t.updateDisk(ctx, path)
 		}
 	}
@@ -97,16 +105,62 @@ func (t *task) loadOntoDisk(ctx context.Context) (state.Backend, mark, error) {
 	return t.disk, last, nil
 }
 
+// discardDisk deletes the store, but not if the changelog has lost state, of which the store may be the last copy.
+func (t *task) discardDisk(ctx context.Context, path string) error {
+	_ = t.closeDisk() // it may be damaged
+	start, end, err := t.log(t.config.Changelog).bounds(ctx)
+	var last mark
+	if err == nil && start > 0 { // only a trial shows whether the records before the start were needed
+		trial := path + ".trial"
+		if err = os.RemoveAll(trial); err == nil {
+			last, err = t.updateDisk(ctx, trial)
+		}
+		err = errors.Join(err, t.closeDisk(), os.RemoveAll(trial))
+	}
+	for from, back := end, int64(16); err == nil && last.commits() == 0 && from > start; back *= 16 {
+		from = max(start, end-back)
+		last, err = t.readChangelog(ctx, from, end, func([]state.Record, []*kgo.Record) error { return nil })
+	}
+	if err == nil {
+		_, err = t.startingPoints(ctx, &last)
+	}
+	if err != nil {
+		return err
+	}
+	t.damage, t.rebuilt = nil, true
+	return os.RemoveAll(path)
+}
+
+// checkWhole counts the keys in the store against its manifest, which join.Restore would take on trust.
+func (t *task) checkWhole(ctx context.Context) error {
+	var missing int64
+	scanner := checkpoint.Scanner{
+		OnManifest: func(m *checkpoint.Manifest) error {
+			for _, j := range m.Joins {
+				missing += j.Keys()
+			}
+			return nil
+		},
+		OnKey: func(*checkpoint.StoredKey) error { missing--; return nil },
+	}
+	if err := errors.Join(t.disk.Scan(ctx, nil, []byte(markKey), scanner.Visit), scanner.End()); err != nil {
+		return err
+	}
+	if missing != 0 {
+		return fmt.Errorf("its first records were deleted, and with them the state of %d keys", missing)
+	}
+	return nil
+}
+
 func (t *task) updateDisk(ctx context.Context, path string) (mark, error) {
 	if err := t.openDisk(ctx, path); err != nil {
 		return mark{}, err
 	}
-	now := time.Now()
 	have, err := t.readBookmark(ctx)
 	if err != nil {
 		return mark{}, err
 	}
-	start, end, err := t.changelogBounds(ctx)
+	start, end, err := t.log(t.config.Changelog).bounds(ctx)
 	if err != nil {
 		return mark{}, err
 	}
@@ -121,16 +175,24 @@ func (t *task) updateDisk(ctx context.Context, path string) (mark, error) {
 	if err != nil {
 		return last, err
 	}
-	// The brokers drop a tombstone some time after it was written. If the store has missed commits for that long,
-	// it could keep state that they deleted. Half the time allows for clocks that differ.
-	mayMissDeletes := last.commits() != have.Mark.commits() && time.Since(have.Time) > t.tombstoneExpiry/2
-	if hasState && (!last.follows(&have.Mark) || mayMissDeletes) {
-		return mark{}, errStale
+	switch {
+	case hasState && !last.follows(&have.Mark):
+		err = errStale
+	case hasState && last.commits() != have.Mark.commits():
+		var lacks bool
+		if lacks, err = t.mayLackDeletes(ctx, t.log(t.config.Changelog), have.Offset, end, have.Time); lacks {
+			err = cmp.Or(err, errStale)
+		}
+	case !hasState && start > 0:
+		err = t.checkWhole(ctx)
+	}
+	if err != nil {
+		return mark{}, err
 	}
 	if last.commits() == 0 {
 		return last, nil
 	}
-	if err := t.stageBookmark(ctx, last, now); err != nil {
+	if err := t.stageBookmark(ctx, last, time.Now()); err != nil {
 		return last, err
 	}
 	frozen, err := t.disk.Freeze(ctx)
@@ -151,8 +213,8 @@ func (t *task) openDisk(ctx context.Context, path string) error {
 			t.disk = d
 			return nil
 		}
-		if wait > 2*time.Second || !sleep(ctx, wait) {
-			return fmt.Errorf("%w (if the store is damaged, delete it, and it is built again)", err)
+		if errors.Is(err, state.ErrCorrupt) || wait > 2*time.Second || !sleep(ctx, wait) {
+			return err
 		}
 	}
 }
@@ -180,7 +242,7 @@ func (t *task) readBookmark(ctx context.Context) (bookmark, error) {
 	if json.Unmarshal(data, &b) != nil || b.Mark.commits() < 1 {
 		return b, errForeign
 	}
-	if b.Mark.Format != markFormat || b.Mark.checkOwner(t) != nil {
+	if b.Mark.Format > markFormat || b.Mark.checkOwner(t) != nil {
 		return b, errStale
 	}
 	return b, nil

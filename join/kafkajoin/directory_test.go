@@ -128,7 +128,7 @@ func TestADirectoryAheadOfTheChangelogIsBuiltAgain(t *testing.T) {
 	r.wantResults("l1 r1")
 }
 
-func TestADirectoryThatMayHaveMissedTombstonesIsBuiltAgain(t *testing.T) {
+func TestAnOldDirectoryIsKeptIfNothingWasCompacted(t *testing.T) {
 	r := newRig(t, 1)
 	r.Topic("changelog", 1, "cleanup.policy=compact", "delete.retention.ms=1")
 	dir := onDisk(t.TempDir())
@@ -141,12 +141,12 @@ func TestADirectoryThatMayHaveMissedTombstonesIsBuiltAgain(t *testing.T) {
 		t.Errorf("it read %d records, though it had missed no commit", n)
 	}
 
-	r.config.Dir = kafkajoin.Directory{}
+	r.config.Dir = onDisk(t.TempDir())
 	r.send(r.left, 0, "b 1 l")
 	r.catchUp()
 	r.config.Dir = dir
-	if n := r.catchUp().RestoredRecords; n < 100 {
-		t.Errorf("it read only %d records, and so trusted the directory", n)
+	if n := r.catchUp().RestoredRecords; n > 30 {
+		t.Errorf("it read %d records, though the changelog has all that it had missed", n)
 	}
 }
 

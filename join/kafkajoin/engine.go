@@ -20,6 +20,8 @@ type engine interface {
 	// flush gives the join the queued events, and then the watermark.
 	flush(ctx context.Context) error
 	stats() join.Stats
+	// runnerOf returns the *join.Runner of a *join.Join that the Worker runs.
+	runnerOf(j any) any
 }
 
 type typedEngine[L, R any, K comparable, Out any] struct {
@@ -28,7 +30,6 @@ type typedEngine[L, R any, K comparable, Out any] struct {
 	runner *join.Runner[L, R, K, Out]
 	left   Decoder[K, L]
 	right  Decoder[K, R]
-	encode Encoder[K, Out]
 
 	isTable   bool
 	hasLimits bool // MaxRows or MaxKeys
@@ -37,9 +38,6 @@ type typedEngine[L, R any, K comparable, Out any] struct {
 	origins []origin    // of each event
 	given   window.Time // the Runner's watermark
 	admits  window.Span // what the join's filter takes at that watermark
-
-	scratch    kgo.Record // what the Encoder writes into
-	key, value []byte     // the room that it gets
 }
 
 type origin struct {
@@ -47,22 +45,26 @@ type origin struct {
 	record *kgo.Record
 }
 
-func newTypedEngine[L, R any, K comparable, Out any](t *task, j *join.Join[L, R, K, Out], left Decoder[K, L], right Decoder[K, R], encode Encoder[K, Out]) engine {
-	e := &typedEngine[L, R, K, Out]{
-		task: t, join: j, left: left, right: right, encode: encode,
+func newTypedEngine[L, R any, K comparable, Out any](t *task, j *join.Join[L, R, K, Out],
+	left Decoder[K, L], right Decoder[K, R], output Output[K, Out],
+) engine {
+	return &typedEngine[L, R, K, Out]{
+		task: t, join: j, runner: join.NewRunner(j, newSink(t, output).emit),
+		// Every window uses the times of both sides.
+		left: left.guarded().timed(), right: right.guarded().timed(),
 		isTable:   t.info.Window.Shape() == window.Versions,
 		hasLimits: t.info.Options.MaxRows > 0 || t.info.Options.MaxKeys > 0,
-		key:       make([]byte, 0, 256), value: make([]byte, 0, 4<<10),
 	}
-	e.runner = join.NewRunner(j, e.emit)
-	return e
 }
+
+func (e *typedEngine[L, R, K, Out]) runnerOf(any) any { return e.runner }
 
 func (e *typedEngine[L, R, K, Out]) part() join.Part { return e.runner }
 
 func (e *typedEngine[L, R, K, Out]) stats() join.Stats { return e.runner.Stats() }
 
-var errNullIsNoDelete = errors.New("its value is null, which on a Table's topic is a delete, but the rule's Deletes is not true of the decoded row")
+var errNullIsNoDelete = errors.New("its value is null, which on a Table's topic is a delete, " +
+	"but the rule's Deletes is not true of the decoded row")
 
 func (e *typedEngine[L, R, K, Out]) take(ctx context.Context, s *source, r *kgo.Record) error {
 	if s.feeds[window.Right] {
@@ -85,7 +87,9 @@ func (e *typedEngine[L, R, K, Out]) take(ctx context.Context, s *source, r *kgo.
 	return nil
 }
 
-func (e *typedEngine[L, R, K, Out]) queue(ctx context.Context, from origin, event *join.Event[L, R, K], decodeErr error) error {
+func (e *typedEngine[L, R, K, Out]) queue(ctx context.Context, from origin, event *join.Event[L, R, K],
+	decodeErr error,
+) error {
 	t, at := e.task, event.Time
 	skip := decodeErr != nil && errors.Is(decodeErr, ErrSkip)
 	if decodeErr != nil && !skip {
@@ -118,7 +122,12 @@ func (e *typedEngine[L, R, K, Out]) queue(ctx context.Context, from origin, even
 
 func (e *typedEngine[L, R, K, Out]) flush(ctx context.Context) error {
 	t := e.task
-	if err := e.runner.Push(ctx, e.events); err != nil {
+	if err := guard(func() error { return e.runner.Push(ctx, e.events) }); err != nil {
+		for i, event := range e.events {
+			if event.Verdict == 0 { // the first that was not taken
+				return fmt.Errorf("join %s, with the key %v: %w", locate(e.origins[i].record), event.Key, err)
+			}
+		}
 		return err
 	}
 	for i := range e.events {
@@ -129,7 +138,8 @@ func (e *typedEngine[L, R, K, Out]) flush(ctx context.Context) error {
 				return err
 			}
 		} else if !t.config.SkipPlacementCheck {
-			t.placement.see(maphash.Comparable(t.placement.seed, event.Key), from.source.index, from.record, t.partitions)
+			hash := maphash.Comparable(t.placement.seed, event.Key)
+			t.placement.see(hash, from.source.index, from.record, t.partitions)
 		}
 	}
 	clear(e.events)
@@ -142,23 +152,4 @@ func (e *typedEngine[L, R, K, Out]) flush(ctx context.Context) error {
 	e.given = e.runner.Stats().Watermark // after a restore it may be past the Tracker's
 	e.admits = t.info.Options.Filter.Admits(e.given)
 	return nil
-}
-
-func (e *typedEngine[L, R, K, Out]) emit(ctx context.Context, at join.At[K], out Out) error {
-	t, r := e.task, &e.scratch
-	*r = kgo.Record{Topic: t.output, Key: e.key, Value: e.value}
-	if err := e.encode(r, at, out); err != nil {
-		return fmt.Errorf("encode a result for the topic %q: %w", t.output, err)
-	}
-	if len(r.Key) == 0 {
-		r.Key = nil
-	}
-	// The Encoder may have put slices of its own there, so the room is never taken back from the record.
-	if len(r.Value) > cap(e.value) {
-		e.value = make([]byte, 0, 2*len(r.Value))
-	}
-	record := t.producer.newRecord(t.output, r.Key, r.Value)
-	record.Headers, record.Timestamp, record.Partition = r.Headers, r.Timestamp, r.Partition
-	t.tally.results++
-	return t.producer.sendOwn(ctx, record)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -34,6 +35,19 @@ func brokerError(err error, doing string, args ...any) error {
 		return err
 	}
 	return passingError{err}
+}
+
+// guard calls f, which calls a user's function, and returns a panic as an error.
+func guard(f func() error) (err error) {
+	defer recoverInto(&err)
+	return f()
+}
+
+// recoverInto, when it is deferred, turns a panic into an error with the stack.
+func recoverInto(err *error) {
+	if v := recover(); v != nil {
+		*err = fmt.Errorf("panic: %v\n\n%s", v, debug.Stack())
+	}
 }
 
 func isAny(err error, targets ...error) bool {

@@ -102,7 +102,8 @@ func TestACommitFailsAtEachStep(t *testing.T) {
 			}
 		}
 		round(len(rejects))
-		if s := w.stop(); s.FailedCommits < 6 || s.Restores < 7 || s.Retries < 6 || s.LastError == nil {
+		// franz-go repeats what it is sure was not written, so not every fault fails a commit.
+		if s := w.stop(); s.FailedCommits < 3 || s.Restores < 4 || s.Retries < 3 || s.LastError == nil {
 			t.Errorf("the failures do not show in %+v", s)
 		}
 		r.wantResults(results...)

@@ -3,12 +3,14 @@ package kafkajoin_test
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/streamjoin/streamjoin/internal/testutil/kafkatest"
@@ -63,6 +65,8 @@ type rig struct {
 	decode           kafkajoin.Decoder[string, string]
 	encode           kafkajoin.Encoder[string, string]
 	config           kafkajoin.Config
+	log              *logbook
+	patience         time.Duration // 0 for the usual
 }
 
 func newRig(t *testing.T, partitions int) *rig {
@@ -70,14 +74,20 @@ func newRig(t *testing.T, partitions int) *rig {
 	return newSerialRig(t, partitions)
 }
 
-func newSerialRig(t *testing.T, partitions int) *rig {
-	b := kafkatest.New(t)
+func newSerialRig(t *testing.T, partitions int, opts ...kfake.Opt) *rig {
+	b, log := kafkatest.New(t, opts...), &logbook{t: t}
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(strings.Join(log.lines, ""))
+		}
+	})
 	return &rig{
 		Broker: b, t: t, left: b.Topic("left", partitions), right: b.Topic("right", partitions), out: b.Topic("out", 1),
-		join: within(10, nil), decode: decode, encode: encode,
+		join: within(10, nil), decode: decode, encode: encode, log: log,
 		config: kafkajoin.Config{
 			Brokers: b.Addrs, Group: b.Name("group"), Changelog: b.Name("changelog"), Rejects: b.Topic("rejects", 1),
 			CommitInterval: 50 * time.Millisecond, SessionTimeout: 6 * time.Second,
+			Logger: slog.New(slog.NewTextHandler(log, nil)),
 			Client: []kgo.Opt{kgo.HeartbeatInterval(200 * time.Millisecond)},
 		},
 	}
@@ -113,6 +123,9 @@ type running struct {
 func (r *rig) start() *running {
 	r.t.Helper()
 	w, err := kafkajoin.New(r.join, kafkajoin.From(r.decode, r.left), kafkajoin.From(r.decode, r.right), kafkajoin.To(r.encode, r.out), r.config)
+	if err == nil && r.patience > 0 {
+		w.SetPatience(r.patience)
+	}
 	return run(r.t, w, err)
 }
 

@@ -19,6 +19,7 @@ type partitionLog struct {
 	decompressor kgo.Decompressor
 	topic        string
 	partition    int32
+	everything   bool // it also gives aborted records, and the markers that end transactions
 
 	// These are looked up again after any error.
 	leader      *kgo.Broker
@@ -40,14 +41,26 @@ const (
 	endOfLog   = -1 // past every record, whether or not its transaction has ended
 )
 
+// errEmptyResponse is how a broker answers a fetch that is over its quota. franz-go delays the next request.
 var errEmptyResponse = errors.New("the broker's response lacks the partition")
+
+// bounds returns the offsets between which the partition's records lie.
+func (l *partitionLog) bounds(ctx context.Context) (start, end int64, err error) {
+	if start, err = l.offset(ctx, startOfLog); err != nil {
+		return 0, 0, err
+	}
+	end, err = l.offset(ctx, endOfLog)
+	return start, end, err
+}
 
 func (l *partitionLog) offset(ctx context.Context, which int64) (offset int64, err error) {
 	err = persist(ctx, func() error {
 		partition := kmsg.NewListOffsetsRequestTopicPartition()
 		partition.Partition, partition.Timestamp = l.partition, which
 		req := kmsg.NewPtrListOffsetsRequest()
-		req.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: l.topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{partition}}}
+		req.Topics = []kmsg.ListOffsetsRequestTopic{
+			{Topic: l.topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{partition}},
+		}
 		resp, err := req.RequestWith(ctx, l.client)
 		if err != nil {
 			return err
@@ -63,9 +76,10 @@ func (l *partitionLog) offset(ctx context.Context, which int64) (offset int64, e
 
 // fetch returns about maxBytes of committed records from an offset on, and the offset to go on from.
 // If there are none it waits for at most wait.
-func (l *partitionLog) fetch(ctx context.Context, offset int64, maxBytes int32, wait time.Duration) (got kgo.FetchPartition, next int64, err error) {
+func (l *partitionLog) fetch(ctx context.Context, offset int64, maxBytes int32, wait time.Duration,
+) (got kgo.FetchPartition, next int64, err error) {
 	defer func() {
-		if err != nil {
+		if err != nil && !errors.Is(err, errEmptyResponse) {
 			l.leader = nil
 		}
 	}()
@@ -77,7 +91,9 @@ func (l *partitionLog) fetch(ctx context.Context, offset int64, maxBytes int32, 
 	partition.FetchOffset, partition.PartitionMaxBytes = offset, maxBytes
 	req := kmsg.NewPtrFetchRequest()
 	req.IsolationLevel, req.MinBytes, req.MaxBytes, req.MaxWaitMillis = 1, 1, maxBytes, int32(wait.Milliseconds())
-	req.Topics = []kmsg.FetchRequestTopic{{Topic: l.topic, TopicID: l.topicID, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
+	req.Topics = []kmsg.FetchRequestTopic{
+		{Topic: l.topic, TopicID: l.topicID, Partitions: []kmsg.FetchRequestTopicPartition{partition}},
+	}
 	resp, err := req.RequestWith(ctx, l.leader)
 	if err != nil {
 		return got, offset, err
@@ -88,7 +104,12 @@ func (l *partitionLog) fetch(ctx context.Context, offset int64, maxBytes int32, 
 	if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
 		return got, offset, errEmptyResponse
 	}
-	opts := kgo.ProcessFetchPartitionOpts{Offset: offset, IsolationLevel: kgo.ReadCommitted(), Topic: l.topic, Partition: l.partition}
+	opts := kgo.ProcessFetchPartitionOpts{
+		Offset: offset, Topic: l.topic, Partition: l.partition, KeepControlRecords: l.everything,
+	}
+	if !l.everything {
+		opts.IsolationLevel = kgo.ReadCommitted()
+	}
 	got, next = kgo.ProcessFetchPartition(opts, &resp.Topics[0].Partitions[0], l.decompressor, nil)
 	return got, next, got.Err
 }
@@ -126,12 +147,14 @@ func (l *partitionLog) read(ctx context.Context, from, to int64, visit func([]*k
 		err := persist(ctx, func() (err error) {
 			got, next, err = l.fetch(ctx, from, 1<<20, 250*time.Millisecond)
 			return err
-		})
+		}, errEmptyResponse)
 		if err != nil {
 			return brokerError(err, "read the topic %q at offset %d", l.topic, from)
 		}
-		if err := visit(got.Records); err != nil {
-			return err
+		if len(got.Records) > 0 {
+			if err := visit(got.Records); err != nil {
+				return err
+			}
 		}
 		from = next
 	}

@@ -5,12 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/streamjoin/streamjoin/window"
 )
 
 // markKey is the key of the one record in a changelog's partition that is not part of the checkpoint.
-// A checkpoint has no key that starts with this byte.
+// A checkpoint has no key that starts with this byte, so the keys of a rewrite's chunks do.
 const markKey = "z"
 
 // A mark ends each transaction in the changelog. It says whose state this is, and how far the inputs were read.
@@ -23,10 +26,12 @@ type mark struct {
 	Inputs     []inputMark `json:"inputs"`
 	// Writers are the last few tasks that have committed, the latest last.
 	Writers []writer `json:"writers"`
+	Rewrite *rewrite `json:"rewrite,omitempty"` // set while one is under way
 }
 
 const (
-	markFormat = 1
+	// Format 2 adds Rewrite and CaughtUp.
+	markFormat = 2
 	maxWriters = 16
 )
 
@@ -37,6 +42,8 @@ type inputMark struct {
 	Right   bool        `json:"right"`
 	Offset  int64       `json:"offset"` // of the next record to read
 	Latest  window.Time `json:"latest"` // the latest event time so far
+	// CaughtUp is when the partition was last read to its end, or else when reading began.
+	CaughtUp time.Time `json:"caught_up,omitzero"`
 }
 
 // A writer is one task, and the number of its last commit. Commits are numbered from 1 over all tasks of a partition.
@@ -47,14 +54,19 @@ type writer struct {
 
 var errNotChangelog = errors.New("it holds records that no Worker wrote")
 
-func parseMark(data []byte) (mark, error) {
+func parseMark(r *kgo.Record) (mark, error) {
 	var m mark
-	err := json.Unmarshal(data, &m)
+	err := json.Unmarshal(r.Value, &m)
 	switch {
 	case m.Format > markFormat:
 		return m, fmt.Errorf("it has the format %d, which only a later release can read", m.Format)
 	case err != nil || m.Format < 1 || m.commits() < 1:
 		return m, errNotChangelog
+	}
+	for i := range m.Inputs {
+		if m.Inputs[i].CaughtUp.IsZero() { // as in format 1
+			m.Inputs[i].CaughtUp = r.Timestamp
+		}
 	}
 	return m, nil
 }
@@ -71,7 +83,10 @@ func (m *mark) commits() int64 {
 func (m *mark) next(t *task, inputs []inputMark) mark {
 	writers := slices.DeleteFunc(slices.Clone(m.Writers), func(w writer) bool { return w.ID == t.id })
 	writers = append(writers, writer{t.id, m.commits() + 1})
-	return mark{markFormat, t.config.Group, t.partition, t.partitions, inputs, writers[max(0, len(writers)-maxWriters):]}
+	return mark{
+		Format: markFormat, Group: t.config.Group, Partition: t.partition, Partitions: t.partitions,
+		Inputs: inputs, Writers: writers[max(0, len(writers)-maxWriters):],
+	}
 }
 
 // follows reports whether m is known to be the commit earlier, or to have come of it. The number alone would not
@@ -97,7 +112,8 @@ func (m *mark) checkOwner(t *task) error {
 				right = append(right, in.Topic)
 			}
 		}
-		return fmt.Errorf("it belongs to another join, that of the group %q over the topics %q and %q", m.Group, left, right)
+		return fmt.Errorf("it belongs to another join, that of the group %q over the topics %q and %q",
+			m.Group, left, right)
 	case m.Partitions != t.partitions:
 		return countChanged(t.inputs[0].name, m.Partitions, t.partitions)
 	case m.Partition != t.partition:

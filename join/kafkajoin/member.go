@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -34,6 +35,8 @@ type ownership struct {
 	finishing, abandoned context.Context
 	finish, abandon      context.CancelFunc
 	done                 chan struct{}
+
+	damage error // what a task found wrong with the store, which the next one builds again
 }
 
 const (
@@ -46,6 +49,7 @@ func runMember(ctx context.Context, c *cluster) error {
 	m := &member{cluster: c, ready: make(chan struct{}), owned: map[int32]*ownership{}}
 	ctx, m.fail = context.WithCancelCause(ctx)
 	defer m.fail(nil)
+	type fetchOffsets = map[string]map[int32]kgo.Offset
 	group, err := c.newClient(
 		[]kgo.Opt{
 			kgo.SessionTimeout(c.config.SessionTimeout),
@@ -56,12 +60,13 @@ func runMember(ctx context.Context, c *cluster) error {
 		},
 		kgo.ConsumerGroup(c.config.Group), kgo.ConsumeTopics(c.inputNames()...), kgo.DisableAutoCommit(),
 		kgo.Balancers(newBalancer(c)),
-		kgo.AdjustFetchOffsetsFn(func(context.Context, map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
-			return nil, nil
-		}),
-		kgo.OnPartitionsAssigned(func(_ context.Context, _ *kgo.Client, p map[string][]int32) { m.acquire(p[c.inputs[0].name]) }),
-		kgo.OnPartitionsRevoked(func(_ context.Context, _ *kgo.Client, p map[string][]int32) { m.release(p[c.inputs[0].name], true) }),
-		kgo.OnPartitionsLost(func(_ context.Context, _ *kgo.Client, p map[string][]int32) { m.release(p[c.inputs[0].name], false) }),
+		kgo.AdjustFetchOffsetsFn(func(context.Context, fetchOffsets) (fetchOffsets, error) { return nil, nil }),
+		kgo.OnPartitionsAssigned(m.onChange(m.acquire)),
+		kgo.OnPartitionsRevoked(m.onChange(func(p []int32) { m.release(p, true) })),
+		kgo.OnPartitionsLost(m.onChange(func(p []int32) {
+			m.board.update(func(b *board) { b.outside = errJoining })
+			m.release(p, false)
+		})),
 	)
 	if err != nil {
 		return err
@@ -82,6 +87,11 @@ func runMember(ctx context.Context, c *cluster) error {
 	return m.leave()
 }
 
+// onChange returns a callback for franz-go that gives f the partition numbers.
+func (m *member) onChange(f func([]int32)) func(context.Context, *kgo.Client, map[string][]int32) {
+	return func(_ context.Context, _ *kgo.Client, partitions map[string][]int32) { f(partitions[m.inputs[0].name]) }
+}
+
 func (m *member) noteGroupError(ctx context.Context, err error) {
 	if ctx.Err() != nil {
 		return
@@ -94,7 +104,12 @@ func (m *member) noteGroupError(ctx context.Context, err error) {
 	}
 	err = brokerError(err, "the group %q", m.config.Group)
 	if isPassing(err) {
-		m.board.retried(err)
+		m.retried(err)
+		m.board.update(func(b *board) {
+			if b.outside != nil {
+				b.outside = err
+			}
+		})
 	} else {
 		m.stopFor(err)
 	}
@@ -139,6 +154,10 @@ func (m *member) leave() error {
 
 func (m *member) acquire(partitions []int32) {
 	<-m.ready
+	if len(partitions) > 0 {
+		m.logger.Info("partitions gained", "partitions", partitions)
+	}
+	defer m.board.update(func(b *board) { b.outside = nil })
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, p := range partitions {
@@ -149,6 +168,7 @@ func (m *member) acquire(partitions []int32) {
 		o.abandoned, o.abandon = context.WithCancel(m.ctx)
 		o.finishing, o.finish = context.WithCancel(o.abandoned)
 		m.owned[p] = o
+		m.board.post(restoring(p), false)
 		go m.own(o)
 	}
 }
@@ -173,6 +193,9 @@ func (m *member) release(partitions []int32, commit bool) {
 	for _, o := range ending {
 		<-o.done
 	}
+	if len(ending) > 0 {
+		m.logger.Info("partitions lost", "partitions", slices.Sorted(slices.Values(partitions)), "orderly", commit)
+	}
 }
 
 // own works on a partition until it is released. After a passing failure it keeps nothing and starts again from
@@ -192,8 +215,8 @@ func (m *member) own(o *ownership) {
 	}
 	const shortest, longest = 50 * time.Millisecond, 5 * time.Second
 	for wait := shortest; ; wait = min(2*wait, longest) {
-		t := newTask(m, o.partition)
-		err := t.run(o)
+		t := newTask(m, o)
+		err := t.run()
 		if err == nil || o.abandoned.Err() != nil {
 			return
 		}
@@ -202,7 +225,8 @@ func (m *member) own(o *ownership) {
 			m.stopFor(err)
 			return
 		}
-		m.board.retried(err)
+		m.retried(err)
+		m.board.note(o.partition, func(p *posting) { p.failure = err })
 		if !t.lastCommit.IsZero() {
 			wait = shortest
 		}

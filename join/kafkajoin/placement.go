@@ -75,7 +75,9 @@ func newKnownPartitioners() [knownPartitioners]knownPartitioner {
 			record.Key = append(record.Key[:0], key...)
 			return murmur.Partition(record, n)
 		}},
-		{"CRC-32, as librdkafka's producers do", func(key []byte, n int) int { return int(crc32.ChecksumIEEE(key) % uint32(n)) }},
+		{"CRC-32, as librdkafka's producers do", func(key []byte, n int) int {
+			return int(crc32.ChecksumIEEE(key) % uint32(n))
+		}},
 		{"FNV-1a, as Sarama's and kafka-go's producers do", kgo.SaramaCompatHasher(func(key []byte) uint32 {
 			h := fnv.New32a()
 			_, _ = h.Write(key)
@@ -189,8 +191,10 @@ func (p *placement) check() error {
 	if p.split >= minSplitKeys && 4*p.split > p.together {
 		for _, s := range p.keys {
 			if s.inBoth() && s.partition[0] != s.partition[1] {
-				return fmt.Errorf("the topics %q and %q put the same key in different partitions, such as %d (at offset %d) and %d (at offset %d), %s",
-					p.topics[s.topic[0]].name, p.topics[s.topic[1]].name, s.partition[0], s.offset[0], s.partition[1], s.offset[1], advice)
+				return fmt.Errorf("the topics %q and %q put the same key in different partitions, "+
+					"such as %d (at offset %d) and %d (at offset %d), %s",
+					p.topics[s.topic[0]].name, p.topics[s.topic[1]].name,
+					s.partition[0], s.offset[0], s.partition[1], s.offset[1], advice)
 			}
 		}
 	}

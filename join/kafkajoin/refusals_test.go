@@ -111,7 +111,7 @@ func TestRunRefuses(t *testing.T) {
 			return []string{r.config.Changelog, "no Worker wrote"}
 		},
 		"a changelog of a later release": func(r *rig) []string {
-			r.Produce(&kgo.Record{Topic: r.Topic("changelog", 1, "cleanup.policy=compact"), Key: []byte("z"), Value: []byte(`{"streamjoin":2}`)})
+			r.Produce(&kgo.Record{Topic: r.Topic("changelog", 1, "cleanup.policy=compact"), Key: []byte("z"), Value: []byte(`{"streamjoin":3}`)})
 			return []string{r.config.Changelog, "later release"}
 		},
 		"a changelog of another group": func(r *rig) []string {
@@ -173,13 +173,14 @@ func TestRunRefuses(t *testing.T) {
 			}
 			r.send(r.left, 0, "a 1 l1")
 			r.send(r.right, 0, "a 1 r1")
-			return []string{r.out, "MESSAGE_TOO_LARGE"}
+			r.config.Rejects = ""
+			return []string{r.out, "max.message.bytes"}
 		},
 		"a result that does not encode": func(r *rig) []string {
 			r.encode = func(*kgo.Record, join.At[string], string) error { return errors.New("no ink") }
 			r.send(r.left, 0, "a 1 l1")
 			r.send(r.right, 0, "a 1 r1")
-			return []string{r.out, "no ink"}
+			return []string{r.out, "key a", "offset 0", "no ink"}
 		},
 		"a record that its handler fails on": func(r *rig) []string {
 			r.config.OnReject = func(context.Context, *kafkajoin.Reject) error { return errors.New("no room") }

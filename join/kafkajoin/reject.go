@@ -1,6 +1,7 @@
 package kafkajoin
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strconv"
@@ -11,57 +12,91 @@ import (
 	"github.com/streamjoin/streamjoin/window"
 )
 
-// A Reject is a record that did not count in the results. Config.OnReject gets it and may keep it.
-// If nothing takes rejects, [Worker.Run] returns it as an error.
+// A Reject is a record that did not count in the results, or a result that is too large for its topic.
+// Config.OnReject gets it and may keep it. If nothing takes rejects, [Worker.Run] returns it as an error.
 type Reject struct {
 	Record  *kgo.Record // with its topic, partition and offset
 	Side    window.Side
-	Verdict join.Verdict // why the join did not accept it, or 0 if it did not decode
-	Err     error        // why it did not decode, or nil
+	Verdict join.Verdict // why the join did not accept it, or 0 if Err is set
+	Err     error        // why it did not decode or could not be sent, or nil
+	// Result says that Record is a result as its Encoder wrote it. It then has a topic, but no offset and no Side.
+	Result bool
 }
 
 // Error says where the record is, and why it was rejected.
 func (r *Reject) Error() string {
-	where := "a record"
-	if r.Record != nil {
-		where = fmt.Sprintf("the record in topic %q, partition %d, offset %d", r.Record.Topic, r.Record.Partition, r.Record.Offset)
+	switch {
+	case r.Result && r.Record != nil:
+		return fmt.Sprintf("a result is too large for the topic %q: %v", r.Record.Topic, r.Err)
+	case r.Err != nil:
+		return fmt.Sprintf("%s does not decode: %v", locate(r.Record), r.Err)
 	}
-	if r.Err != nil {
-		return fmt.Sprintf("%s does not decode: %v", where, r.Err)
+	return fmt.Sprintf("%s has the verdict %v", locate(r.Record), r.Verdict)
+}
+
+func locate(r *kgo.Record) string {
+	if r == nil {
+		return "a record"
 	}
-	return fmt.Sprintf("%s has the verdict %v", where, r.Verdict)
+	return fmt.Sprintf("the record in topic %q, partition %d, offset %d", r.Topic, r.Partition, r.Offset)
 }
 
 // Unwrap returns Err.
 func (r *Reject) Unwrap() error { return r.Err }
 
+// reject hands a record that does not count to whatever takes such records.
+func (t *task) reject(ctx context.Context, record *kgo.Record, why Reject) error {
+	own := *record // a handler may keep it, and should not keep the whole batch
+	why.Record = &own
+	if t.config.Rejects == "" && t.config.OnReject == nil {
+		return fmt.Errorf("%w, and neither Config.Rejects nor OnReject is set", &why)
+	}
+	if t.config.Rejects != "" {
+		limit, _ := t.limit(t.config.Rejects)
+		if err := t.producer.send(ctx, why.asRecord(t.config.Rejects, limit.bytes)); err != nil {
+			return err
+		}
+	}
+	if t.config.OnReject != nil {
+		if err := guard(func() error { return t.config.OnReject(ctx, &why) }); err != nil {
+			return fmt.Errorf("%s, and OnReject failed: %w", why.Error(), err)
+		}
+	}
+	return nil
+}
+
 // asRecord returns what goes to the topic for rejects, in a batch of at most limit bytes. A record that
 // is too large is cut short, because failing to send it would stop the run at the same place for ever.
 func (r *Reject) asRecord(topic string, limit int) *kgo.Record {
-	const maxError, overhead = 1 << 10, 4 << 10
-	in := r.Record
-	out := &kgo.Record{Topic: topic, Key: in.Key, Value: in.Value, Headers: slices.Clone(in.Headers)}
+	const maxError = 1 << 10
+	var ours []kgo.RecordHeader
 	add := func(name, value string) {
-		out.Headers = append(out.Headers, kgo.RecordHeader{Key: "streamjoin-" + name, Value: []byte(value)})
+		ours = append(ours, kgo.RecordHeader{Key: "streamjoin-" + name, Value: []byte(value)})
 	}
-	size := overhead + len(in.Key) + len(in.Value)
-	for _, h := range in.Headers {
-		size += len(h.Key) + len(h.Value) + 10 // and their two lengths
-	}
-	if size > limit {
-		out.Key, out.Value, out.Headers = in.Key[:min(len(in.Key), limit/4)], in.Value[:min(len(in.Value), limit/4)], nil
-		add("truncated", "true")
-	}
+	in := r.Record
 	add("topic", in.Topic)
-	add("partition", strconv.Itoa(int(in.Partition)))
-	add("offset", strconv.FormatInt(in.Offset, 10))
-	add("side", r.Side.String())
-	if r.Err == nil {
-		add("cause", r.Verdict.String())
-		return out
+	if !r.Result {
+		add("partition", strconv.Itoa(int(in.Partition)))
+		add("offset", strconv.FormatInt(in.Offset, 10))
+		add("side", r.Side.String())
 	}
-	text := r.Err.Error()
-	add("cause", "undecodable")
-	add("error", text[:min(len(text), maxError)])
+	switch {
+	case r.Result:
+		add("cause", "oversized")
+	case r.Err != nil:
+		add("cause", "undecodable")
+	default:
+		add("cause", r.Verdict.String())
+	}
+	if r.Err != nil {
+		text := r.Err.Error()
+		add("error", text[:min(len(text), maxError, limit/8)])
+	}
+	out := &kgo.Record{Topic: topic, Key: in.Key, Value: in.Value, Headers: slices.Concat(in.Headers, ours)}
+	if batchedSize(out) > limit {
+		add("truncated", "true")
+		out.Key, out.Value = in.Key[:min(len(in.Key), limit/4)], in.Value[:min(len(in.Value), limit/4)]
+		out.Headers = ours
+	}
 	return out
 }

@@ -113,12 +113,24 @@ func (s *source) probe(ctx context.Context) bool {
 	}
 }
 
+// check returns an error if an arrival holds one, or does not go on from where the source is. When its metadata comes
+// late, franz-go moves an offset that is out of range to the log's start and says nothing.
+func (s *source) check(a arrival) error {
+	if a.Err != nil {
+		return s.explain(a.Err)
+	}
+	if a.LogStartOffset > s.next && a.Records[0].Offset > s.next {
+		return recordsDeleted(s.name, s.next)
+	}
+	return nil
+}
+
 // explain describes an error of the consumer.
 func (s *source) explain(err error) error {
 	var lost *kgo.ErrDataLoss
 	switch {
 	case errors.Is(err, kerr.OffsetOutOfRange):
-		return fmt.Errorf("the topic %q does not have the offset %d, so records were deleted before the join had read them; to go on without them, move the group's offset forward: %w", s.name, s.next, err)
+		return fmt.Errorf("%w: %w", recordsDeleted(s.name, s.next), err)
 	case errors.As(err, &lost):
 		return fmt.Errorf("the topic %q has lost records that the join had read: %w", s.name, err)
 	case errors.Is(err, kerr.UnknownTopicID):

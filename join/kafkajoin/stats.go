@@ -1,9 +1,8 @@
 package kafkajoin
 
 import (
-	"cmp"
+	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/streamjoin/streamjoin/join"
@@ -13,8 +12,11 @@ import (
 // Stats is a Worker at one moment. Its counts start at 0 with the Worker, never fall, and include
 // partitions that it has since given up. Records and results are counted when their transaction commits.
 type Stats struct {
-	Left, Right Counts
-	Results     int64
+	Left, Right      Counts
+	Results          int64
+	SkippedResults   int64 // for which the Encoder returned [ErrSkip]
+	OversizedResults int64 // rejected as too large for their topic
+	SkippedOffsets   int64 // of the inputs, never read because somebody moved the group's offsets forward
 
 	Commits        int64
 	FailedCommits  int64         // those that failed, or whose outcome is not known
@@ -26,7 +28,7 @@ type Stats struct {
 	RestoreTime     time.Duration // of all Restores together
 
 	Retries   int64 // failures that the Worker outlived, such as a broker's restart
-	LastError error // the latest of them, or nil
+	LastError error // why it is stalled or cut off if it is, or else the latest of those failures, or nil
 
 	Partitions []PartitionStats // those that the Worker owns, in ascending order
 }
@@ -41,7 +43,8 @@ type Counts struct {
 // PartitionStats is the part of [Stats] for one partition number. It includes work that is not committed yet.
 type PartitionStats struct {
 	Partition  int32
-	Restoring  bool       // its state is being loaded, and it has no Inputs yet
+	Restoring  bool       // its state is being loaded, and its Inputs have only their offsets and lags
+	RestoreLag int64      // how many offsets of the changelog the restore has still to read
 	Join       join.Stats // the state and the watermarks; its counts start again at each restore
 	HeldBy     string     // the topic that the watermark waits for, or "" if all are idle
 	LastCommit time.Time  // zero if there was none since the restore; with no work there is no commit
@@ -65,53 +68,44 @@ func (w *Worker) Stats() Stats {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	s := b.totals
-	for _, p := range b.partitions {
+	for _, posted := range b.sorted() {
+		p := posted.PartitionStats
 		p.Inputs = slices.Clone(p.Inputs)
-		for i := range p.Inputs {
-			in := &p.Inputs[i]
-			in.Lag = max(in.Lag, b.ends[topicPartition{in.Topic, p.Partition}]-in.Offset)
+		for i, in := range p.Inputs {
+			p.Inputs[i].Lag = b.lag(p.Partition, in)
 		}
 		s.Partitions = append(s.Partitions, p)
 	}
-	slices.SortFunc(s.Partitions, func(a, b PartitionStats) int { return cmp.Compare(a.Partition, b.Partition) })
+	for _, f := range w.findings() {
+		if f.Condition == CutOff || f.Condition == Stalled && s.LastError == nil {
+			s.LastError = errors.New(f.String())
+		}
+	}
 	return s
 }
 
-type topicPartition struct {
-	topic     string
-	partition int32
-}
-
-// A board is where a Worker's goroutines post their figures.
-type board struct {
-	mu         sync.Mutex
-	totals     Stats
-	partitions map[int32]PartitionStats
-	ends       map[topicPartition]int64 // end offsets, for the lag of partitions that are not being fetched
-}
-
-func (b *board) update(change func(*board)) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	change(b)
-}
-
-func (b *board) retried(err error) {
-	b.update(func(b *board) {
-		b.totals.Retries++
-		b.totals.LastError = err
-	})
+// restoring returns the figures of a partition whose state is not loaded yet.
+func restoring(partition int32) PartitionStats {
+	none := join.InputStats{Watermark: window.Min}
+	empty := join.Stats{Left: none, Right: none, Watermark: window.Min, OutputWatermark: window.Min}
+	return PartitionStats{Partition: partition, Restoring: true, Join: empty}
 }
 
 // A tally counts the work of one transaction.
 type tally struct {
 	verdicts             [2][join.Overflow + 1]int64 // by side and verdict
 	undecodable, skipped [2]int64
-	results              int64
+
+	results, skippedResults, oversizedResults int64
+	skippedOffsets, changelogBytes            int64
 }
 
 func (t *tally) addTo(s *Stats) {
 	s.Results += t.results
+	s.SkippedResults += t.skippedResults
+	s.OversizedResults += t.oversizedResults
+	s.SkippedOffsets += t.skippedOffsets
+	s.ChangelogBytes += t.changelogBytes
 	for side, c := range [2]*Counts{&s.Left, &s.Right} {
 		n := &t.verdicts[side]
 		c.Accepted += n[join.Accepted]

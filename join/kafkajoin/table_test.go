@@ -44,12 +44,17 @@ func newTableRig(t *testing.T) *rig {
 
 func (r *rig) catchUpWithTable(rule join.Rule[string, *string, string, string], opts *join.Options, disorder time.Duration) {
 	r.t.Helper()
+	w := r.startWithTable(rule, opts, disorder)
+	r.settle(w)
+	w.stop()
+}
+
+func (r *rig) startWithTable(rule join.Rule[string, *string, string, string], opts *join.Options, disorder time.Duration) *running {
+	r.t.Helper()
 	j := join.Must(join.New(window.Table{}, rule, opts))
 	table := kafkajoin.FromTable(text, text, r.right).Disorder(disorder)
 	worker, err := kafkajoin.New(j, kafkajoin.From(decode, r.left), table, kafkajoin.To(encode, r.out), r.config)
-	w := run(r.t, worker, err)
-	r.settle(w)
-	w.stop()
+	return run(r.t, worker, err)
 }
 
 func TestANullValueDeletesATablesRow(t *testing.T) {

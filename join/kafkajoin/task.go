@@ -2,14 +2,14 @@ package kafkajoin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/streamjoin/streamjoin/join"
+	"github.com/streamjoin/streamjoin/state"
 	"github.com/streamjoin/streamjoin/window"
 )
 
@@ -17,11 +17,12 @@ import (
 // then joins and commits until it is told to finish or anything fails. It runs in one goroutine.
 type task struct {
 	*member
-	partition int32
-	id        uint64
+	*ownership
+	id uint64
 
 	producer     *producer
 	disk         disk // nil without a Directory
+	rebuilt      bool // the task has built the store from nothing
 	engine       engine
 	checkpointer *join.Checkpointer[int64] // its position is the number of the commit
 	merger       *merger
@@ -33,42 +34,42 @@ type task struct {
 	lastCommit time.Time
 	inputMarks []inputMark
 	tally      tally
-	keys, rows int // in the state at the last commit
+	hot        bool         // the records of the last batch were slow to join
+	keys, rows int          // in the state at the last commit
+	inputStats []InputStats // room for publish
 }
 
-// batchSize is how many records a task takes before it looks up from its work.
-const batchSize = 512
+const (
+	// batchSize is how many records a task takes before it looks up from its work.
+	batchSize = 512
+	// strideSize is how many of them it gives the join at once, and so between two chances to commit.
+	strideSize = 64
+)
 
-func newTask(m *member, partition int32) *task {
-	return &task{member: m, partition: partition, id: rand.Uint64()}
-}
+func newTask(m *member, o *ownership) *task { return &task{member: m, ownership: o, id: rand.Uint64()} }
 
-func (t *task) run(o *ownership) (err error) {
-	t.board.update(func(b *board) {
-		none := join.InputStats{Watermark: window.Min}
-		empty := join.Stats{Left: none, Right: none, Watermark: window.Min, OutputWatermark: window.Min}
-		b.partitions[t.partition] = PartitionStats{Partition: t.partition, Restoring: true, Join: empty}
-	})
-	began := time.Now()
-	t.producer, err = newProducer(o.finishing, t.member, t.partition)
+func (t *task) run() (err error) {
+	t.board.post(restoring(t.partition), false)
+	t.producer, err = newProducer(t.finishing, t.member, t.partition)
 	if err != nil {
-		return unlessDone(o.finishing, err)
+		return unlessDone(t.finishing, err)
 	}
 	defer t.producer.close()
 	defer func() { _ = t.closeDisk() }() // what it holds is in the changelog too
 
-	err = t.restore(o.finishing)
-	if err != nil {
-		err = unlessDone(o.finishing, err)
-	} else {
-		t.board.update(func(b *board) {
-			b.totals.Restores++
-			b.totals.RestoreTime += time.Since(began)
-		})
-		err = t.work(o.abandoned, o.finishing.Done())
-	}
-	// A task that was replaced without knowing sees things that look wrong, such as offsets ahead of its state.
-	if err != nil && !isPassing(err) && t.producer.replaced(o.abandoned) {
+	err = guard(func() error {
+		if err := t.restore(t.finishing); err != nil {
+			return unlessDone(t.finishing, err)
+		}
+		return t.work(t.abandoned, t.finishing.Done())
+	})
+	switch {
+	case err == nil || isPassing(err):
+	case errors.Is(err, state.ErrCorrupt) && t.damage == nil && (!t.rebuilt || !t.lastCommit.IsZero()):
+		t.damage = err
+		return passingError{err}
+	case t.producer.replaced(t.abandoned):
+		// A task that was replaced without knowing sees things that look wrong, such as offsets ahead of its state.
 		return passingError{fmt.Errorf("another Worker has taken over: %w", err)}
 	}
 	return err
@@ -83,6 +84,11 @@ func unlessDone(ctx context.Context, err error) error {
 }
 
 func (t *task) restore(ctx context.Context) error {
+	began := time.Now()
+	t.logger.Info("restoring", "partition", t.partition)
+	if err := t.postLag(ctx); err != nil {
+		return err
+	}
 	if err := t.restoreState(ctx); err != nil {
 		return fmt.Errorf("restore from the changelog %q: %w", t.config.Changelog, err)
 	}
@@ -91,16 +97,45 @@ func (t *task) restore(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := t.commitMigration(ctx); err != nil {
+		return fmt.Errorf("rewrite the changelog %q: %w", t.config.Changelog, err)
+	}
 	sources := make([]*source, len(t.inputs))
 	for i, in := range t.inputs {
 		start := t.inputMarks[i]
 		sources[i] = &source{
-			inputTopic: in, index: i, holdsWatermark: t.holdsWatermark(in), log: t.log(in.name), want: make(chan struct{}, 1),
-			next: start.Offset, committed: start.Offset, latest: start.Latest, watermark: start.Latest.Sub(in.disorder),
+			inputTopic: in, index: i, holdsWatermark: t.holdsWatermark(in), log: t.log(in.name),
+			want: make(chan struct{}, 1), next: start.Offset, committed: start.Offset,
+			latest: start.Latest, watermark: start.Latest.Sub(in.disorder),
+		}
+		if t.last.commits() > 0 {
+			t.noteSkipped(t.last.Inputs[i], start)
+			sources[i].committed = t.last.Inputs[i].Offset
 		}
 	}
-	t.merger, err = newMerger(&t.config, sources)
-	return err
+	if t.merger, err = newMerger(&t.config, sources); err != nil {
+		return err
+	}
+	took := time.Since(began)
+	t.board.update(func(b *board) {
+		b.totals.Restores++
+		b.totals.RestoreTime += took
+	})
+	t.logger.Info("restored", "partition", t.partition, "keys", t.keys, "took", took.Round(time.Millisecond))
+	return nil
+}
+
+// postLag shows how far behind the partition is while it restores.
+func (t *task) postLag(ctx context.Context) error {
+	group, err := t.groupOffsets(ctx)
+	stats := restoring(t.partition)
+	for _, in := range t.inputs {
+		at := group[in.name].offset
+		stats.Inputs = append(stats.Inputs,
+			InputStats{Topic: in.name, Offset: at, Committed: at, Watermark: window.Min})
+	}
+	t.board.post(stats, false)
+	return brokerError(err, "read the offsets of the group %q", t.config.Group)
 }
 
 func (t *task) restoreState(ctx context.Context) error {
@@ -141,10 +176,22 @@ func (t *task) work(ctx context.Context, finish <-chan struct{}) error {
 	defer commits.Stop()
 	defer checks.Stop()
 	t.merger.checkEmpty(ctx, 0)
+	commit := func() error {
+		began := time.Now()
+		err := t.commit(ctx)
+		// Commits keep to the interval, but slow ones must still leave time for work.
+		commits.Reset(max(t.config.CommitInterval-time.Since(began), t.config.CommitInterval/2))
+		return err
+	}
+	queries := make(chan query)
+	t.board.note(t.partition, func(p *posting) { p.queries = queries })
 	always := make(chan struct{})
 	close(always)
 	for {
 		took, err := t.step(ctx)
+		if err == nil && t.producer.due(time.Now()) {
+			err = commit()
+		}
 		if err != nil {
 			return err
 		}
@@ -160,10 +207,9 @@ func (t *task) work(ctx context.Context, finish <-chan struct{}) error {
 		case <-checks.C:
 			t.merger.checkEmpty(ctx, t.merger.checkInterval())
 		case <-commits.C:
-			began := time.Now()
-			err = t.commit(ctx)
-			// Commits keep to the interval, but slow ones must still leave time for work.
-			commits.Reset(max(t.config.CommitInterval-time.Since(began), t.config.CommitInterval/2))
+			err = commit()
+		case q := <-queries:
+			q(ctx, t)
 		case <-finish:
 			if ctx.Err() != nil {
 				return nil
@@ -204,8 +250,8 @@ func (t *task) startSources(ctx context.Context) (stop func(), err error) {
 func (t *task) receive(ctx context.Context, a arrival) error {
 	for {
 		s := a.source
-		if a.Err != nil {
-			return s.explain(a.Err)
+		if err := s.check(a); err != nil {
+			return err
 		}
 		s.records, s.asked = a.Records, false
 		s.stable, s.end, s.heard = max(s.stable, a.LastStableOffset), max(s.end, a.HighWatermark), time.Now()
@@ -218,10 +264,17 @@ func (t *task) receive(ctx context.Context, a arrival) error {
 	}
 }
 
-// step joins one batch of the fetched records, and returns how many it took.
+// step joins one batch of the fetched records, and returns how many it took. It ends early if the transaction is due.
 func (t *task) step(ctx context.Context) (took int, err error) {
 	t.ceiling = window.At(time.Now()).Add(t.config.MaxAhead)
-	for ; took < batchSize; took++ {
+	// One record of a hot key may give thousands of results. If a stride of them has made the last task's transaction
+	// time out, this task gets past them, because it can make its first commit after any record.
+	stride := strideSize
+	if t.lastCommit.IsZero() || t.hot {
+		stride = 1
+	}
+	began := time.Now()
+	for took < batchSize {
 		s := t.merger.pick()
 		if s == nil {
 			break
@@ -235,28 +288,20 @@ func (t *task) step(ctx context.Context) (took int, err error) {
 			}
 		}
 		s.ask()
-	}
-	return took, t.engine.flush(ctx)
-}
-
-// reject hands a record that does not count to whatever takes such records.
-func (t *task) reject(ctx context.Context, record *kgo.Record, why Reject) error {
-	own := *record // a handler may keep it, and should not keep the whole batch
-	why.Record = &own
-	if t.config.Rejects == "" && t.config.OnReject == nil {
-		return fmt.Errorf("%w, and neither Config.Rejects nor OnReject is set", &why)
-	}
-	if t.config.Rejects != "" {
-		if err := t.producer.send(ctx, why.asRecord(t.config.Rejects, int(t.batchBytes))); err != nil {
-			return err
+		if took++; took%stride == 0 {
+			if err := t.engine.flush(ctx); err != nil {
+				return took, err
+			}
+			if now := time.Now(); t.producer.due(now) || now.Sub(began) > time.Second {
+				break
+			}
 		}
 	}
-	if t.config.OnReject != nil {
-		if err := t.config.OnReject(ctx, &why); err != nil {
-			return fmt.Errorf("%s, and OnReject failed: %w", why.Error(), err)
-		}
+	err = t.engine.flush(ctx)
+	if took > 0 {
+		t.hot = time.Since(began) > time.Duration(took)*time.Millisecond
 	}
-	return nil
+	return took, err
 }
 
 // publish posts the task's figures. waiting says that it could take no record.
@@ -265,14 +310,13 @@ func (t *task) publish(waiting bool) {
 	if i, ok := t.merger.tracker.Slowest(); ok {
 		stats.HeldBy = t.inputs[i].name
 	}
-	t.board.update(func(b *board) {
-		stats.Inputs = b.partitions[t.partition].Inputs[:0]
-		for _, s := range t.merger.sources {
-			stats.Inputs = append(stats.Inputs, InputStats{
-				Topic: s.name, Offset: s.next, Committed: s.committed, Lag: max(s.end-s.next, 0),
-				Watermark: s.watermark, Idle: s.idle, Paused: waiting && len(s.records) > 0,
-			})
-		}
-		b.partitions[t.partition] = stats
-	})
+	t.inputStats = t.inputStats[:0]
+	for _, s := range t.merger.sources {
+		t.inputStats = append(t.inputStats, InputStats{
+			Topic: s.name, Offset: s.next, Committed: s.committed, Lag: max(s.end-s.next, 0),
+			Watermark: s.watermark, Idle: s.idle, Paused: waiting && len(s.records) > 0,
+		})
+	}
+	stats.Inputs = t.inputStats
+	t.board.post(stats, waiting)
 }

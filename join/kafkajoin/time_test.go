@@ -121,6 +121,7 @@ func TestATopicThatIsSlowToAnswerIsNotIdle(t *testing.T) {
 	r := newRig(t, 1)
 	r.config.IdleAfter = 200 * time.Millisecond
 	r.config.Client = append(r.config.Client, kgo.WithHooks(slowTopic{r.right, time.Second}))
+	r.send(r.left, 0, "- 1 heartbeat") // silence counts only after a first record
 	w := r.start()
 	w.await("both to be idle", func(s kafkajoin.Stats) bool {
 		return len(s.Partitions) == 1 && !s.Partitions[0].Restoring && s.Partitions[0].HeldBy == ""

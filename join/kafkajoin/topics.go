@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -15,13 +16,14 @@ import (
 	"github.com/streamjoin/streamjoin/window"
 )
 
-// A Decoder reads an event's key, time and row from a record. If it fails, the record is rejected. It is called from
-// several goroutines at once. It must not change the record or keep it, though the row may point into its bytes.
+// A Decoder reads an event's key, time and row from a record. If it fails or panics, the record is rejected. It is
+// called from several goroutines at once. It must not change the record or keep it, though the row may point into its
+// bytes.
 type Decoder[K comparable, T any] func(r *kgo.Record) (K, window.Time, T, error)
 
 // ErrSkip is what a [Decoder] returns for a record that is sound but is no event of this join. The record is not
 // rejected, and the time returned with it moves the watermark, so heartbeats can keep a quiet topic's time going.
-// Return window.Min for a record that has no time.
+// Return window.Min for a record that has no time. An [Encoder] returns it to drop a result.
 var ErrSkip = errors.New("kafkajoin: skip this record")
 
 // An Input is one side of a join: some topics and their Decoder. Get one from [From] or [FromTable].
@@ -55,7 +57,9 @@ func From[K comparable, T any](decode Decoder[K, T], topics ...string) Input[K, 
 // FromTable returns the input that reads a table's changes in Kafka's usual form: the record's key is the row's key,
 // its timestamp is the version's time, and a null value is a delete. A delete becomes a nil row, so the
 // rule needs Deletes(func(row *T) bool { return row == nil }).
-func FromTable[K comparable, T any](key func([]byte) (K, error), value func([]byte) (T, error), topics ...string) Input[K, *T] {
+func FromTable[K comparable, T any](key func([]byte) (K, error), value func([]byte) (T, error),
+	topics ...string,
+) Input[K, *T] {
 	if key == nil || value == nil {
 		return From[K, *T](nil, topics...)
 	}
@@ -70,10 +74,13 @@ func FromTable[K comparable, T any](key func([]byte) (K, error), value func([]by
 }
 
 // DecodeJSON returns the Decoder of records whose values are JSON, where stamp reads a row's key and time.
+// It rejects a row whose key is the empty string, or a zero struct that has one, as that is what a missing field gives.
 func DecodeJSON[K comparable, T any](stamp func(T) (K, window.Time)) Decoder[K, T] {
 	if stamp == nil {
 		return nil
 	}
+	var missing K
+	textual := hasString(reflect.TypeFor[K]())
 	return func(r *kgo.Record) (key K, t window.Time, row T, err error) {
 		// A null would leave the row zero, or a nil pointer, and pass for an event.
 		if r.Value == nil || string(bytes.TrimSpace(r.Value)) == "null" {
@@ -83,14 +90,31 @@ func DecodeJSON[K comparable, T any](stamp func(T) (K, window.Time)) Decoder[K, 
 			return key, t, row, err
 		}
 		key, t = stamp(row)
-		return key, t, row, nil
+		if textual && key == missing {
+			err = errors.New("its key is empty")
+		}
+		return key, t, row, err
 	}
+}
+
+func hasString(t reflect.Type) bool {
+	if t.Kind() == reflect.Struct {
+		for field := range t.Fields() {
+			if hasString(field.Type) {
+				return true
+			}
+		}
+	}
+	return t.Kind() == reflect.String
 }
 
 // An Encoder writes a result into a record. The record's Key and Value come empty but with room, so appending
 // to them allocates nothing; both are copied afterwards. An empty Key is sent as null, and so is a nil Value.
 // It may also set Headers, which are not copied, and Timestamp, which is otherwise the time of sending.
-// An error stops the run. It is called from several goroutines at once, and must not keep the record.
+// Setting Topic sends the result to that topic, which must exist.
+//
+// [ErrSkip] drops the result. Any other error, or a panic, stops the run.
+// It is called from several goroutines at once, and must not keep the record.
 type Encoder[K comparable, Out any] func(r *kgo.Record, at join.At[K], out Out) error
 
 // An Output is the topic for a join's results, with their Encoder. Get one from [To].
@@ -121,6 +145,7 @@ type inputTopic struct {
 	name     string
 	feeds    [2]bool // by window.Side
 	disorder time.Duration
+	table    bool // its records are a table's changes, so a delete that is missed leaves a row for ever
 }
 
 // inputTopics lists each input topic once. The order is the same in every Worker of a group.
@@ -135,7 +160,8 @@ func inputTopics(left, right inputSettings, usualDisorder time.Duration) ([]inpu
 			return nil, fmt.Errorf("the %v input has no topic", window.Side(side))
 		}
 		if disorder < 0 {
-			return nil, fmt.Errorf("the %v input's Disorder is %v, and must not be negative", window.Side(side), disorder)
+			return nil, fmt.Errorf("the %v input's Disorder is %v, and must not be negative",
+				window.Side(side), disorder)
 		}
 		for _, name := range slices.Sorted(slices.Values(in.topics)) {
 			i := slices.IndexFunc(all, func(t inputTopic) bool { return t.name == name })
@@ -164,7 +190,8 @@ func checkTopicNames(inputs []inputTopic, output string, c *Config) error {
 	jobs := map[string]string{}
 	for _, u := range uses {
 		if !legalTopic(u.topic) {
-			return fmt.Errorf("%s is named %q, but a topic's name is 1 to 249 ASCII letters, digits, '.', '_' and '-'", u.job, u.topic)
+			return fmt.Errorf("%s is named %q, but a topic's name is 1 to 249 ASCII letters, digits, '.', '_' and '-'",
+				u.job, u.topic)
 		}
 		if job, ok := jobs[u.topic]; ok {
 			return fmt.Errorf("the topic %q is both %s and %s", u.topic, job, u.job)

@@ -2,6 +2,7 @@ package kafkajoin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -27,10 +28,19 @@ type producer struct {
 	id        int64 // with epoch, what the broker knows this producer by
 	epoch     int16
 
-	open    bool // a transaction has begun
-	failure atomic.Pointer[error]
-	spare   sync.Pool // of *outgoing
+	open     bool          // a transaction has begun
+	began    time.Time     // when it did
+	bytes    int           // of its records
+	unsent   int           // of those, since it last waited for the brokers
+	lifetime time.Duration // how long it should stay open, which leaves most of its timeout for the commit
+
+	failure    atomic.Pointer[error]
+	markOffset atomic.Int64 // of the last mark that the broker has taken
+	spare      sync.Pool    // of *outgoing
 }
+
+// maxUnsent bounds the memory of records that wait for the brokers. kgo.MaxBufferedBytes would bound a record too.
+const maxUnsent = 4 << 20
 
 // newProducer takes the partition's transactional id.
 func newProducer(ctx context.Context, m *member, partition int32) (*producer, error) {
@@ -45,15 +55,19 @@ func newProducer(ctx context.Context, m *member, partition int32) (*producer, er
 		[]kgo.Opt{
 			kgo.TransactionTimeout(m.config.CommitInterval + time.Minute),
 			kgo.ProducerLinger(100 * time.Millisecond), // nobody sees a record before the commit, which flushes
-			kgo.MaxBufferedBytes(4 * int(m.batchBytes)),
 		},
-		kgo.TransactionalID(p.txnID), kgo.ProducerBatchMaxBytes(m.batchBytes),
+		kgo.TransactionalID(p.txnID),
+		kgo.ProducerBatchMaxBytesFn(func(topic string) int32 {
+			limit, _ := m.limit(topic)
+			return int32(limit.bytes)
+		}),
 		kgo.RecordPartitioner(partitioner{m.config.Changelog, usual}),
 	)
 	if err != nil {
 		return nil, err
 	}
-	p.client = cl
+	timeout, _ := cl.OptValue(kgo.TransactionTimeout).(time.Duration)
+	p.client, p.lifetime = cl, max(timeout-time.Minute, timeout/4)
 	err = persist(ctx, func() (err error) {
 		p.id, p.epoch, err = cl.ProducerID(ctx)
 		return err
@@ -79,9 +93,15 @@ func (p partitioner) ForTopic(topic string) kgo.TopicPartitioner {
 }
 
 func (p *producer) noteOutcome(r *kgo.Record, err error) {
+	if errors.Is(err, kerr.MessageTooLarge) {
+		err = fmt.Errorf("raise the topic's max.message.bytes: %w", err)
+	}
 	if err != nil && p.failure.Load() == nil {
 		failure := brokerError(err, "write a record of %d bytes to the topic %q", len(r.Key)+len(r.Value), r.Topic)
 		p.failure.CompareAndSwap(nil, &failure)
+	}
+	if err == nil && string(r.Key) == markKey && r.Topic == p.member.config.Changelog {
+		p.markOffset.Store(r.Offset)
 	}
 }
 
@@ -99,8 +119,8 @@ type outgoing struct {
 	promise func(*kgo.Record, error)
 }
 
-// newRecord returns a record with copies of the key and the value. Nil stays nil. It must not be touched after sendOwn.
-func (p *producer) newRecord(topic string, key, value []byte) *outgoing {
+// copyOf returns a record with copies of r's key and value. Nil stays nil.
+func (p *producer) copyOf(r *kgo.Record) *outgoing {
 	o, _ := p.spare.Get().(*outgoing)
 	if o == nil {
 		o = &outgoing{room: []byte{}}
@@ -109,52 +129,60 @@ func (p *producer) newRecord(topic string, key, value []byte) *outgoing {
 			p.spare.Put(o)
 		}
 	}
-	o.Record, o.room = kgo.Record{Topic: topic}, append(append(o.room[:0], key...), value...)
-	if key != nil {
-		o.Key = slices.Clip(o.room[:len(key)])
+	o.Record = kgo.Record{Topic: r.Topic, Partition: r.Partition, Headers: r.Headers, Timestamp: r.Timestamp}
+	o.room = append(append(o.room[:0], r.Key...), r.Value...)
+	if r.Key != nil {
+		o.Key = slices.Clip(o.room[:len(r.Key)])
 	}
-	if value != nil {
-		o.Value = slices.Clip(o.room[len(key):])
+	if r.Value != nil {
+		o.Value = slices.Clip(o.room[len(r.Key):])
 	}
 	return o
 }
 
-// send adds a record to the transaction. It waits only if much is unsent. An error may concern an earlier record.
+// send adds a copy of a record to the transaction. It waits only if much is unsent.
+// An error may concern an earlier record.
 func (p *producer) send(ctx context.Context, r *kgo.Record) error {
-	return p.produce(ctx, r, p.noteOutcome)
-}
-
-// sendOwn is send for a record from newRecord.
-func (p *producer) sendOwn(ctx context.Context, o *outgoing) error {
-	return p.produce(ctx, &o.Record, o.promise)
-}
-
-func (p *producer) produce(ctx context.Context, r *kgo.Record, promise func(*kgo.Record, error)) error {
 	if !p.open {
 		if err := p.BeginTransaction(); err != nil {
 			return brokerError(err, "begin a transaction")
 		}
-		p.open = true
+		p.open, p.began = true, time.Now()
 	}
-	p.Produce(ctx, r, promise)
+	o, size := p.copyOf(r), batchedSize(r)
+	p.Produce(ctx, &o.Record, o.promise)
+	p.bytes, p.unsent = p.bytes+size, p.unsent+size
+	if p.unsent > maxUnsent {
+		return p.flush(ctx)
+	}
 	return p.failed()
 }
 
-// commit adds the offsets to the transaction, which holds at least one record, and commits it.
+func (p *producer) flush(ctx context.Context) error {
+	p.unsent = 0
+	if err := p.Flush(ctx); err != nil {
+		return brokerError(err, "send a transaction's records")
+	}
+	return p.failed()
+}
+
+// due reports whether the open transaction should be committed before more is added to it.
+func (p *producer) due(now time.Time) bool {
+	return p.open && now.Sub(p.began) >= min(p.lifetime, p.member.config.CommitInterval)
+}
+
+// commit adds any offsets to the transaction, which holds at least one record, and commits it.
 // After an error it may or may not have committed.
 func (p *producer) commit(ctx context.Context, inputs []inputMark) error {
 	// Flush does not wait for a record that franz-go refused outright. But outcomes are reported in order,
 	// so such a refusal is known by the time that the transaction's last record has been written.
-	if err := p.Flush(ctx); err != nil {
-		return brokerError(err, "send a transaction's records")
-	}
-	if err := p.failed(); err != nil {
+	if err := p.flush(ctx); err != nil {
 		return err
 	}
 	if err := p.addOffsets(ctx, inputs); err != nil {
 		return brokerError(err, "commit offsets to the group %q", p.member.config.Group)
 	}
-	p.open = false
+	p.open, p.bytes = false, 0
 	if err := p.EndTransaction(ctx, kgo.TryCommit); err != nil {
 		return brokerError(err, "commit a transaction")
 	}
@@ -170,6 +198,9 @@ func (p *producer) commit(ctx context.Context, inputs []inputMark) error {
 // Naming the member and its generation lets the broker refuse a Worker that was dropped from the group,
 // even before the partition's next owner has taken the transactional id.
 func (p *producer) addOffsets(ctx context.Context, inputs []inputMark) error {
+	if len(inputs) == 0 {
+		return nil
+	}
 	group := p.member.config.Group
 	err := persist(ctx, func() error {
 		req := kmsg.NewPtrAddOffsetsToTxnRequest()
@@ -191,7 +222,10 @@ func (p *producer) addOffsets(ctx context.Context, inputs []inputMark) error {
 		for _, in := range inputs {
 			partition := kmsg.NewTxnOffsetCommitRequestTopicPartition()
 			partition.Partition, partition.Offset, partition.Metadata = p.partition, in.Offset, &note
-			req.Topics = append(req.Topics, kmsg.TxnOffsetCommitRequestTopic{Topic: in.Topic, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{partition}})
+			req.Topics = append(req.Topics, kmsg.TxnOffsetCommitRequestTopic{
+				Topic: in.Topic, TopicID: p.member.rawTopicID(in.Topic),
+				Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{partition},
+			})
 		}
 		resp, err := req.RequestWith(ctx, p)
 		if err != nil {

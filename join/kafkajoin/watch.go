@@ -15,13 +15,27 @@ import (
 // missingFor is how long a topic must be unknown to count as deleted. A broker that is starting may not know it yet.
 const missingFor = 30 * time.Second
 
+const watchInterval = time.Second
+
+// heard notes whether the brokers have answered a request.
+func (c *cluster) heard(err error) {
+	c.board.update(func(b *board) {
+		if b.silence = err; err == nil {
+			b.contact, b.silence = time.Now(), errNoAnswer
+		}
+	})
+}
+
 // watch looks at the topics each second until ctx ends, and returns an error if one has changed under the join.
-// It ignores requests that fail, because the partitions report a broker's failure.
 func (c *cluster) watch(ctx context.Context) error {
 	names := slices.Sorted(maps.Keys(c.topicIDs))
 	missingSince := map[string]time.Time{}
-	for sleep(ctx, time.Second) {
-		m, err := c.admin.Metadata(ctx, names...)
+	for c.noteEnds(ctx); sleep(ctx, watchInterval); {
+		// A broker that hangs must not keep the others from being asked.
+		brief, cancel := context.WithTimeout(ctx, 3*watchInterval)
+		m, err := c.admin.Metadata(brief, names...)
+		cancel()
+		c.heard(err)
 		if err != nil {
 			clear(missingSince)
 			continue
@@ -31,16 +45,23 @@ func (c *cluster) watch(ctx context.Context) error {
 				return err
 			}
 		}
-		ends, _ := c.admin.ListEndOffsets(ctx, c.inputNames()...)
-		c.board.update(func(b *board) {
-			ends.Each(func(o kadm.ListedOffset) {
-				if o.Err == nil {
-					b.ends[topicPartition{o.Topic, o.Partition}] = o.Offset
-				}
-			})
-		})
+		c.noteEnds(ctx)
 	}
 	return nil
+}
+
+// noteEnds posts the end offsets of the inputs, as far as the brokers give them in time.
+func (c *cluster) noteEnds(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, watchInterval)
+	defer cancel()
+	ends, _ := c.admin.ListEndOffsets(ctx, c.inputNames()...)
+	c.board.update(func(b *board) {
+		ends.Each(func(o kadm.ListedOffset) {
+			if o.Err == nil {
+				b.ends[topicPartition{o.Topic, o.Partition}] = o.Offset
+			}
+		})
+	})
 }
 
 func (c *cluster) checkUnchanged(name string, topic kadm.TopicDetail, missingSince map[string]time.Time) error {

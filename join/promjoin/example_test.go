@@ -36,5 +36,5 @@ func Example() {
 	// Output:
 	// streamjoin_results_total{join="paid"} 1
 	// streamjoin_rows{join="paid"} 2
-	// streamjoin_watermark_seconds{join="paid"} -Inf
+	// streamjoin_watermark_timestamp_seconds{join="paid"} -Inf
 }

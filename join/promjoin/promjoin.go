@@ -13,12 +13,12 @@
 //
 // Every metric has the label join. Watermarks are in Unix seconds: -Inf before the first, and +Inf after a drain.
 //
-//	streamjoin_events_total{side,verdict}      events, by what became of them
-//	streamjoin_results_total                   results emitted
-//	streamjoin_keys, _rows, _timers            the state that is held
-//	streamjoin_watermark_seconds               the join's watermark
-//	streamjoin_input_watermark_seconds{side}   each input's; the lower one holds the join's back
-//	streamjoin_output_watermark_seconds        the watermark of the results
+//	streamjoin_events_total{side,verdict}                events, by what became of them
+//	streamjoin_results_total                             results emitted
+//	streamjoin_keys, _rows, _timers                      the state that is held
+//	streamjoin_watermark_timestamp_seconds               the join's watermark
+//	streamjoin_input_watermark_timestamp_seconds{side}   each input's; the lower one holds the join's back
+//	streamjoin_output_watermark_timestamp_seconds        the watermark of the results
 package promjoin
 
 import (
@@ -88,17 +88,18 @@ func metrics() []metric.Metric[join.Stats] {
 		Name: "streamjoin_timers", Type: gauge, Help: "Timers that are pending.",
 		Read: func(s *join.Stats, put metric.Put) { put(float64(s.Timers)) },
 	}, {
-		Name: "streamjoin_watermark_seconds", Type: gauge, Help: "The join's watermark, in Unix seconds.",
+		Name: "streamjoin_watermark_timestamp_seconds", Type: gauge, Help: "The join's watermark, in Unix seconds.",
 		Read: func(s *join.Stats, put metric.Put) { put(metric.Seconds(s.Watermark)) },
 	}, {
-		Name: "streamjoin_input_watermark_seconds", Type: gauge, Labels: []string{"side"},
+		Name: "streamjoin_input_watermark_timestamp_seconds", Type: gauge, Labels: []string{"side"},
 		Help: "An input's watermark, in Unix seconds.",
 		Read: func(s *join.Stats, put metric.Put) {
 			put(metric.Seconds(s.Left.Watermark), window.Left.String())
 			put(metric.Seconds(s.Right.Watermark), window.Right.String())
 		},
 	}, {
-		Name: "streamjoin_output_watermark_seconds", Type: gauge, Help: "The watermark of the results, in Unix seconds.",
+		Name: "streamjoin_output_watermark_timestamp_seconds", Type: gauge,
+		Help: "The watermark of the results, in Unix seconds.",
 		Read: func(s *join.Stats, put metric.Put) { put(metric.Seconds(s.OutputWatermark)) },
 	}}
 }

@@ -33,14 +33,14 @@ streamjoin_events_total{join="j",side="right",verdict="future"} 8
 streamjoin_events_total{join="j",side="right",verdict="late"} 7
 streamjoin_events_total{join="j",side="right",verdict="outside"} 9
 streamjoin_events_total{join="j",side="right",verdict="overflow"} 10
-streamjoin_input_watermark_seconds{join="j",side="left"} +Inf
-streamjoin_input_watermark_seconds{join="j",side="right"} 1.71421500025e+09
+streamjoin_input_watermark_timestamp_seconds{join="j",side="left"} +Inf
+streamjoin_input_watermark_timestamp_seconds{join="j",side="right"} 1.71421500025e+09
 streamjoin_keys{join="j"} 12
-streamjoin_output_watermark_seconds{join="j"} -Inf
+streamjoin_output_watermark_timestamp_seconds{join="j"} -Inf
 streamjoin_results_total{join="j"} 11
 streamjoin_rows{join="j"} 13
 streamjoin_timers{join="j"} 14
-streamjoin_watermark_seconds{join="j"} -1.5
+streamjoin_watermark_timestamp_seconds{join="j"} -1.5
 `
 	if diff := cmp.Diff(want, scrape.Samples(registry, "streamjoin_")); diff != "" {
 		t.Errorf("(-want +got)\n%s", diff)
@@ -57,8 +57,8 @@ func TestJoinsShareARegistryUnderAnyNames(t *testing.T) {
 	set.Set(join.Stats{Watermark: window.Unix(7)})
 	registry := prometheus.NewPedanticRegistry()
 	registry.MustRegister(promjoin.NewCollector("a", unset.Stats), promjoin.NewCollector("b\"} 1\n", set.Stats))
-	const want = `streamjoin_watermark_seconds{join="a"} -Inf
-streamjoin_watermark_seconds{join="b\"} 1\n"} 7
+	const want = `streamjoin_watermark_timestamp_seconds{join="a"} -Inf
+streamjoin_watermark_timestamp_seconds{join="b\"} 1\n"} 7
 `
 	if diff := cmp.Diff(want, scrape.Samples(registry, "streamjoin_watermark")); diff != "" {
 		t.Errorf("(-want +got)\n%s", diff)

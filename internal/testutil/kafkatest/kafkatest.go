@@ -5,8 +5,6 @@ package kafkatest
 import (
 	"context"
 	"crypto/rand"
-	"hash/fnv"
-	"math"
 	"os"
 	"os/exec"
 	"strings"
@@ -35,14 +33,14 @@ type Broker struct {
 	prefix string
 }
 
-// New returns a broker for the rest of the test.
-func New(t testing.TB) *Broker {
+// New returns a broker for the rest of the test. The options apply only to kfake.
+func New(t testing.TB, opts ...kfake.Opt) *Broker {
 	t.Helper()
 	b := &Broker{t: t, prefix: strings.ToLower(rand.Text()[:8]) + "-"}
 	if addrs := os.Getenv("KAFKA_BROKERS"); addrs != "" {
 		b.Addrs = strings.Split(addrs, ",")
 	} else {
-		fake, err := NewFake()
+		fake, err := NewFake(opts...)
 		b.must(err)
 		t.Cleanup(fake.Close)
 		b.Fake, b.Addrs = fake, fake.ListenAddrs()
@@ -52,33 +50,24 @@ func New(t testing.TB) *Broker {
 	return b
 }
 
-// NewFake starts kfake on 127.0.0.1, with its faults in the fencing of producers corrected.
-func NewFake() (*kfake.Cluster, error) {
-	// From EndTxn v5 on, kfake tells a fenced producer that it has committed. Kafka 3.9 has no such version,
-	// and so the two brokers also cover both protocols for transactions.
-	fake, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.MaxVersions(kversion.V3_9_0()), kfake.GroupMinSessionTimeout(100*time.Millisecond))
+// NewFake starts kfake on 127.0.0.1, with its fault in the fencing of producers corrected.
+func NewFake(opts ...kfake.Opt) (*kfake.Cluster, error) {
+	// Held to the requests of Kafka 3.9, it covers the older protocol for transactions, and the real broker the newer.
+	fake, err := kfake.NewCluster(append([]kfake.Opt{
+		kfake.NumBrokers(1), kfake.MaxVersions(kversion.V3_9_0()), kfake.GroupMinSessionTimeout(100 * time.Millisecond),
+	}, opts...)...)
 	if err != nil {
 		return nil, err
 	}
-	seen := map[string]bool{}
 	fake.ControlKey(kmsg.InitProducerID.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
 		fake.KeepControl()
 		req := r.(*kmsg.InitProducerIDRequest)
-		switch {
-		case req.TransactionalID == nil:
-		case req.ProducerID >= 0: // kfake would let a fenced producer take its id back
-			resp := req.ResponseKind().(*kmsg.InitProducerIDResponse)
-			resp.ErrorCode = kerr.ProducerFenced.Code
-			return resp, nil, true
-		case seen[*req.TransactionalID]:
-			// kfake aborts the open transaction only for a request that names the producer's id, which is this hash.
-			h := fnv.New64()
-			_, _ = h.Write([]byte(*req.TransactionalID))
-			req.ProducerID, req.ProducerEpoch = int64(h.Sum64()&math.MaxInt64), 0
-		default:
-			seen[*req.TransactionalID] = true
+		if req.TransactionalID == nil || req.ProducerID < 0 {
+			return nil, nil, false
 		}
-		return nil, nil, false
+		resp := req.ResponseKind().(*kmsg.InitProducerIDResponse)
+		resp.ErrorCode = kerr.ProducerFenced.Code // kfake would let a fenced producer take its id back
+		return resp, nil, true
 	})
 	return fake, nil
 }
@@ -93,7 +82,10 @@ func (b *Broker) must(err error) {
 // Client returns a client that is closed when the test ends.
 func (b *Broker) Client(opts ...kgo.Opt) *kgo.Client {
 	b.t.Helper()
-	common := []kgo.Opt{kgo.SeedBrokers(b.Addrs...), kgo.DisableClientMetrics(), kgo.MetadataMinAge(50 * time.Millisecond), kgo.UnknownTopicRetries(-1)}
+	common := []kgo.Opt{
+		kgo.SeedBrokers(b.Addrs...), kgo.DisableClientMetrics(), kgo.MetadataMinAge(50 * time.Millisecond),
+		kgo.UnknownTopicRetries(-1),
+	}
 	cl, err := kgo.NewClient(append(common, opts...)...)
 	b.must(err)
 	b.t.Cleanup(cl.Close)
@@ -104,6 +96,7 @@ func (b *Broker) Client(opts ...kgo.Opt) *kgo.Client {
 func (b *Broker) Name(name string) string { return b.prefix + name }
 
 // Topic creates the topic Name(name), with settings of the form key=value, and returns that name.
+// It has a replica on each broker.
 func (b *Broker) Topic(name string, partitions int, settings ...string) string {
 	b.t.Helper()
 	name, configs := b.Name(name), map[string]*string{}
@@ -111,7 +104,7 @@ func (b *Broker) Topic(name string, partitions int, settings ...string) string {
 		key, value, _ := strings.Cut(s, "=")
 		configs[key] = &value
 	}
-	_, err := b.Admin.CreateTopic(b.t.Context(), int32(partitions), 1, configs, name)
+	_, err := b.Admin.CreateTopic(b.t.Context(), int32(partitions), int16(len(b.Addrs)), configs, name)
 	b.must(err)
 	b.AwaitPartitions(name, partitions)
 	return name
@@ -182,17 +175,17 @@ func (b *Broker) Lag(group string, topics ...string) (lag int64) {
 	return lag
 }
 
-// Restart kills the real broker and starts it again. It skips the test unless KAFKA_RESTART names .ci/kafka.
-// No other test may be running.
-func (b *Broker) Restart() {
+// Script runs .ci/kafka on the real brokers, as with "restart" or "kill", "2". It skips the test unless KAFKA_RESTART
+// names that script. No other test may be running.
+func (b *Broker) Script(args ...string) {
 	b.t.Helper()
 	b.NeedRestart()
-	if out, err := exec.Command(os.Getenv("KAFKA_RESTART"), "restart").CombinedOutput(); err != nil {
-		b.t.Fatalf("restart the broker: %v\n%s", err, out)
+	if out, err := exec.Command(os.Getenv("KAFKA_RESTART"), args...).CombinedOutput(); err != nil {
+		b.t.Fatalf(".ci/kafka %v: %v\n%s", args, err, out)
 	}
 }
 
-// NeedRestart skips the test if Restart would.
+// NeedRestart skips the test if Script would.
 func (b *Broker) NeedRestart() {
 	b.t.Helper()
 	if b.Fake != nil || os.Getenv("KAFKA_RESTART") == "" {

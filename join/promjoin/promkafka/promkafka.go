@@ -8,23 +8,26 @@
 //
 //	records_total{side,verdict}   the verdict may also be undecodable or skipped
 //	results_total
+//	skipped_results_total, oversized_results_total
+//	skipped_offsets_total         those that somebody moved the group past
 //	commits_total, failed_commits_total, commit_seconds_total, changelog_bytes_total
 //	restores_total, restored_records_total, restore_seconds_total
 //	retries_total                 failures that the Worker outlived
 //
 // The gauge partitions says how many the Worker owns. The other gauges have the label partition, and exist only
-// while the Worker owns it. While its state is being loaded, a partition has only the first of them.
+// while the Worker owns it. While its state is being loaded, a partition has only the first two.
 //
 //	restoring                     1 while the state is being loaded
+//	restore_lag                   offsets of the changelog that it has yet to read
 //	keys, rows, timers            the state that is held
-//	watermark_seconds, output_watermark_seconds
-//	last_commit_seconds           missing until the first commit
+//	watermark_timestamp_seconds, output_watermark_timestamp_seconds
+//	last_commit_timestamp_seconds missing until the first commit
 //
-// These have the label topic too:
+// These have the label topic too, and a partition that is being loaded has the first three:
 //
 //	input_lag                     offsets that the join has not taken yet
 //	input_offset, input_committed_offset
-//	input_watermark_seconds
+//	input_watermark_timestamp_seconds
 //	input_holds_watermark         1 for the topic that the partition's watermark waits for
 //	input_idle, input_paused
 //
@@ -42,8 +45,9 @@ import (
 	"github.com/streamjoin/streamjoin/window"
 )
 
-// NewCollector returns a collector that calls stats, which is a Worker's Stats method, once for each scrape. name is the
-// value of the label join, and must differ between the Workers in a registry. If it is empty or stats is nil, Register fails.
+// NewCollector returns a collector that calls stats, which is a Worker's Stats method, once for each scrape. name is
+// the value of the label join, and must differ between the Workers in a registry. If it is empty or stats is nil,
+// Register fails.
 func NewCollector(name string, stats func() kafkajoin.Stats) prometheus.Collector {
 	return metric.NewCollector(name, stats, slices.Concat(workerMetrics(), partitionMetrics(), inputMetrics()))
 }
@@ -72,15 +76,29 @@ func workerMetrics() []metric.Metric[stats] {
 				putCounts(put, window.Right, s.Right)
 			},
 		},
-		counter("results_total", "Results in committed transactions.", func(s *stats) float64 { return float64(s.Results) }),
+		counter("results_total", "Results in committed transactions.",
+			func(s *stats) float64 { return float64(s.Results) }),
+		counter("skipped_results_total", "Results that the encoder dropped.",
+			func(s *stats) float64 { return float64(s.SkippedResults) }),
+		counter("oversized_results_total", "Results that were rejected as too large for their topic.",
+			func(s *stats) float64 { return float64(s.OversizedResults) }),
+		counter("skipped_offsets_total", "Input offsets that somebody moved the group past.",
+			func(s *stats) float64 { return float64(s.SkippedOffsets) }),
 		counter("commits_total", "Transactions committed.", func(s *stats) float64 { return float64(s.Commits) }),
-		counter("failed_commits_total", "Commits that failed, or whose outcome is not known.", func(s *stats) float64 { return float64(s.FailedCommits) }),
-		counter("commit_seconds_total", "The time that the commits took.", func(s *stats) float64 { return s.CommitTime.Seconds() }),
-		counter("changelog_bytes_total", "Bytes of keys and values written to the changelog.", func(s *stats) float64 { return float64(s.ChangelogBytes) }),
-		counter("restores_total", "How often a partition's state was loaded.", func(s *stats) float64 { return float64(s.Restores) }),
-		counter("restored_records_total", "Records read from the changelog.", func(s *stats) float64 { return float64(s.RestoredRecords) }),
-		counter("restore_seconds_total", "The time that the restores took.", func(s *stats) float64 { return s.RestoreTime.Seconds() }),
-		counter("retries_total", "Failures that the worker outlived.", func(s *stats) float64 { return float64(s.Retries) }),
+		counter("failed_commits_total", "Commits that failed, or whose outcome is not known.",
+			func(s *stats) float64 { return float64(s.FailedCommits) }),
+		counter("commit_seconds_total", "The time that the commits took.",
+			func(s *stats) float64 { return s.CommitTime.Seconds() }),
+		counter("changelog_bytes_total", "Bytes of keys and values written to the changelog.",
+			func(s *stats) float64 { return float64(s.ChangelogBytes) }),
+		counter("restores_total", "How often a partition's state was loaded.",
+			func(s *stats) float64 { return float64(s.Restores) }),
+		counter("restored_records_total", "Records read from the changelog.",
+			func(s *stats) float64 { return float64(s.RestoredRecords) }),
+		counter("restore_seconds_total", "The time that the restores took.",
+			func(s *stats) float64 { return s.RestoreTime.Seconds() }),
+		counter("retries_total", "Failures that the worker outlived.",
+			func(s *stats) float64 { return float64(s.Retries) }),
 		{
 			Name: prefix + "partitions", Type: prometheus.GaugeValue, Help: "Partition numbers that the worker owns.",
 			Read: func(s *stats, put metric.Put) { put(float64(len(s.Partitions))) },
@@ -113,13 +131,19 @@ func partitionMetrics() []metric.Metric[stats] {
 		return optional(name, help, func(p *partition) (float64, bool) { return read(p), !p.Restoring })
 	}
 	return []metric.Metric[stats]{
-		optional("restoring", "1 while the partition's state is being loaded.", func(p *partition) (float64, bool) { return oneIf(p.Restoring), true }),
+		optional("restoring", "1 while the partition's state is being loaded.",
+			func(p *partition) (float64, bool) { return oneIf(p.Restoring), true }),
+		optional("restore_lag", "Offsets of the changelog that the restore has yet to read.",
+			func(p *partition) (float64, bool) { return float64(p.RestoreLag), p.Restoring }),
 		gauge("keys", "Keys in the state.", func(p *partition) float64 { return float64(p.Join.Keys) }),
 		gauge("rows", "Rows in the state.", func(p *partition) float64 { return float64(p.Join.Rows) }),
 		gauge("timers", "Timers that are pending.", func(p *partition) float64 { return float64(p.Join.Timers) }),
-		gauge("watermark_seconds", "The join's watermark, in Unix seconds.", func(p *partition) float64 { return metric.Seconds(p.Join.Watermark) }),
-		gauge("output_watermark_seconds", "The watermark of the results, in Unix seconds.", func(p *partition) float64 { return metric.Seconds(p.Join.OutputWatermark) }),
-		optional("last_commit_seconds", "When the partition last committed, in Unix seconds. With no work there is no commit.",
+		gauge("watermark_timestamp_seconds", "The join's watermark, in Unix seconds.",
+			func(p *partition) float64 { return metric.Seconds(p.Join.Watermark) }),
+		gauge("output_watermark_timestamp_seconds", "The watermark of the results, in Unix seconds.",
+			func(p *partition) float64 { return metric.Seconds(p.Join.OutputWatermark) }),
+		optional("last_commit_timestamp_seconds",
+			"When the partition last committed, in Unix seconds. With no work there is no commit.",
 			func(p *partition) (float64, bool) {
 				return metric.Seconds(window.At(p.LastCommit)), !p.LastCommit.IsZero()
 			}),
@@ -128,25 +152,36 @@ func partitionMetrics() []metric.Metric[stats] {
 
 func inputMetrics() []metric.Metric[stats] {
 	gauge := func(name, help string, read func(*partition, input) float64) metric.Metric[stats] {
+		knownEarly := slices.Contains([]string{"lag", "offset", "committed_offset"}, name)
 		return metric.Metric[stats]{
-			Name: prefix + "input_" + name, Type: prometheus.GaugeValue, Labels: []string{"partition", "topic"}, Help: help,
+			Name: prefix + "input_" + name, Type: prometheus.GaugeValue, Labels: []string{"partition", "topic"},
+			Help: help,
 			Read: func(s *stats, put metric.Put) {
 				for _, p := range s.Partitions {
 					for _, in := range p.Inputs {
-						put(read(&p, in), strconv.Itoa(int(p.Partition)), in.Topic)
+						if knownEarly || !p.Restoring {
+							put(read(&p, in), strconv.Itoa(int(p.Partition)), in.Topic)
+						}
 					}
 				}
 			},
 		}
 	}
 	return []metric.Metric[stats]{
-		gauge("lag", "Offsets that the join has not taken yet.", func(_ *partition, in input) float64 { return float64(in.Lag) }),
-		gauge("offset", "The offset of the next record that the join will take.", func(_ *partition, in input) float64 { return float64(in.Offset) }),
-		gauge("committed_offset", "The offset at the last commit.", func(_ *partition, in input) float64 { return float64(in.Committed) }),
-		gauge("watermark_seconds", "The input's watermark, in Unix seconds.", func(_ *partition, in input) float64 { return metric.Seconds(in.Watermark) }),
-		gauge("holds_watermark", "1 if the partition's watermark waits for this topic.", func(p *partition, in input) float64 { return oneIf(p.HeldBy == in.Topic) }),
-		gauge("idle", "1 if the input is so quiet that the watermark does not wait for it.", func(_ *partition, in input) float64 { return oneIf(in.Idle) }),
-		gauge("paused", "1 if the input has records, but is ahead of another topic.", func(_ *partition, in input) float64 { return oneIf(in.Paused) }),
+		gauge("lag", "Offsets that the join has not taken yet.",
+			func(_ *partition, in input) float64 { return float64(in.Lag) }),
+		gauge("offset", "The offset of the next record that the join will take.",
+			func(_ *partition, in input) float64 { return float64(in.Offset) }),
+		gauge("committed_offset", "The offset at the last commit.",
+			func(_ *partition, in input) float64 { return float64(in.Committed) }),
+		gauge("watermark_timestamp_seconds", "The input's watermark, in Unix seconds.",
+			func(_ *partition, in input) float64 { return metric.Seconds(in.Watermark) }),
+		gauge("holds_watermark", "1 if the partition's watermark waits for this topic.",
+			func(p *partition, in input) float64 { return oneIf(p.HeldBy == in.Topic) }),
+		gauge("idle", "1 if the input is so quiet that the watermark does not wait for it.",
+			func(_ *partition, in input) float64 { return oneIf(in.Idle) }),
+		gauge("paused", "1 if the input has records, but is ahead of another topic.",
+			func(_ *partition, in input) float64 { return oneIf(in.Paused) }),
 	}
 }
 

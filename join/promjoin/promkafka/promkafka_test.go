@@ -27,7 +27,10 @@ func TestEveryFigureIsExported(t *testing.T) {
 		Right:   kafkajoin.Counts{Verdicts: join.Verdicts{Accepted: 8, Late: 9, Future: 10, Outside: 11, Overflow: 12}, Undecodable: 13, Skipped: 14},
 		Results: 15, Commits: 16, FailedCommits: 17, CommitTime: 1500 * time.Millisecond, ChangelogBytes: 18,
 		Restores: 19, RestoredRecords: 20, RestoreTime: 250 * time.Millisecond, Retries: 21,
-		Partitions: []kafkajoin.PartitionStats{{Partition: 0, Restoring: true}, {
+		SkippedResults: 35, OversizedResults: 36, SkippedOffsets: 37,
+		Partitions: []kafkajoin.PartitionStats{{
+			Partition: 0, Restoring: true, RestoreLag: 38, Inputs: []kafkajoin.InputStats{{Topic: "a", Lag: 39}},
+		}, {
 			Partition: 3, HeldBy: "a", LastCommit: time.Unix(22, 0),
 			Join: join.Stats{Keys: 23, Rows: 24, Timers: 25, Watermark: window.Unix(26), OutputWatermark: window.Unix(27)},
 			Inputs: []kafkajoin.InputStats{
@@ -44,6 +47,7 @@ func TestEveryFigureIsExported(t *testing.T) {
 commit_seconds_total 1.5
 commits_total 16
 failed_commits_total 17
+input_committed_offset{partition="0",topic="a"} 0
 input_committed_offset{partition="3",topic="a"} 29
 input_committed_offset{partition="3",topic="b"} 32
 input_committed_offset{partition="3",topic="c"} 0
@@ -53,21 +57,24 @@ input_holds_watermark{partition="3",topic="c"} 0
 input_idle{partition="3",topic="a"} 0
 input_idle{partition="3",topic="b"} 0
 input_idle{partition="3",topic="c"} 1
+input_lag{partition="0",topic="a"} 39
 input_lag{partition="3",topic="a"} 30
 input_lag{partition="3",topic="b"} 33
 input_lag{partition="3",topic="c"} 0
+input_offset{partition="0",topic="a"} 0
 input_offset{partition="3",topic="a"} 28
 input_offset{partition="3",topic="b"} 31
 input_offset{partition="3",topic="c"} 0
 input_paused{partition="3",topic="a"} 0
 input_paused{partition="3",topic="b"} 1
 input_paused{partition="3",topic="c"} 0
-input_watermark_seconds{partition="3",topic="a"} -Inf
-input_watermark_seconds{partition="3",topic="b"} 34
-input_watermark_seconds{partition="3",topic="c"} 0
+input_watermark_timestamp_seconds{partition="3",topic="a"} -Inf
+input_watermark_timestamp_seconds{partition="3",topic="b"} 34
+input_watermark_timestamp_seconds{partition="3",topic="c"} 0
 keys{partition="3"} 23
-last_commit_seconds{partition="3"} 22
-output_watermark_seconds{partition="3"} 27
+last_commit_timestamp_seconds{partition="3"} 22
+output_watermark_timestamp_seconds{partition="3"} 27
+oversized_results_total 36
 partitions 2
 records_total{side="left",verdict="accepted"} 1
 records_total{side="left",verdict="future"} 3
@@ -83,6 +90,7 @@ records_total{side="right",verdict="outside"} 11
 records_total{side="right",verdict="overflow"} 12
 records_total{side="right",verdict="skipped"} 14
 records_total{side="right",verdict="undecodable"} 13
+restore_lag{partition="0"} 38
 restore_seconds_total 0.25
 restored_records_total 20
 restores_total 19
@@ -91,8 +99,10 @@ restoring{partition="3"} 0
 results_total 15
 retries_total 21
 rows{partition="3"} 24
+skipped_offsets_total 37
+skipped_results_total 35
 timers{partition="3"} 25
-watermark_seconds{partition="3"} 26
+watermark_timestamp_seconds{partition="3"} 26
 `
 	if diff := cmp.Diff(want, samples(registry, "")); diff != "" {
 		t.Errorf("(-want +got)\n%s", diff)

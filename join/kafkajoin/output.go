@@ -1,0 +1,82 @@
+package kafkajoin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/streamjoin/streamjoin/join"
+)
+
+// A sink encodes the results of one Output for one task, and adds them to its transaction.
+type sink[K comparable, Out any] struct {
+	Output[K, Out]
+	task *task
+
+	scratch    kgo.Record // what the Encoder writes into
+	key, value []byte     // the room that it gets
+
+	lastTopic string // where the last result went, which spares looking up its limit
+	lastLimit sizeLimit
+}
+
+func newSink[K comparable, Out any](t *task, output Output[K, Out]) *sink[K, Out] {
+	return &sink[K, Out]{Output: output, task: t, key: make([]byte, 0, 256), value: make([]byte, 0, 4<<10)}
+}
+
+func (s *sink[K, Out]) emit(ctx context.Context, at join.At[K], out Out) error {
+	t, r := s.task, &s.scratch
+	*r = kgo.Record{Topic: s.topic, Key: s.key, Value: s.value}
+	err := guard(func() error { return s.encode(r, at, out) })
+	if errors.Is(err, ErrSkip) {
+		t.tally.skippedResults++
+		return nil
+	}
+	if r.Topic == "" {
+		r.Topic = s.topic
+	}
+	if err == nil && r.Topic != s.lastTopic {
+		s.lastTopic = r.Topic
+		s.lastLimit, err = t.route(ctx, r.Topic)
+	}
+	if err != nil {
+		return fmt.Errorf("encode the result of the key %v for the topic %q: %w", at.Key, r.Topic, err)
+	}
+	if len(r.Key) == 0 {
+		r.Key = nil
+	}
+	if err := s.lastLimit.check(r); err != nil {
+		t.tally.oversizedResults++
+		r.Key, r.Value = slices.Clone(r.Key), slices.Clone(r.Value)
+		return t.reject(ctx, r, Reject{Result: true, Err: fmt.Errorf("the key is %v: %w", at.Key, err)})
+	}
+	// The Encoder may have put slices of its own there, so the room is never taken back from the record.
+	if len(r.Value) > cap(s.value) {
+		s.value = make([]byte, 0, 2*len(r.Value))
+	}
+	t.tally.results++
+	return t.producer.send(ctx, r)
+}
+
+// route returns the size limit of a topic that an Encoder has chosen, or an error if results cannot go there.
+func (c *cluster) route(ctx context.Context, topic string) (sizeLimit, error) {
+	if err := checkTopicNames(c.inputs, topic, &c.config); err != nil {
+		return sizeLimit{}, err
+	}
+	if limit, known := c.limit(topic); known {
+		return limit, nil
+	}
+	if _, err := c.describe(ctx, topic); errors.Is(err, errNoTopic) {
+		return sizeLimit{}, err
+	} else if err != nil {
+		return sizeLimit{}, brokerError(err, "find it")
+	}
+	settings, err := c.readSettings(ctx, topic)
+	if err != nil {
+		return sizeLimit{}, err
+	}
+	return c.learnLimit(topic, settings), nil
+}
