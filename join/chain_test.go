@@ -52,7 +52,9 @@ type tickSpec struct {
 
 const tickAnchor = 3 // times the key
 
-func (s tickSpec) build() *tickJoin {
+func (s tickSpec) build() *tickJoin { return s.named("") }
+
+func (s tickSpec) named(name string) *tickJoin {
 	alone := func(at tickAt, l tick) tick { return resultOf(at, &l, nil) }
 	rule := map[string]join.Rule[tick, tick, int, tick]{
 		"inner":       join.Inner(func(at tickAt, l, r tick) tick { return resultOf(at, &l, &r) }),
@@ -65,7 +67,7 @@ func (s tickSpec) build() *tickJoin {
 	if s.window.Shape() == window.PerKey {
 		rule = rule.Anchor(func(key int) window.Time { return window.Time(tickAnchor * key) })
 	}
-	return join.Must(join.New(s.window, rule, &join.Options{Filter: watermark.Strict(s.grace)}))
+	return join.Must(join.New(s.window, rule, &join.Options{Name: name, Filter: watermark.Strict(s.grace)}))
 }
 
 // batch is the nested-loop join. It knows Interval, Tumbling with no offset, and AsOf.
@@ -184,13 +186,19 @@ func sameTicks(t *rapid.T, got, want []tick) {
 type tickStream struct {
 	input  tickInput
 	events []tick
-	joined bool // it is a join's results
+	joined bool    // it is a join's results
+	stamps restamp // that made events of those
 }
 
-// drawStream draws a tree of joins. Any stream that it draws may be used again later, with a key and filter of its own.
-func drawStream(t *rapid.T, depth int, shared *[]tickStream) tickStream {
-	if len(*shared) > 0 && rapid.IntRange(0, 2).Draw(t, "again") == 2 {
-		s := rapid.SampledFrom(*shared).Draw(t, "shared")
+// A streamDrawer draws trees of joins. Any stream that it draws may be used again later, with a key and filter of its own.
+type streamDrawer struct {
+	source func(t *rapid.T, name string, ticks []tick) tickInput
+	shared []tickStream
+}
+
+func (d *streamDrawer) stream(t *rapid.T, depth int) tickStream {
+	if len(d.shared) > 0 && rapid.IntRange(0, 2).Draw(t, "again") == 2 {
+		s := rapid.SampledFrom(d.shared).Draw(t, "shared")
 		keep := func(k tick) bool { return k.Name[len(k.Name)/2]%3 != 0 }
 		key := func(k tick) int { return int(k.Name[len(k.Name)/2]) % 2 }
 		again := tickStream{input: s.input.Where(keep).KeyBy(key), joined: s.joined}
@@ -201,25 +209,31 @@ func drawStream(t *rapid.T, depth int, shared *[]tickStream) tickStream {
 		}
 		return again
 	}
-	var s tickStream
-	if depth == 0 || rapid.IntRange(0, 2).Draw(t, "leaf") == 2 {
-		disorder := rapid.IntRange(0, 3).Draw(t, "disorder")
-		s.events = drawTicks(t, string(rune('a'+len(*shared))), disorder)
-		s.input = anyKindBy(t, s.events, tick.stamp).Disorder(time.Duration(disorder))
-	} else {
-		left, right := drawStream(t, depth-1, shared), drawStream(t, depth-1, shared)
-		spec, re := drawSpec(t, !right.joined), drawRestamp(t)
-		s = tickStream{join.Results(spec.build(), left.input, right.input, re.stamp).Earlier(re.earlier), re.all(spec.batch(left.events, right.events)), true}
+	if depth > 0 && rapid.IntRange(0, 2).Draw(t, "leaf") != 2 {
+		return d.join(t, depth)
 	}
+	disorder, name := rapid.IntRange(0, 3).Draw(t, "disorder"), string(rune('a'+len(d.shared)))
+	events := drawTicks(t, name, disorder)
+	return d.share(tickStream{input: d.source(t, name, events).Disorder(time.Duration(disorder)), events: events})
+}
+
+func (d *streamDrawer) join(t *rapid.T, depth int) tickStream {
+	left, right := d.stream(t, depth-1), d.stream(t, depth-1)
+	spec, re := drawSpec(t, !right.joined), drawRestamp(t)
+	results := join.Results(spec.named(fmt.Sprint("join ", len(d.shared))), left.input, right.input, re.stamp)
+	return d.share(tickStream{results.Earlier(re.earlier), re.all(spec.batch(left.events, right.events)), true, re})
+}
+
+func (d *streamDrawer) share(s tickStream) tickStream {
 	s.input = s.input.Shared()
-	*shared = append(*shared, s)
+	d.shared = append(d.shared, s)
 	return s
 }
 
 func TestAChainInRunIsTheBatchJoinOfBatchJoins(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		var shared []tickStream
-		left, right := drawStream(t, 2, &shared), drawStream(t, 1, &shared)
+		streams := streamDrawer{source: func(t *rapid.T, _ string, ticks []tick) tickInput { return anyKindBy(t, ticks, tick.stamp) }}
+		left, right := streams.stream(t, 2), streams.stream(t, 1)
 		spec := drawSpec(t, !right.joined)
 		var got []tick
 		for result, err := range spec.build().Run(context.Background(), left.input, right.input) {

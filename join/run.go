@@ -115,7 +115,8 @@ func newSpec(j definition, left, right *stage.Input) *stage.Spec {
 	info := j.Info()
 	spec := &stage.Spec{
 		Inputs: [2]*stage.Input{left, right}, Definition: j, Given: info.Options.Name,
-		FollowsLeft: info.Options.FollowStream,
+		FollowsLeft: info.Options.FollowStream, Codecs: info.Options.Codecs,
+		Stores: [2]bool{info.Types["left row"] != nil, info.Types["right row"] != nil},
 	}
 	if info.Window == nil { // Open reports that
 		return spec

@@ -34,6 +34,14 @@ func (p *Part) label() string {
 	return p.Label()
 }
 
+// An UnclaimedError says that no part has the name of a stored join.
+type UnclaimedError struct{ Name string }
+
+func (e *UnclaimedError) Error() string {
+	return fmt.Sprintf("the checkpoint has the join %q, and no part has that name: "+
+		"give it a Runner, or drop its state with join.Drop", e.Name)
+}
+
 // match finds the sources of each part. A stored join with a name goes to the part of that name.
 // Those without one go to the parts without one, in order.
 func match(stored []Join, parts []*Part) error {
@@ -46,7 +54,7 @@ func match(stored []Join, parts []*Part) error {
 		}
 		found := slices.IndexFunc(parts, func(p *Part) bool { return p.Name == j.Name })
 		if found < 0 {
-			return fmt.Errorf("the checkpoint has the join %q, and no part has that name: give it a Runner, or drop its state with join.Drop", j.Name)
+			return &UnclaimedError{j.Name}
 		}
 		parts[found].sources = []*Join{j}
 	}

@@ -116,7 +116,7 @@ func (l *Loop) Run() error {
 	defer l.publish()
 	for _, s := range l.Sources {
 		if s.Open != nil {
-			s.Rows = s.Open(s.Position)
+			s.Rows = s.Open(s.position)
 		}
 		l.heard = l.heard || s.Heard()
 		defer func() {

@@ -5,6 +5,7 @@
 //   - batch.go: the events at hand, and giving them to a source's edges, for both too.
 //   - source.go: reading slices, iterators and channels.
 //   - loop.go: the turns of a Run. tables.go has what they do for a table.
+//   - position.go: what a Run stores of its sources. storable.go keeps out the events that could not be stored.
 package feed
 
 import (
@@ -35,9 +36,9 @@ type Progress struct {
 
 // Times is the part of a Progress that is stored.
 type Times struct {
-	Latest window.Time `json:"latest"` // of the times that are believed
+	Latest window.Time `json:"latest" yson:"latest"` // of the times that are believed
 	// Pending has the times from the first that is still doubted on, in the order of reading.
-	Pending []window.Time `json:"pending,omitempty"`
+	Pending []window.Time `json:"pending,omitempty" yson:"pending"`
 }
 
 // votes is how many of the next events are asked about a doubted one.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/streamjoin/streamjoin/internal/stage"
 	"github.com/streamjoin/streamjoin/internal/verdict"
+	"github.com/streamjoin/streamjoin/internal/wire"
 	"github.com/streamjoin/streamjoin/window"
 )
 
@@ -40,10 +41,12 @@ type Source struct {
 	Reader
 	Progress
 	Edges []*stage.Edge
-	// Position is where the source goes on after the rows that have been read from it, if it has a PositionType.
-	Position unsafe.Pointer
-	// Resumed says that an earlier run has loaded the source's snapshots.
-	Resumed bool
+
+	// position is where the source goes on after the rows that have been read from it, if it has a PositionType.
+	position unsafe.Pointer
+	stored   *wire.Type // of the position
+	storedAs []string
+	resumed  bool // an earlier run has loaded its snapshots
 
 	loop  *Loop
 	batch *Batch
@@ -78,7 +81,7 @@ func newSource(l *Loop, fan *stage.Fan, r *Reader) *Source {
 	s.batch = NewBatch(fan.Input, size)
 	s.plain = len(s.Edges) == 1 && !fan.Guarded && !s.Edges[0].To.Filters
 	if r.PositionType != nil {
-		s.Position = reflect.New(r.PositionType).UnsafePointer()
+		s.position = reflect.New(r.PositionType).UnsafePointer()
 	}
 	return s
 }
@@ -181,7 +184,7 @@ func (s *Source) fillFromChannel() error {
 
 // received adds a channel's row, unless the source's position is past it.
 func (s *Source) received() {
-	if s.Pass == nil || s.Pass(s.Position, s.batch.Row(len(s.batch.Times))) {
+	if s.Pass == nil || s.Pass(s.position, s.batch.Row(len(s.batch.Times))) {
 		s.stamp()
 	}
 }
@@ -324,7 +327,7 @@ func (s *Source) raise() error {
 func (s *Source) loadSnapshots() (err error) {
 	for i, e := range s.Edges {
 		sameAs := func(other *stage.Edge) bool { return other.Snapshot == e.Snapshot }
-		if e.Snapshot == nil || s.Resumed || slices.ContainsFunc(s.Edges[:i], sameAs) {
+		if e.Snapshot == nil || s.resumed || slices.ContainsFunc(s.Edges[:i], sameAs) {
 			continue
 		}
 		edges := slices.DeleteFunc(slices.Clone(s.Edges), func(other *stage.Edge) bool { return !sameAs(other) })

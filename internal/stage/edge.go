@@ -94,7 +94,7 @@ func (e *Edge) Select(ev *Event) *Event {
 }
 
 // Give takes an event along the edge.
-func (e *Edge) Give(ctx context.Context, ev *Event) (err error) {
+func (e *Edge) Give(ctx context.Context, ev *Event) error {
 	if e.Abandoned || e.Keep != nil || e.KeyBy != nil {
 		if ev = e.Select(ev); ev == nil {
 			return nil
@@ -108,12 +108,21 @@ func (e *Edge) Give(ctx context.Context, ev *Event) (err error) {
 			return err
 		}
 	}
+	return e.take(ctx, ev, e.ahead)
+}
+
+// Deliver joins an event that another graph's edge has selected and sent.
+func (e *Edge) Deliver(ctx context.Context, ev *Event) error { return e.take(ctx, ev, nil) }
+
+func (e *Edge) take(ctx context.Context, ev *Event, ahead Lookahead) (err error) {
 	var v verdict.Verdict
-	if e.ahead != nil {
-		v, err = e.ahead.Take(ctx, ev.Index, e.Side, ev.Time, ev.Row)
+	e.To.busy = true
+	if ahead != nil {
+		v, err = ahead.Take(ctx, ev.Index, e.Side, ev.Time, ev.Row)
 	} else {
 		v, err = e.To.Join.Take(ctx, e.Side, ev.Key, ev.Time, ev.Row)
 	}
+	e.To.busy = false
 	switch {
 	case err != nil || v == verdict.Accepted:
 		return err

@@ -127,6 +127,16 @@ func (g *Graph) Cause(err error) error {
 	return err
 }
 
+// Panicked returns the stage whose call a panic has come from, or nil.
+func (g *Graph) Panicked() *Stage {
+	for _, s := range slices.Backward(g.Stages) {
+		if s.busy {
+			return s
+		}
+	}
+	return nil
+}
+
 // A Shape says which stages a graph has, and what feeds the two sides of each. It is stored with their state.
 type Shape map[string][2]string
 
@@ -162,6 +172,15 @@ func (now Shape) Check(stored Shape) error {
 	if changes == nil {
 		return nil
 	}
+	return changed(strings.Join(changes, ", "))
+}
+
+// Lacks is Check for a caller who knows only the name of a stored join that the graph does not have.
+func (now Shape) Lacks(name string) error {
+	return changed(fmt.Sprintf("the join %q is gone, and the joins are now %q", name, slices.Sorted(maps.Keys(now))))
+}
+
+func changed(how string) error {
 	return fmt.Errorf("the pipeline has changed since its state was stored: %s; a join with other inputs or another name "+
-		"has not seen the earlier events, so change it back or reprocess the inputs", strings.Join(changes, ", "))
+		"has not seen the earlier events, so change it back or reprocess the inputs", how)
 }

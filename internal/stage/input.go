@@ -8,6 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/streamjoin/streamjoin/internal/verdict"
+	"github.com/streamjoin/streamjoin/state/codec"
 )
 
 // An Input describes some events, and how one edge is to take them. It never changes once a join.Input holds it.
@@ -102,6 +103,9 @@ type Spec struct {
 	FollowsLeft bool
 	// Filters says that the join has a filter of the user's choice, which may call an event future.
 	Filters bool
+	// Stores says, by side, whether the join keeps rows in its state.
+	Stores [2]bool
+	Codecs *codec.Set
 	// Definition is the *join.Join.
 	Definition any
 	// Open sets the stage's Join and Runner. The results go to the stage's Emit.

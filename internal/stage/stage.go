@@ -60,6 +60,7 @@ type Stage struct {
 	// Enough, if not nil, says when the host wants to commit part-way through a close.
 	Enough func() bool
 
+	busy    bool  // a call of Join has not returned
 	failure error // of Emit
 	reached window.Time
 	passed  window.Time // the watermark of the results, as the edges have it
@@ -112,7 +113,9 @@ func (s *Stage) Advance(ctx context.Context, left, right window.Time) error {
 }
 
 func (s *Stage) advance(ctx context.Context, left, right window.Time) error {
+	s.busy = true
 	done, err := s.Join.Advance(ctx, left, right, s.Enough)
+	s.busy = false
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,60 @@
+package jsonl_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+const a, b, c = `{"order":"a","unix":100}`, `{"order":"b","unix":200}`, `{"order":"c","unix":300}`
+
+// run joins some orders with no payments, and returns the results or the error's text.
+func run(t *testing.T, dir, orders string) string {
+	check(os.WriteFile(filepath.Join(dir, "orders.jsonl"), []byte(orders), 0o600))
+	check(os.WriteFile(filepath.Join(dir, "payments.jsonl"), nil, 0o600))
+	if err := findUnpaid(t.Context(), dir); err != nil {
+		return strings.ReplaceAll(err.Error(), dir+string(filepath.Separator), "")
+	}
+	results, err := os.ReadFile(filepath.Join(dir, "unpaid.jsonl"))
+	check(err)
+	return string(results)
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	const clean, failed = a + "\n" + b + "\n", "join: read the left input: orders.jsonl:"
+	for text, want := range map[string]string{
+		clean:                                clean,
+		a + "\n" + b:                         clean,
+		"\uFEFF" + a + "\r\n" + b + "\r\n":   clean,
+		"\n " + a + " \n\t\n" + b + "\n\n\n": clean,
+		a + "\n\n" + b[:9]:                   failed + "3: unexpected end of JSON input",
+		a + "\nnull":                         failed + "2: the value is null",
+		`{"order":"` + "\xe9" + `"}`:         failed + "1: the text is not UTF-8; save the file in that encoding",
+		"\xff\xfe{\x00}\x00":                 failed + "1: the text is not UTF-8; save the file in that encoding",
+	} {
+		if diff := cmp.Diff(want, run(t, t.TempDir(), text)); diff != "" {
+			t.Errorf("%q: %s", text, diff)
+		}
+	}
+}
+
+func TestASecondRunChecksItsFiles(t *testing.T) {
+	const orders = "\uFEFF" + a + "\r\n" + b + "\r\n"
+	for _, tc := range []struct{ orders, results, want string }{
+		{orders, a + "\n" + b + "\n" + c[:5], a + "\n" + b + "\n"},
+		{orders, a, "unpaid.jsonl has 24 bytes, and so has lost results: it had 50 at the last commit"},
+		{a, orders, "orders.jsonl:2: the file has changed since this line was read from it"},
+		{"\uFEFF" + a + "\r\n" + c + "\r\n", orders, "orders.jsonl:2: the file has changed"},
+		{orders + c, orders, "the left event with key c at 1970-01-01T00:05:00Z was rejected as late"},
+	} {
+		dir := t.TempDir()
+		run(t, dir, orders)
+		check(os.WriteFile(filepath.Join(dir, "unpaid.jsonl"), []byte(tc.results), 0o600))
+		if got := run(t, dir, tc.orders); !strings.Contains(got, tc.want) || tc.want[0] == '{' && got != tc.want {
+			t.Errorf("got %q, want %q", got, tc.want)
+		}
+	}
+}
