@@ -306,6 +306,17 @@ func TestRecordsThatAreDeletedJustBeforeTheyAreFetchedStopTheRun(t *testing.T) {
 	r.send(r.left, 0, "a 2 deleted")
 	r.send(r.left, 0, "a 3 l3")
 	r.config.Client = append(r.config.Client, kgo.WithHooks(beforeConsumer(func() { r.deleteRecords(r.left, 2) })))
+	if r.Fake != nil { // franz-go jumps only if its metadata is late, so the test makes the jump for it
+		r.Fake.ControlKey(kmsg.Fetch.Int16(), func(req kmsg.Request) (kmsg.Response, error, bool) {
+			r.Fake.KeepControl()
+			for _, topic := range req.(*kmsg.FetchRequest).Topics {
+				if p := &topic.Partitions[0]; p.FetchOffset == 1 {
+					p.FetchOffset = 2
+				}
+			}
+			return nil, nil, false
+		})
+	}
 	r.start().fails(r.left, "does not have the offset 1")
 }
 
