@@ -30,7 +30,7 @@ func ToLeft[K comparable, T, R any, Next comparable, Out any](
 	if next == nil {
 		return Link[K, T]{}
 	}
-	return linkTo(next.asStage(), window.Left, stamp)
+	return linkTo(next.core.asStage(), window.Left, stamp)
 }
 
 // ToRight is [ToLeft] for the right side.
@@ -40,7 +40,7 @@ func ToRight[K comparable, T, L any, Next comparable, Out any](
 	if next == nil {
 		return Link[K, T]{}
 	}
-	return linkTo(next.asStage(), window.Right, stamp)
+	return linkTo(next.core.asStage(), window.Right, stamp)
 }
 
 func linkTo[K, Next comparable, T any](to *stage.Stage, side window.Side, stamp func(At[K], T) (Next, window.Time)) Link[K, T] {
@@ -89,18 +89,18 @@ func Chain[L, R any, K comparable, Out any](j *Join[L, R, K, Out], links ...Link
 		}
 		return err
 	})
-	if r.err == nil && len(links) == 0 {
-		r.err = errors.New("join: Chain needs a link, from ToLeft or ToRight")
+	if len(links) == 0 {
+		r.core.engine.Fail(errors.New("join: Chain needs a link, from ToLeft or ToRight"))
 	}
-	for i := 0; i < len(links) && r.err == nil; i++ {
-		r.err = checkLink(i, stage.Of(links[i]), links[i].emitTo == nil)
+	for i, link := range links {
+		r.core.engine.Fail(checkLink(i, stage.Of(link), link.emitTo == nil))
 	}
-	if r.err != nil {
+	if !r.core.engine.Ready() {
 		return r
 	}
 	for _, link := range links {
 		e := stage.NewEdge(stage.Of(link), fmt.Sprintf("the %v side of the next Runner", link.side))
-		e.Connect(r.asStage(), link.to, link.side)
+		e.Connect(r.core.asStage(), link.to, link.side)
 		emits = append(emits, link.emitTo(e))
 	}
 	return r

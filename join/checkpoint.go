@@ -5,152 +5,66 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"maps"
-	"math"
-	"reflect"
 	"slices"
+	"unsafe"
 
 	"github.com/streamjoin/streamjoin/internal/checkpoint"
+	"github.com/streamjoin/streamjoin/internal/engine"
 	"github.com/streamjoin/streamjoin/internal/wire"
 	"github.com/streamjoin/streamjoin/state"
 )
 
 // A Checkpointer commits the state of some Runners together with a position P, such as queue offsets.
 // Get one from [Restore].
-type Checkpointer[P any] struct {
-	committer *checkpoint.Committer
-	position  *wire.Typed[P]
-}
+type Checkpointer[P any] struct{ core checkpointer }
 
 // Restore loads the last commit from the backend into new Runners, and its position into *position. If nothing was
 // ever committed it changes neither. Go on reading from that position: the results since the commit come again.
 // A position is any plain data, such as a struct of offsets and a Tracker's latest times. It is stored
 // with the first Runner's Options.Codecs.
 //
-// If the backend is a [state.Disk], as that of package pebblestate is, the keys stay there and the Runners keep only a cache.
-// Restore then reads no key, unless the window, the grace, a limit or the number of shards has changed.
-// A Runner with a store of your own makes all Runners of its checkpoint use the disk as a plain backend.
+// If the backend is a [state.Disk], as that of package pebblestate is, the keys stay there and the Runners keep only a
+// cache. Restore then reads no key, unless the window, the grace, a limit or the number of shards has changed. A Runner
+// with a store of your own makes all Runners of its checkpoint use the disk as a plain backend.
 //
-// A window's sizes and the grace may differ from those of the commit, and a row's struct may have gained fields. Restore
-// refuses a newer format, another shape or rule, a stored join that no [Part] takes, corrupt data, and types that would not
-// come back whole. It never changes what is committed: a checkpoint of an older format is rewritten by the next commit.
-// After an error, the Runners are of no further use.
-func Restore[P any](ctx context.Context, backend state.Backend, position *P, runners ...Part) (*Checkpointer[P], error) {
-	if isNil(backend) || position == nil || slices.ContainsFunc(runners, func(p Part) bool { return isNil(p) }) {
-		return nil, errors.New("join: restore: the backend, the position or a Runner is nil")
-	}
-	parts, members, err := listParts(runners)
+// A window's sizes and the grace may differ from those of the commit, and a row's struct may have gained fields.
+// Restore refuses a newer format, another shape or rule, a stored join that no [Part] takes, corrupt data, and types
+// that would not come back whole. It never changes what is committed: a checkpoint of an older format is rewritten by
+// the next commit. After an error, the Runners are of no further use.
+func Restore[P any](
+	ctx context.Context, backend state.Backend, position *P, runners ...Part,
+) (*Checkpointer[P], error) {
+	c, err := restore(ctx, backend, position, runners)
 	if err != nil {
-		return nil, fmt.Errorf("join: restore: %w", err)
-	}
-	var c *Checkpointer[P]
-	claimed := 0
-	for claimed < len(members) && err == nil {
-		err = members[claimed].claim()
-		if err == nil {
-			claimed++
-		}
-	}
-	if err == nil {
-		c, err = restore(ctx, backend, position, parts, members[0])
-	}
-	for _, m := range members[:claimed] {
-		m.release(err)
-	}
-	return c, err
-}
-
-// listParts checks the arguments of Restore, and returns them with all their Runners.
-func listParts(args []Part) (parts []part, members []member, err error) {
-	names := map[string]bool{}
-	for _, arg := range args {
-		p := arg.part()
-		if p.err != nil {
-			return nil, nil, p.err
-		}
-		if p.name != "" && names[p.name] {
-			return nil, nil, fmt.Errorf("two parts have the name %q", p.name)
-		}
-		names[p.name] = true
-		parts, members = append(parts, p), append(members, p.members...)
-	}
-	if len(members) == 0 || len(members) > math.MaxUint16 {
-		return nil, nil, fmt.Errorf("%d Runners, where 1 to %d can share a checkpoint", len(members), math.MaxUint16)
-	}
-	return parts, members, nil
-}
-
-func restore[P any](ctx context.Context, backend state.Backend, position *P, parts []part, first member) (*Checkpointer[P], error) {
-	w, err := wire.New(reflect.TypeFor[P](), first.codecs())
-	stored, positionType := &wire.Typed[P]{Type: w}, storedType{"position", err, w}
-	if err := checkTypes([]storedType{positionType}); err != nil {
 		return nil, err
 	}
-	_, onDisk := backend.(state.Disk)
-	runnersOf := map[hashedType]int{} // each join
-	for _, p := range parts {
-		for _, m := range p.members {
-			runnersOf[m.keyType()]++
-		}
-	}
-	var described []*checkpoint.Part
-	for _, p := range parts {
-		d, err := p.describe(onDisk)
-		if err != nil {
-			return nil, fmt.Errorf("join: restore: %w", err)
-		}
-		if !p.drop && !p.sharded && runnersOf[p.members[0].keyType()] > 1 {
-			pinHash(d, p.members[0].keyType())
-		}
-		described = append(described, d)
-	}
-	restored := *position
-	committer, err := checkpoint.Restore(ctx, backend, described, checkpoint.Position{
-		Type: stored.Describe(),
-		Read: func(data []byte, storedType []string, version int) ([]string, error) {
-			keep, err := positionType.reads(storedType, version)
-			if err != nil {
-				return nil, err
-			}
-			var zero P
-			restored = zero
-			layouts := wire.Layouts{}
-			layouts.Add(stored.MatchLines(storedType, version))
-			return keep, stored.DecodeWith(data, version, layouts, &restored)
-		},
-	})
-	if err != nil {
-		return nil, fmt.Errorf("join: restore: %w", err)
-	}
-	*position = restored
-	return &Checkpointer[P]{committer, stored}, nil
+	return &Checkpointer[P]{c}, nil
 }
 
-// describe returns the checkpoint's view of a part whose Runners have been claimed.
-func (p part) describe(onDisk bool) (*checkpoint.Part, error) {
-	d := new(checkpoint.Part)
-	if !p.drop {
-		d = p.members[0].describe(len(p.members), onDisk)
+// checkpointer is a Checkpointer with a position of any type.
+type checkpointer struct {
+	committer *checkpoint.Committer
+	position  *wire.Type
+}
+
+func restore(ctx context.Context, backend state.Backend, position any, runners []Part) (c checkpointer, err error) {
+	if engine.IsNil(backend) || engine.IsNil(position) || slices.ContainsFunc(runners, isNil) {
+		return c, errors.New("join: restore: the backend, the position or a Runner is nil")
 	}
-	d.Name, d.Drop, d.Sharded = p.name, p.drop, p.sharded
-	for i, m := range p.members {
-		d.Members = append(d.Members, m)
-		if i == 0 {
-			continue
-		}
-		other := m.describe(len(p.members), onDisk)
-		if other.Shape != d.Shape || other.Rule != d.Rule || other.Window != d.Window || other.Timers != d.Timers || !maps.EqualFunc(other.Types, d.Types, slices.Equal) {
-			return nil, fmt.Errorf("the shards of the join %q differ in their window, rule, options or types", p.name)
-		}
+	parts := make([]engine.Part, len(runners))
+	for i, r := range runners {
+		parts[i] = engine.Part(r.part())
 	}
-	return d, nil
+	c.committer, c.position, err = engine.Restore(ctx, backend, position, parts)
+	return c, err
 }
 
 // Commit atomically writes what has changed since the last commit, the watermarks and the position. Call it
 // between the Runners' calls, when the results so far are safe with their sink. If it fails, the commit
 // may or may not have happened; the Runners go on, and it can be tried again. A Runner that has failed never commits.
 //
-// It is [Checkpointer.Prepare] and [Snapshot.Write] in a row. Call those yourself to let the join go on during the write.
+// It is [Checkpointer.Prepare] and [Snapshot.Write] in a row. Call those yourself to let the join go on during the
+// write.
 func (c *Checkpointer[P]) Commit(ctx context.Context, position P) error {
 	s, err := c.Prepare(ctx, position)
 	if err != nil {
@@ -164,10 +78,17 @@ func (c *Checkpointer[P]) Commit(ctx context.Context, position P) error {
 //
 // It fails, and names the key, if a value would not come back equal. The last commit then stands.
 func (c *Checkpointer[P]) Prepare(ctx context.Context, position P) (*Snapshot, error) {
-	if c == nil || c.committer == nil {
+	if c == nil {
+		c = new(Checkpointer[P])
+	}
+	return c.core.prepare(ctx, unsafe.Pointer(&position))
+}
+
+func (c checkpointer) prepare(ctx context.Context, position unsafe.Pointer) (*Snapshot, error) {
+	if c.committer == nil {
 		return nil, errors.New("join: commit: the Checkpointer did not come from Restore")
 	}
-	data, err := c.position.Append(nil, &position)
+	data, err := c.position.Append(nil, position)
 	if err != nil {
 		return nil, fmt.Errorf("join: commit: encode position: %w", err)
 	}
@@ -178,8 +99,9 @@ func (c *Checkpointer[P]) Prepare(ctx context.Context, position P) (*Snapshot, e
 	return &Snapshot{s}, nil
 }
 
-// A Snapshot is a commit that has been prepared and is still to be written. Its methods may be called from any goroutine.
-// Nothing is lost if a write fails or is left out, because the next Snapshot then has this one's changes too.
+// A Snapshot is a commit that has been prepared and is still to be written. Its methods may be called from any
+// goroutine. Nothing is lost if a write fails or is left out, because the next Snapshot then has this one's changes
+// too.
 type Snapshot struct{ snapshot *checkpoint.Snapshot }
 
 // Write commits the Snapshot to the backend, and returns nil once it, or a later one, is durable. After an error the
@@ -187,8 +109,9 @@ type Snapshot struct{ snapshot *checkpoint.Snapshot }
 func (s *Snapshot) Write(ctx context.Context) error { return s.write(ctx, nil) }
 
 // WriteWith is [Snapshot.Write] for a caller who stores the records in a transaction of their own, such as together
-// with the results. store takes the place of the backend's Commit. It must apply the records in order, an empty Value being
-// a deletion, and return nil only once they are durable. The backend's Load must give them back at the next [Restore].
+// with the results. store takes the place of the backend's Commit. It must apply the records in order, an empty Value
+// being a deletion, and return nil only once they are durable. The backend's Load must give them back at the next
+// [Restore].
 //
 // A record is valid until the next one is yielded, and its value has at most 64 KiB. If the backend is a [state.Disk],
 // that is committed too, after store has returned nil.

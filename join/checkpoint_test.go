@@ -90,9 +90,9 @@ func TestRestoreRefusesAnotherJoin(t *testing.T) {
 func TestRestoreRefusesANewerFormat(t *testing.T) {
 	b := committed(t, tens("inner"), leftAt("a", 1, "x"))
 	body := bodyOf(b.Data["m"])
-	body[0] = 3
+	body[0] = 4
 	b.Data["m"] = sealed("m", body)
-	refused(t, b, 7, "format version 3 is newer than this release's 2", mute(tens("inner")))
+	refused(t, b, 7, "format version 4 is newer than this release's 3", mute(tens("inner")))
 }
 
 func TestRestoreRefusesDamage(t *testing.T) {

@@ -26,13 +26,15 @@
 // # Time
 //
 // Each event has its own time, and events may arrive out of that order. A watermark W is a promise that no more events
-// are earlier than W. The window gives each event a span, the stretch of time in which its partners lie. A span closes once
-// W has reached its end plus the grace, which is extra time that Options.Filter can allow for stragglers.
+// are earlier than W. The window gives each event a span, the stretch of time in which its partners lie. A span closes
+// once W has reached its end plus the grace, which is extra time that Options.Filter can allow for stragglers.
 //
-// A pair comes with the event that completes it. A result that a later event could still change waits for its span to close:
-// a row with no partner, a group, a fold, a session's pairs, and the one right row that AsOf and its kin pick. No result is ever
-// taken back, so an event that could contradict one is late. Each event gets a [Verdict], and none is dropped without one.
+// A pair comes with the event that completes it. A result that a later event could still change waits for its span to
+// close: a row with no partner, a group, a fold, a session's pairs, and the one right row that AsOf and its kin pick.
+// No result is ever taken back, so an event that could contradict one is late. Each event gets a [Verdict], and none is
+// dropped without one.
 //
 // Whatever the order of arrival, the results are those of a batch join of the accepted events. Package jointest
-// checks that, and the other laws, on a join of your own. When results do not come, ask [Runner.Stats] and [Runner.Inspect].
+// checks that, and the other laws, on a join of your own. When results do not come, ask [Runner.Stats] and
+// [Runner.Inspect].
 package join

@@ -19,18 +19,22 @@ import (
 	"github.com/streamjoin/streamjoin/window"
 )
 
-var addGolden = flag.Bool("add-golden", false, "write the files of testdata/v2 that are missing; those that exist are never written again")
+var addGolden = flag.Bool("add-golden", false, "write the files of testdata/v3 that are missing; those that exist are never written again")
 
-// Each file in testdata/v2 was committed on a disk, by two shards, after goldenPastV2. A join restored from one must go on as one that never stopped.
-func TestVersion2Restores(t *testing.T) {
+func TestVersion2Restores(t *testing.T) { checkGoldensOf(t, "v2") }
+func TestVersion3Restores(t *testing.T) { checkGoldensOf(t, "v3") }
+
+// Each file of a version was committed on a disk, by two shards, after goldenPastV2. A join restored from one must go
+// on as one that never stopped.
+func checkGoldensOf(t *testing.T, version string) {
 	for _, g := range slices.Concat(goldens, []golden{
 		{name: "first", window: window.First{Lower: -3, Upper: 5}, rule: "left outer"},
 		{name: "nearest", window: window.Nearest{Lower: -3, Upper: 5}, rule: "inner"},
 		{name: "table", window: window.Table{History: 50}, rule: "left outer"},
 	}) {
 		t.Run(g.name, func(t *testing.T) {
-			if *addGolden {
-				writeGoldenV2(t, g)
+			if *addGolden && version == "v3" {
+				writeGolden(t, g)
 			}
 			unbroken := newRig(t, g.join())
 			unbroken.accept(goldenPastV2()...)
@@ -38,7 +42,7 @@ func TestVersion2Restores(t *testing.T) {
 			want := finishGolden(unbroken)
 
 			disk := memback.NewDisk(2000)
-			disk.Data = readGoldenOf(t, "v2", g.name).Data
+			disk.Data = readGoldenOf(t, version, g.name).Data
 			for _, backend := range []state.Backend{copyOf(&disk.Backend), disk} {
 				shards := []*rig{newRig(t, g.join()), newRig(t, g.join())}
 				restoreParts(t, backend, join.Shards("golden", shards))
@@ -76,8 +80,8 @@ func finishGolden(shards ...*rig) (lines []string) {
 	return lines
 }
 
-func writeGoldenV2(t *testing.T, g golden) {
-	path := filepath.Join("testdata", "v2", g.name+".txt")
+func writeGolden(t *testing.T, g golden) {
+	path := filepath.Join("testdata", "v3", g.name+".txt")
 	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
 		return
 	}

@@ -2,7 +2,6 @@ package join_test
 
 import (
 	"context"
-	"fmt"
 	"strconv"
 	"testing"
 	"time"
@@ -97,16 +96,6 @@ func TestAStoreThatACrashLeftFullIsRefused(t *testing.T) {
 			refused(t, backend, 0, cause, newRigOn(t, j, store).textRunner)
 		}
 	}
-}
-
-func TestAssigningToAJoinChangesNothing(t *testing.T) {
-	j := tens("inner")
-	j.Filter, j.MaxRows, j.MaxKeys = watermark.WhileOpen(100), 1, 1
-	r := newRig(t, j)
-	r.advance(5)
-	r.expect(join.Late, leftAt("a", 4, "x"))
-	r.accept(leftAt("a", 5, "x"), leftAt("a", 6, "y"), leftAt("b", 6, "z"))
-	sameAs(t, fmt.Sprint(j.Info().Options), fmt.Sprint(tens("inner").Options))
 }
 
 // A key that goes leaves a timer in the queue, and the next key gets its entry.

@@ -3,8 +3,10 @@ package join
 import (
 	"context"
 	"errors"
-	"fmt"
+	"unsafe"
 
+	"github.com/streamjoin/streamjoin/internal/engine"
+	"github.com/streamjoin/streamjoin/watermark"
 	"github.com/streamjoin/streamjoin/window"
 )
 
@@ -26,12 +28,15 @@ type Host[K comparable, Out any] struct {
 
 	closed    window.Time // from KeepClosed, if hasClosed is set
 	hasClosed bool
-	// call is the *call of the join that last used the Host. Its type depends on the rows', which a Host does not know.
+	// call is the *hostCall of the join that last used the Host. Its type depends on the rows', which a Host does not
+	// know.
 	call any
 }
 
 // NewHost returns a host with the watermark Min.
-func NewHost[K comparable, Out any](store StateStore[K], timers TimerScheduler[K], emit func(context.Context, At[K], Out) error) *Host[K, Out] {
+func NewHost[K comparable, Out any](
+	store StateStore[K], timers TimerScheduler[K], emit func(context.Context, At[K], Out) error,
+) *Host[K, Out] {
 	return &Host[K, Out]{State: store, Timers: timers, Emit: emit, Watermark: window.Min}
 }
 
@@ -54,56 +59,38 @@ func (j *Join[L, R, K, Out]) Closed(h *Host[K, Out]) window.Time {
 	if !j.built() || h == nil {
 		return window.Min
 	}
-	return max(h.Watermark.Sub(j.cfg.Grace), h.closedBefore())
+	return max(h.Watermark.Sub(j.def.Config.Grace), h.closedBefore())
 }
 
 // OnLeft takes a left event. It saves the key's state, schedules its timers, and emits the results that the
 // event makes certain, in that order. An error comes from the host, or from a Window that breaks its contract.
-func (j *Join[L, R, K, Out]) OnLeft(ctx context.Context, h *Host[K, Out], key K, t window.Time, row L) (Verdict, error) {
-	c, err := j.borrow(ctx, h, key, holdAll)
-	if err != nil {
-		return 0, err
+func (j *Join[L, R, K, Out]) OnLeft(
+	ctx context.Context, h *Host[K, Out], key K, t window.Time, row L,
+) (Verdict, error) {
+	c := j.borrow(h, key)
+	if c == nil {
+		return 0, errBadHost
 	}
 	var none L
 	c.left = row
-	verdict, err := j.onEvent(c, h, window.Left, t)
+	verdict, err := c.engine.OnEvent(ctx, h.Watermark, window.Left, unsafe.Pointer(&c.key), t, unsafe.Pointer(&c.left))
 	c.left = none
 	return verdict, err
 }
 
 // OnRight is [Join.OnLeft] for a right event.
-func (j *Join[L, R, K, Out]) OnRight(ctx context.Context, h *Host[K, Out], key K, t window.Time, row R) (Verdict, error) {
-	c, err := j.borrow(ctx, h, key, holdAll)
-	if err != nil {
-		return 0, err
+func (j *Join[L, R, K, Out]) OnRight(
+	ctx context.Context, h *Host[K, Out], key K, t window.Time, row R,
+) (Verdict, error) {
+	c := j.borrow(h, key)
+	if c == nil {
+		return 0, errBadHost
 	}
 	var none R
 	c.right = row
-	verdict, err := j.onEvent(c, h, window.Right, t)
+	verdict, err := c.engine.OnEvent(ctx, h.Watermark, window.Right, unsafe.Pointer(&c.key), t, unsafe.Pointer(&c.right))
 	c.right = none
 	return verdict, err
-}
-
-func (j *Join[L, R, K, Out]) onEvent(c *call[L, R, K, Out], h *Host[K, Out], side window.Side, t window.Time) (Verdict, error) {
-	if !j.keys.plain && !j.keys.prepare(&c.ownKey) {
-		return Outside, nil
-	}
-	c.turnTo(&c.ownKey)
-	if verdict, err := j.cfg.Admit(&c.Call, side, t); Verdict(verdict) != Accepted {
-		return Verdict(verdict), err
-	}
-	if verdict, err := j.hostEvent(c, h.State, side); verdict != Accepted {
-		return verdict, err
-	}
-	for _, timer := range c.Timers {
-		if err := h.Timers.Schedule(c.ctx, c.ownKey, timer); err != nil {
-			return 0, fmt.Errorf("join: schedule timer: %w", err)
-		}
-	}
-	if err := c.release(); err != nil {
-		return 0, err
-	}
-	return Accepted, nil
 }
 
 // OnTimer closes whatever of the key is due by at, and emits its results. It trusts at, not the host's
@@ -113,61 +100,42 @@ func (j *Join[L, R, K, Out]) onEvent(c *call[L, R, K, Out], h *Host[K, Out], sid
 // It saves the state before it emits, unless there are thousands of results. Those are emitted as they are
 // made, so that they need not all be in memory.
 func (j *Join[L, R, K, Out]) OnTimer(ctx context.Context, h *Host[K, Out], key K, at window.Time) error {
-	c, err := j.borrow(ctx, h, key, holdSome)
-	if err != nil || !j.keys.plain && !j.keys.prepare(&c.ownKey) {
-		return err
+	c := j.borrow(h, key)
+	if c == nil {
+		return errBadHost
 	}
-	c.turnTo(&c.ownKey)
-	if err := j.hostTimer(c, h.State, at); err != nil {
-		return err
-	}
-	return c.release()
+	return c.engine.OnTimer(ctx, h.Watermark, unsafe.Pointer(&c.key), at)
 }
 
 var errBadHost = errors.New("join: the Join is not from New, or the Host, or its State, Timers or Emit, is nil")
 
-// borrow readies the host's call for an event or a timer of a key.
-func (j *Join[L, R, K, Out]) borrow(ctx context.Context, h *Host[K, Out], key K, holdLimit int) (*call[L, R, K, Out], error) {
+// A hostCall is what a Host keeps for the join that last used it.
+type hostCall[L, R any, K comparable, Out any] struct {
+	def    *engine.Definition
+	host   *Host[K, Out]
+	engine engine.Host
+	store  typedStore[K]
+	// An event is put here, since pointers to the arguments would move them to the heap.
+	key   K
+	left  L
+	right R
+	out   output[K, Out]
+}
+
+// borrow returns the host's call, ready for an event or a timer of a key. It returns nil if j or h is not fit for one.
+func (j *Join[L, R, K, Out]) borrow(h *Host[K, Out], key K) *hostCall[L, R, K, Out] {
 	if !j.built() || h == nil || h.State == nil || h.Timers == nil || h.Emit == nil {
-		return nil, errBadHost
+		return nil
 	}
-	c, ok := h.call.(*call[L, R, K, Out])
-	isNew := !ok || c.join != j || c.host != h // a copy of a Host must not share the call
-	if isNew {
-		c = newCall(j)
-		c.ListsTimers, c.host, h.call = true, h, c
+	c, ok := h.call.(*hostCall[L, R, K, Out])
+	if !ok || c.def != j.def || c.host != h { // a copy of a Host must not share the call
+		c = &hostCall[L, R, K, Out]{def: j.def, host: h}
+		c.out.call.Init(j.def, j.bind(&c.out), &c.out)
+		c.engine = engine.NewHost(&c.out.call, &c.store, func(ctx context.Context, key engine.Key, t watermark.Timer) error {
+			return h.Timers.Schedule(ctx, *(*K)(key), t)
+		}, h.closedBefore())
+		h.call = c
 	}
-	if isNew || c.Watermark() != h.Watermark {
-		c.SetWatermark(j.cfg, h.Watermark, h.closedBefore())
-	}
-	c.ctx, c.emit, c.ownKey, c.holdLimit = ctx, h.Emit, key, holdLimit
-	c.Timers, c.Stopped, c.err = c.Timers[:0], false, nil
-	c.discard() // the last call may have been refused
-	return c, nil
-}
-
-func (j *Join[L, R, K, Out]) hostEvent(c *call[L, R, K, Out], store StateStore[K], side window.Side) (Verdict, error) {
-	v, err := load(c.ctx, j.values, store, c.key, true)
-	if err != nil {
-		return overflowOr(err)
-	}
-	unarmed := j.values.bare && v.value.Unarmed()
-	outcome := c.apply(j.op, v.value.State, side, &c.left, &c.right)
-	v.value.NoteTimers(&c.Call, j.values.bare, unarmed)
-	if err := save(c.ctx, store, c.key, v.asStored, outcome); err != nil {
-		return overflowOr(err)
-	}
-	return verdictOf(outcome), nil
-}
-
-func (j *Join[L, R, K, Out]) hostTimer(c *call[L, R, K, Out], store StateStore[K], at window.Time) error {
-	v, err := load(c.ctx, j.values, store, c.key, false)
-	if err != nil || v.value == nil {
-		return err
-	}
-	outcome := j.op.Fire(&c.Call, v.value.State, v.value.Closing(at))
-	if c.err != nil {
-		return c.err
-	}
-	return save(c.ctx, store, c.key, v.asStored, outcome)
+	c.store.store, c.out.emit, c.key = h.State, h.Emit, key
+	return c
 }

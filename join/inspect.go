@@ -1,13 +1,11 @@
 package join
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"reflect"
-	"slices"
 	"strings"
 
+	"github.com/streamjoin/streamjoin/internal/engine"
 	"github.com/streamjoin/streamjoin/internal/operator"
 	"github.com/streamjoin/streamjoin/window"
 )
@@ -30,35 +28,12 @@ type KeySize[K comparable] struct {
 // Usage measures the state, and lists its n largest keys. It visits every key, so call it when you have a
 // question and not in a loop. Like the other calls that take a context, it belongs on the Runner's goroutine.
 func (r *Runner[L, R, K, Out]) Usage(ctx context.Context, n int) (Usage[K], error) {
-	if n < 0 {
-		return Usage[K]{}, fmt.Errorf("join: cannot list %d keys", n)
+	bytes, largest, err := r.core.engine.Usage(ctx, n)
+	u := Usage[K]{Bytes: bytes}
+	for _, size := range largest {
+		u.Largest = append(u.Largest, KeySize[K]{*(*K)(size.Key), size.Bytes})
 	}
-	if err := r.begin(); err != nil {
-		return Usage[K]{}, err
-	}
-	var u Usage[K]
-	var least int64 // what a key must exceed to be among the largest
-	trim := func() {
-		slices.SortStableFunc(u.Largest, func(a, b KeySize[K]) int { return cmp.Compare(b.Bytes, a.Bytes) })
-		u.Largest = u.Largest[:min(n, len(u.Largest))]
-	}
-	err := r.engine.measure(ctx, func(key *K, bytes int64) {
-		u.Bytes += bytes
-		if n == 0 || bytes <= least {
-			return
-		}
-		u.Largest = append(u.Largest, KeySize[K]{*key, bytes})
-		if len(u.Largest)/2 >= n {
-			trim()
-			least = u.Largest[n-1].Bytes
-		}
-	})
-	r.err = r.engine.space.Broken() // any other failure has changed no state, and does not end the Runner
-	if err != nil {
-		return Usage[K]{}, fmt.Errorf("join: measure state: %w", err)
-	}
-	trim()
-	return u, nil
+	return u, err
 }
 
 // A KeyState is what one key holds, and what it waits for. Its String method says in a sentence why the key
@@ -68,7 +43,8 @@ type KeyState[L, R any] struct {
 	Left                []Held[L]
 	Right               []Held[R]
 	LeftRows, RightRows int
-	// Folds are a fold's first open spans. Each Value is a copy of an accumulator, whose type a Runner's type does not name.
+	// Folds are a fold's first open spans. Each Value is a copy of an accumulator, whose type a Runner's type does not
+	// name.
 	Folds []Held[any]
 
 	// Due is the watermark at which the key can next give a result, if GivesResult is set. Otherwise only a new
@@ -83,7 +59,8 @@ type KeyState[L, R any] struct {
 type Held[T any] struct {
 	Value T
 	Time  window.Time // of the row's event; 0 for an accumulator
-	// Span is the bucket or session that it is in, the last if it has several, or else the times that its partners may have.
+	// Span is the bucket or session that it is in, the last if it has several, or else the times that its partners may
+	// have.
 	Span window.Span
 	// Closes is the watermark at which it can meet no more partners, unless a later event changes that.
 	Closes window.Time
@@ -95,79 +72,67 @@ type Wait struct {
 	Watermark window.Time // where it is now
 }
 
-// inspectLimit keeps the answer for a hot key small.
-const inspectLimit = 1000
-
 // Inspect returns what a key holds and what it waits for. Like the other calls that take a context, it belongs
 // on the Runner's goroutine.
 func (r *Runner[L, R, K, Out]) Inspect(ctx context.Context, key K) (KeyState[L, R], error) {
-	if err := r.begin(); err != nil {
+	e := &r.core.engine
+	s, err := e.Inspect(ctx, engine.Key(&key))
+	if err != nil {
 		return KeyState[L, R]{}, err
 	}
-	s := KeyState[L, R]{Due: window.Max}
-	r.err = r.engine.inspect(ctx, &key, func(h operator.Held) { s.add(h, r.join.cfg.Types[0].Type) })
-	if r.err != nil {
-		return KeyState[L, R]{}, r.err
-	}
-	for side, w := range r.inputs {
-		ignored := window.Side(side) == window.Right && r.join.opts.FollowStream
-		if w < s.Due && !ignored && !s.empty() {
-			s.Waits = append(s.Waits, Wait{window.Side(side), w})
-		}
-	}
-	return s, nil
+	folds, waits := foldsAndWaits(e, s)
+	return KeyState[L, R]{
+		Left: heldRows[L](s.Rows[window.Left]), Right: heldRows[R](s.Rows[window.Right]),
+		LeftRows: s.RowCounts[window.Left], RightRows: s.RowCounts[window.Right],
+		Folds: folds, Due: s.Due, GivesResult: s.GivesResult, Waits: waits,
+	}, nil
 }
 
-func (s *KeyState[L, R]) add(h operator.Held, accumulator reflect.Type) {
-	switch {
-	case h.Folded:
-		s.Folds = appendHeld(s.Folds, h, new(reflect.NewAt(accumulator, h.Value).Elem().Interface()))
-	case h.Side == window.Left:
-		s.Left = appendHeld(s.Left, h, (*L)(h.Value))
-		s.LeftRows++
-	default:
-		s.Right = appendHeld(s.Right, h, (*R)(h.Value))
-		s.RightRows++
+func heldRows[T any](held []operator.Held) (rows []Held[T]) {
+	for _, h := range held {
+		rows = append(rows, Held[T]{*(*T)(h.Value), h.Time, h.Span, h.Closes})
 	}
-	due := h.Closes.Sub(h.Sooner)
-	if h.Reports && !s.GivesResult || h.Reports == s.GivesResult && due < s.Due {
-		s.Due, s.GivesResult = due, h.Reports
-	}
+	return rows
 }
 
-func appendHeld[T any](list []Held[T], h operator.Held, value *T) []Held[T] {
-	if len(list) == inspectLimit {
-		return list
+func foldsAndWaits(e *engine.Engine, s *engine.KeyState) (folds []Held[any], waits []Wait) {
+	for _, h := range s.Folds {
+		folds = append(folds, Held[any]{e.Accumulator(h.Value), h.Time, h.Span, h.Closes})
 	}
-	return append(list, Held[T]{*value, h.Time, h.Span, h.Closes})
+	for _, side := range s.Waits {
+		waits = append(waits, Wait{side, e.Input(side)})
+	}
+	return folds, waits
 }
-
-func (s *KeyState[L, R]) empty() bool { return s.LeftRows+s.RightRows+len(s.Folds) == 0 }
 
 // String says what the key holds, and what must happen before it gives a result.
 func (s KeyState[L, R]) String() string {
-	if s.empty() {
+	return explain(s.LeftRows, s.RightRows, len(s.Folds), s.GivesResult, s.Due, s.Waits)
+}
+
+func explain(lefts, rights, folds int, givesResult bool, due window.Time, inputs []Wait) string {
+	if lefts+rights+folds == 0 {
 		return "holds nothing: none of its events was accepted, or all have closed"
 	}
-	holds := fmt.Sprintf("holds %d left and %d right rows", s.LeftRows, s.RightRows)
-	if len(s.Folds) > 0 {
+	holds := fmt.Sprintf("holds %d left and %d right rows", lefts, rights)
+	if folds > 0 {
 		holds = "holds an open accumulator"
 	}
 	switch {
-	case !s.GivesResult:
+	case !givesResult:
 		return holds + ", and waits for a partner: only a new event can give a result"
-	case s.Due == window.Max:
+	case due == window.Max:
 		return holds + ", and its window has no end: a result needs a new event, or the end of the inputs"
-	case len(s.Waits) == 0:
+	case len(inputs) == 0:
 		return holds + ", and is due at the next call of Advance"
 	}
 	var waits []string
-	for _, w := range s.Waits {
+	for _, w := range inputs {
 		if w.Watermark == window.Min {
 			waits = append(waits, fmt.Sprintf("the %v input has no watermark yet", w.Side))
 		} else {
-			waits = append(waits, fmt.Sprintf("the %v input has %v to go", w.Side, distance(w.Watermark, s.Due)))
+			waits = append(waits, fmt.Sprintf("the %v input has %v to go", w.Side, engine.Distance(w.Watermark, due)))
 		}
 	}
-	return fmt.Sprintf("%s, and waits for the watermark to reach %v: %s", holds, s.Due, strings.Join(waits, ", and "))
+	return fmt.Sprintf("%s, and waits for the watermark to reach %v: %s", holds, due, strings.Join(waits, ", and "))
 }

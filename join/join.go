@@ -1,10 +1,9 @@
 package join
 
 import (
-	"errors"
-	"fmt"
-
+	"github.com/streamjoin/streamjoin/internal/engine"
 	"github.com/streamjoin/streamjoin/internal/operator"
+	"github.com/streamjoin/streamjoin/internal/table"
 	"github.com/streamjoin/streamjoin/state"
 	"github.com/streamjoin/streamjoin/state/codec"
 	"github.com/streamjoin/streamjoin/watermark"
@@ -25,23 +24,12 @@ type StateStore[K comparable] = state.Store[K]
 
 // A Join joins left events L with right events R of the same key K, into results Out. It is
 // immutable, and has no goroutine, clock or I/O: any number of hosts may use it at once.
-//
-// Its fields Options, Filter, MaxRows and so on are a copy, for reading. To assign to them changes nothing.
 type Join[L, R any, K comparable, Out any] struct {
-	optionsCopy
-
-	opts    Options // with the defaults filled in
-	cfg     *operator.Config
-	rule    Rule[L, R, K, Out]
-	op      operator.Operator // nil unless the Join is from New
-	values  *values
-	types   []storedType // of the rows, or of a fold's accumulator
-	keys    keyKind[K]
+	def     *engine.Definition // nil unless the Join is from New
+	bind    func(*output[K, Out]) operator.Emit
+	opts    Options  // with the defaults filled in
 	monitor *Monitor // set by Watch
 }
-
-// optionsCopy gives a Join the fields that programs can read. The join itself never does.
-type optionsCopy struct{ Options }
 
 // Options are a join's optional settings. The zero value, or nil, gives the defaults.
 type Options struct {
@@ -70,35 +58,29 @@ type Options struct {
 //
 // Not every rule goes with every window. Interval takes no CoGroup or fold. The windows that pick one right row
 // (AsOf, Last, First, Nearest and Table) take only Inner, LeftOuter, Semi and Anti. Session's fold is
-// MergingFold, and Deadline needs Rule.Anchor.
-func New[L, R any, K comparable, Out any](w Window, rule Rule[L, R, K, Out], opts *Options) (*Join[L, R, K, Out], error) {
-	j := &Join[L, R, K, Out]{rule: rule}
-	if opts != nil {
-		j.opts = *opts
-	}
-	if j.opts.Filter == nil {
-		j.opts.Filter = watermark.Strict(0)
-	}
-	if isNil(w) || isNil(j.opts.Filter) {
-		return nil, errors.New("join: the window or Options.Filter is nil")
-	}
-	cfg, err := operator.NewConfig(w, j.opts.Filter, j.opts.MaxRows, j.opts.MaxKeys)
+// MergingFold, and Deadline needs Rule.Anchor. A Table needs a History if the rule has Deletes.
+func New[L, R any, K comparable, Out any](
+	w Window, rule Rule[L, R, K, Out], opts *Options,
+) (*Join[L, R, K, Out], error) {
+	def, filled, err := define(w, rule.rule, opts)
 	if err != nil {
-		return nil, fmt.Errorf("join: %w", err)
-	}
-	if j.opts.FollowStream && !cfg.Versioned {
-		return nil, fmt.Errorf("join: Options.FollowStream is for window.Table, and under %T it would make right events late", w)
-	}
-	if err := rule.rule.check(cfg); err != nil {
 		return nil, err
 	}
-	j.Options, j.cfg, j.keys = j.opts, cfg, keyKindOf[K](j.opts.Codecs)
-	j.op = operator.New(cfg, &rule.rule.Rule, j.opts.Codecs)
-	for _, t := range cfg.Types {
-		j.types = append(j.types, storedType{t.Role, t.Err, t.Wire})
+	return &Join[L, R, K, Out]{def: def, bind: rule.bind, opts: filled}, nil
+}
+
+func define(w Window, rule *engine.Rule, opts *Options) (def *engine.Definition, filled Options, err error) {
+	if opts != nil {
+		filled = *opts
 	}
-	j.values = newValues(j.op)
-	return j, nil
+	if filled.Filter == nil {
+		filled.Filter = watermark.Strict(0)
+	}
+	def, err = engine.Define(w, rule, engine.Settings{
+		Filter: filled.Filter, MaxRows: filled.MaxRows, MaxKeys: filled.MaxKeys, FollowStream: filled.FollowStream,
+		Codecs: filled.Codecs,
+	})
+	return def, filled, err
 }
 
 // Must returns j, and panics if err is not nil. It is for joins whose settings are constants.
@@ -110,7 +92,7 @@ func Must[L, R any, K comparable, Out any](j *Join[L, R, K, Out], err error) *Jo
 }
 
 // built reports whether j is from New.
-func (j *Join[L, R, K, Out]) built() bool { return j != nil && j.op != nil }
+func (j *Join[L, R, K, Out]) built() bool { return j != nil && j.def != nil }
 
 // Info describes a join, for hosts and test kits.
 type Info struct {
@@ -130,23 +112,46 @@ func (j *Join[L, R, K, Out]) Info() Info {
 	if !j.built() {
 		return Info{}
 	}
-	return Info{Window: j.cfg.Window, Rule: j.rule.rule.Kind.String(), Options: j.opts, Types: describeTypes(j.types)}
+	return Info{j.def.Config.Window, j.def.Rule.Kind.String(), j.opts, engine.DescribeTypes(j.def.Config.Types)}
 }
 
 // Deletes reports whether a right row ends its key, by the rule's [Rule.Deletes]. It is false if the rule has none.
 // A host can check with it that what its source calls a deletion has become one.
 func (j *Join[L, R, K, Out]) Deletes(row R) bool {
-	return j.built() && j.rule.rule.Deletes != nil && j.rule.rule.Deletes(operator.Row(&row))
+	return j.built() && j.def.Rule.Deletes != nil && j.def.Rule.Deletes(operator.Row(&row))
 }
 
 // CheckTypes returns an error that names any part of the rows, or of a fold's accumulator, that would
 // not come back whole from bytes. [Restore] calls it; so should a host whose store keeps bytes.
-func (j *Join[L, R, K, Out]) CheckTypes() error { return checkTypes(j.types) }
+func (j *Join[L, R, K, Out]) CheckTypes() error {
+	if !j.built() {
+		return nil
+	}
+	return engine.CheckTypes(j.def.Config.Types...)
+}
 
-// NewStore returns an empty memory store for j's state, for a [Host] of your own. It has the methods of a [state.Memory].
+// NewStore returns an empty memory store for j's state, for a [Host] of your own. It has the methods of a
+// [state.Memory].
 func (j *Join[L, R, K, Out]) NewStore() StateStore[K] {
 	if !j.built() { // any Host will report that
 		return nil
 	}
-	return &memoryStore[K]{state.NewMemory[K, operator.BareValue](j.opts.MaxKeys), j.values}
+	return &memoryStore[K]{state.NewMemory[K, operator.BareValue](j.opts.MaxKeys), j.def}
+}
+
+// Sharder returns the function that says which of n Runners a key belongs to, from 0 to n - 1. Its answers are the same
+// in every process and every release, so [Shards] can send each stored key to its Runner. Any goroutine may call it.
+// Sharder fails for a type of key that [Restore] would refuse.
+func (j *Join[L, R, K, Out]) Sharder(n int) (func(K) int, error) {
+	var keys engine.Keys
+	if j.built() {
+		keys = j.def.Keys
+	} else {
+		keys = engine.NewKeys(table.KeysOf[K](), nil)
+	}
+	shardOf, err := keys.Sharder(n)
+	if err != nil {
+		return nil, err
+	}
+	return func(key K) int { return shardOf(engine.Key(&key)) }, nil
 }

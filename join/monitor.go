@@ -3,6 +3,7 @@ package join
 import (
 	"sync"
 
+	"github.com/streamjoin/streamjoin/internal/engine"
 	"github.com/streamjoin/streamjoin/internal/feed"
 	"github.com/streamjoin/streamjoin/internal/stage"
 	"github.com/streamjoin/streamjoin/window"
@@ -52,12 +53,6 @@ func (m *Monitor) Lateness(side window.Side) Lateness {
 	return m.late[side]
 }
 
-// An observed is a join that a Monitor can show.
-type observed interface {
-	// observe returns the join's counts. The lateness is nil until an event has been late.
-	observe() (Stats, *[2]Lateness)
-}
-
 // watch makes a loop keep the Monitors of its joins up to date.
 func watch(l *feed.Loop) {
 	for _, s := range l.Stages {
@@ -74,7 +69,8 @@ func watch(l *feed.Loop) {
 }
 
 func (m *Monitor) show(s *stage.Stage) {
-	stats, late := s.Join.(observed).observe()
+	running := s.Join.(*engine.Engine)
+	stats := statsOf(running)
 	// An operator needs to see which input holds the join back. After an idle input wakes, its own
 	// watermark may be lower than the one that it has allowed.
 	for side, input := range []*InputStats{&stats.Left, &stats.Right} {
@@ -88,11 +84,9 @@ func (m *Monitor) show(s *stage.Stage) {
 	m.mu.Lock()
 	m.stats, m.started = stats, true
 	for side := range m.late { // a Lateness is large, so it is copied only if it has changed
-		switch {
-		case late == nil && m.late[side].Count != 0: // it is from an earlier run
-			m.late[side] = Lateness{}
-		case late != nil && late[side].Count != m.late[side].Count:
-			m.late[side] = late[side]
+		if late := running.Lateness(window.Side(side)); late == nil && m.late[side].Count != 0 ||
+			late != nil && late.Count != m.late[side].Count {
+			m.late[side] = latenessOf(late)
 		}
 	}
 	m.mu.Unlock()

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/streamjoin/streamjoin/internal/engine"
 )
 
 // A Part is a part of a checkpoint: a *[Runner] of any types, or what [Named], [Shards] or [Drop] returns.
@@ -13,19 +15,11 @@ import (
 type Part interface{ part() part }
 
 // A part is the one implementation that all Parts come down to.
-type part struct {
-	name    string
-	members []member
-	drop    bool
-	sharded bool
-	err     error // for Restore to return
-}
+type part engine.Part
 
 func (p part) part() part { return p }
 
-func (r *Runner[L, R, K, Out]) part() part {
-	return part{members: []member{runnerMember[L, R, K, Out]{r}}}
-}
+func (r *Runner[L, R, K, Out]) part() part { return part{Members: []*engine.Engine{&r.core.engine}} }
 
 // Named returns a Runner as a Part that [Restore] finds by its name, wherever it is among the arguments.
 // A name that the checkpoint does not have starts empty.
@@ -37,34 +31,34 @@ func Named(name string, runner Part) Part { return namedPart(name, []Part{runner
 // Runner that [Join.Sharder] names for its key.
 //
 // The number of Runners may differ from that of the last commit, also if that was given [Parts]. Each stored key then
-// goes where Sharder now sends it. All Runners start at the lowest of the stored watermarks, and no span that had closed on any
-// of them opens again.
+// goes where Sharder now sends it. All Runners start at the lowest of the stored watermarks, and no span that had
+// closed on any of them opens again.
 func Shards[T Part](name string, runners []T) Part { return namedPart(name, Parts(runners), true) }
 
-// Drop returns the Part that makes the next commit delete the state stored under a name. Without it, [Restore] refuses a
-// checkpoint that has a name that no Part has. It does nothing if the checkpoint does not have the name.
+// Drop returns the Part that makes the next commit delete the state stored under a name. Without it, [Restore] refuses
+// a checkpoint that has a name that no Part has. It does nothing if the checkpoint does not have the name.
 func Drop(name string) Part {
 	p := namedPart(name, nil, false)
-	p.drop = true
+	p.Drop = true
 	return p
 }
 
 func namedPart(name string, runners []Part, sharded bool) part {
-	p := part{name: name, sharded: sharded}
+	p := part{Name: name, Sharded: sharded}
 	switch {
 	case name == "":
-		p.err = errors.New("a part's name is empty")
+		p.Err = errors.New("a part's name is empty")
 	case sharded && len(runners) == 0:
-		p.err = fmt.Errorf("the join %q has no shards", name)
-	case slices.ContainsFunc(runners, func(r Part) bool { return isNil(r) }):
-		p.err = fmt.Errorf("a Runner of the join %q is nil", name)
+		p.Err = fmt.Errorf("the join %q has no shards", name)
+	case slices.ContainsFunc(runners, isNil):
+		p.Err = fmt.Errorf("a Runner of the join %q is nil", name)
 	default:
 		for _, r := range runners {
 			inner := r.part()
-			if inner.name != "" || inner.err != nil {
-				p.err = fmt.Errorf("the join %q must be made of Runners, not of other named parts", name)
+			if inner.Name != "" || inner.Err != nil {
+				p.Err = fmt.Errorf("the join %q must be made of Runners, not of other named parts", name)
 			}
-			p.members = append(p.members, inner.members...)
+			p.Members = append(p.Members, inner.Members...)
 		}
 	}
 	return p
@@ -79,3 +73,5 @@ func Parts[T Part](runners []T) []Part {
 	}
 	return parts
 }
+
+func isNil(p Part) bool { return engine.IsNil(p) }

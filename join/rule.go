@@ -1,11 +1,9 @@
 package join
 
 import (
-	"errors"
-	"fmt"
-	"unsafe"
-
+	"github.com/streamjoin/streamjoin/internal/engine"
 	"github.com/streamjoin/streamjoin/internal/operator"
+	"github.com/streamjoin/streamjoin/internal/table"
 	"github.com/streamjoin/streamjoin/window"
 )
 
@@ -24,22 +22,17 @@ type At[K comparable] struct {
 // A rule's functions must not call into the host that runs them. They may keep whatever they are given, pointers
 // and slices too, except a fold's *A. The join holds rows as they are, so nobody may change what a row points to.
 type Rule[L, R any, K comparable, Out any] struct {
-	rule *engineRule // nil in the zero Rule
+	rule *engine.Rule // nil in the zero Rule
 	// bind returns the function that makes a result of the rows that an operator reports, and gives it to an output.
 	bind func(*output[K, Out]) operator.Emit
-}
-
-type engineRule struct {
-	operator.Rule
-	Missing bool
-	Anchor  func(unsafe.Pointer) window.Time
 }
 
 func newRule[L, R any, K comparable, Out any](
 	kind operator.Kind, missing bool, bind func(*output[K, Out]) operator.Emit,
 ) Rule[L, R, K, Out] {
 	rows := [2]operator.RowType{operator.RowsOf[L](), operator.RowsOf[R]()}
-	return Rule[L, R, K, Out]{&engineRule{Rule: operator.Rule{Kind: kind, Rows: rows}, Missing: missing}, bind}
+	rule := &engine.Rule{Rule: operator.Rule{Kind: kind, Rows: rows}, Keys: table.KeysOf[K](), Missing: missing}
+	return Rule[L, R, K, Out]{rule, bind}
 }
 
 // Inner gives a result for each pair of rows that meet.
@@ -125,7 +118,8 @@ func CoGroup[L, R any, K comparable, Out any](f func(At[K], []L, []R) (Out, bool
 // to it in their order of arrival; they must not keep the pointer. When the span closes, result is called, and
 // gives a result if it returns true.
 //
-// Under Deadline the accumulator is a key's whole state, and a zero one is the same as none: result is not called for it.
+// Under Deadline the accumulator is a key's whole state, and a zero one is the same as none: result is not called for
+// it.
 func Fold[L, R any, K comparable, Out, A any](
 	left func(*A, L), right func(*A, R), result func(At[K], A) (Out, bool),
 ) Rule[L, R, K, Out] {
@@ -165,7 +159,7 @@ func (r Rule[L, R, K, Out]) Where(test func(L, R) bool) Rule[L, R, K, Out] {
 
 // Anchor returns r, with the pure function that reads from a key the time that Deadline counts from.
 func (r Rule[L, R, K, Out]) Anchor(anchor func(K) window.Time) Rule[L, R, K, Out] {
-	r.rule = r.rule.Anchored(func(key unsafe.Pointer) window.Time { return anchor(*(*K)(key)) }, anchor == nil)
+	r.rule = r.rule.Anchored(func(key engine.Key) window.Time { return anchor(*(*K)(key)) }, anchor == nil)
 	return r
 }
 
@@ -175,65 +169,4 @@ func (r Rule[L, R, K, Out]) Anchor(anchor func(K) window.Time) Rule[L, R, K, Out
 func (r Rule[L, R, K, Out]) Deletes(isDelete func(R) bool) Rule[L, R, K, Out] {
 	r.rule = r.rule.Deleting(func(row operator.Row) bool { return isDelete(*(*R)(row)) }, isDelete == nil)
 	return r
-}
-
-// Filtered returns a copy of the rule, whose pairs must also pass a test. isNil says that the user gave none.
-func (r *engineRule) Filtered(test func(left, right operator.Row) bool, isNil bool) *engineRule {
-	changed := r.edit(isNil)
-	earlier := changed.Where
-	changed.Where = test
-	if earlier != nil {
-		changed.Where = func(left, right operator.Row) bool { return earlier(left, right) && test(left, right) }
-	}
-	return changed
-}
-
-// Anchored returns a copy of the rule with an Anchor, or without one if isNil is set.
-func (r *engineRule) Anchored(anchor func(unsafe.Pointer) window.Time, isNil bool) *engineRule {
-	changed := r.edit(false)
-	changed.Anchor = anchor
-	if isNil {
-		changed.Anchor = nil
-	}
-	return changed
-}
-
-// Deleting returns a copy of the rule with a Deletes. isNil says that the user gave none.
-func (r *engineRule) Deleting(isDelete func(operator.Row) bool, isNil bool) *engineRule {
-	changed := r.edit(isNil)
-	changed.Deletes = isDelete
-	return changed
-}
-
-func (r *engineRule) edit(missing bool) *engineRule {
-	var changed engineRule
-	if r != nil {
-		changed = *r
-	}
-	changed.Missing = changed.Missing || missing
-	return &changed
-}
-
-func (r *engineRule) check(cfg *operator.Config) error {
-	switch {
-	case r == nil || r.Kind == 0:
-		return errors.New("join: the rule is empty; get one from Inner or its siblings")
-	case r.Missing:
-		return fmt.Errorf("join: the rule %s, or its Deletes or its Where, was given a nil function", r.Kind)
-	case !r.Kind.Fits(cfg.Family):
-		return fmt.Errorf("join: the rule %s does not go with %T, a window of shape %v", r.Kind, cfg.Window, cfg.Window.Shape())
-	case r.Kind.Whole() && r.Where != nil:
-		return fmt.Errorf("join: the rule %s takes no Where", r.Kind)
-	case r.Kind == operator.Fold && cfg.Merges && r.Fold.Merge == nil:
-		return fmt.Errorf("join: under %T the rule fold needs a merge function: use MergingFold", cfg.Window)
-	case r.Kind == operator.Fold && cfg.MaxRows != 0:
-		return errors.New("join: the rule fold holds no rows, so Options.MaxRows would limit nothing")
-	case cfg.Anchored && r.Anchor == nil:
-		return fmt.Errorf("join: %T needs the rule's Anchor", cfg.Window)
-	case !cfg.Anchored && r.Anchor != nil:
-		return fmt.Errorf("join: %T makes no use of the rule's Anchor", cfg.Window)
-	case !cfg.Versioned && r.Deletes != nil:
-		return fmt.Errorf("join: the rule's Deletes is for window.Table, and %T makes no use of it", cfg.Window)
-	}
-	return nil
 }

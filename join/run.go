@@ -81,8 +81,8 @@ func Results[L, R any, K comparable, Out any, Next comparable](
 	spec := newSpec(j, stage.Of(left), stage.Of(right))
 	spec.Open = func(s *stage.Stage) error {
 		r := NewRunner(j, stampFor(s.Emit, stamp))
-		s.Join, s.Runner = r.asJoin(), r
-		return r.err
+		s.Join, s.Runner = &r.core.engine, r
+		return r.core.engine.Err()
 	}
 	stage.Set(&results, &stage.Input{
 		Kind: stage.Results, Spec: spec, KeyType: reflect.TypeFor[Next](), RowType: reflect.TypeFor[Out](),

@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"unsafe"
 
+	"github.com/streamjoin/streamjoin/internal/engine"
+	"github.com/streamjoin/streamjoin/internal/keyspace"
 	"github.com/streamjoin/streamjoin/internal/stage"
 	"github.com/streamjoin/streamjoin/watermark"
 	"github.com/streamjoin/streamjoin/window"
@@ -17,26 +20,19 @@ import (
 // It is for one goroutine at a time; to use more cores, shard the keys over several. It passes the context
 // on to its store, its disk and emit. An error from any of them ends it: every later call returns that error.
 type Runner[L, R any, K comparable, Out any] struct {
-	join   *Join[L, R, K, Out]
-	call   *call[L, R, K, Out]
-	engine *engine[L, R, K, Out] // nil if the Runner could not be made
-	err    error                 // errBusy during a call
-
-	inputs [2]window.Time
-	// closed is how far spans had closed in an earlier run. They stay closed, even if the grace has grown.
-	closed   window.Time
-	fired    window.Time // the watermark whose results are all out
-	verdicts verdictCounts
-	restored bool // it belongs to a Checkpointer
-
-	stage *stage.Stage // its place in a chain, if it has one
-	bound *resultBound // made when first needed
+	// An event that comes as arguments is put here, since pointers to the arguments would move them to the heap.
+	key   K
+	left  L
+	right R
+	out   output[K, Out]
+	core  runner
 }
 
-var (
-	errBusy     = errors.New("join: the Runner was called from within one of its calls, or after a panic in one")
-	errNoRunner = errors.New("join: the Runner is not from NewRunner")
-)
+// runner is the part of a Runner that needs none of its types.
+type runner struct {
+	stage  *stage.Stage // its place in a chain, if it has one
+	engine engine.Engine
+}
 
 // RunnerOptions replace parts of a [Runner] with your own. The zero value replaces none.
 type RunnerOptions[K comparable] struct {
@@ -49,78 +45,81 @@ type RunnerOptions[K comparable] struct {
 
 // NewRunner returns a Runner that keeps j's state in memory. emit may keep what it is given. It may call the
 // Runner's Stats, but not its methods that take a context.
-func NewRunner[L, R any, K comparable, Out any](j *Join[L, R, K, Out], emit func(context.Context, At[K], Out) error) *Runner[L, R, K, Out] {
-	return NewRunnerWith(j, RunnerOptions[K]{}, emit)
+func NewRunner[L, R any, K comparable, Out any](
+	j *Join[L, R, K, Out], emit func(context.Context, At[K], Out) error,
+) *Runner[L, R, K, Out] {
+	return newRunner(j, emit, nil, nil, nil)
 }
 
 // NewRunnerOn is [NewRunner] with a store of your own: see [RunnerOptions].
-func NewRunnerOn[L, R any, K comparable, Out any](j *Join[L, R, K, Out], store StateStore[K], emit func(context.Context, At[K], Out) error) *Runner[L, R, K, Out] {
-	r := NewRunnerWith(j, RunnerOptions[K]{Store: store}, emit)
-	if r.err == nil && store == nil {
-		r.err = errors.New("join: the Runner's store is nil")
+func NewRunnerOn[L, R any, K comparable, Out any](
+	j *Join[L, R, K, Out], store StateStore[K], emit func(context.Context, At[K], Out) error,
+) *Runner[L, R, K, Out] {
+	if store == nil {
+		return newRunner(j, emit, nil, nil, errors.New("join: the Runner's store is nil"))
 	}
-	return r
+	return newRunner(j, emit, &typedStore[K]{store: store}, nil, engine.CheckParts(store, nil))
 }
 
 // NewRunnerWith is [NewRunner] with a store or a timer queue of your own. If something is wrong with
 // them, each call of the Runner returns an error that says what.
-func NewRunnerWith[L, R any, K comparable, Out any](j *Join[L, R, K, Out], opts RunnerOptions[K], emit func(context.Context, At[K], Out) error) *Runner[L, R, K, Out] {
-	r := &Runner[L, R, K, Out]{join: j, inputs: [2]window.Time{window.Min, window.Min}, closed: window.Min, fired: window.Min}
-	counted, counts := opts.Store.(interface{ Len() int })
+func NewRunnerWith[L, R any, K comparable, Out any](
+	j *Join[L, R, K, Out], opts RunnerOptions[K], emit func(context.Context, At[K], Out) error,
+) *Runner[L, R, K, Out] {
+	var store engine.Store
+	if opts.Store != nil {
+		store = &typedStore[K]{store: opts.Store}
+	}
+	var queue keyspace.Queue
+	if opts.Timers != nil {
+		queue = &typedQueue[K]{queue: opts.Timers}
+	}
+	return newRunner(j, emit, store, queue, engine.CheckParts(opts.Store, opts.Timers))
+}
+
+// newRunner returns a Runner that refuses every call if fault is not nil.
+func newRunner[L, R any, K comparable, Out any](
+	j *Join[L, R, K, Out], emit func(context.Context, At[K], Out) error,
+	store engine.Store, queue keyspace.Queue, fault error,
+) *Runner[L, R, K, Out] {
+	r := new(Runner[L, R, K, Out])
 	switch {
 	case !j.built() || emit == nil:
-		r.err = errors.New("join: a Runner needs a Join from New, and an emit function")
-	case opts.Store != nil && isNil(opts.Store):
-		r.err = errors.New("join: the Runner's store is nil")
-	case opts.Timers != nil && isNil(opts.Timers):
-		r.err = errors.New("join: the Runner's timer queue is nil")
-	case counts && counted.Len() > 0: // any other store is found out when one of its keys comes
-		r.err = fmt.Errorf("join: the store holds %d keys: %w", counted.Len(), errStoreNotEmpty)
+		r.core.engine.Refuse(errNoJoin)
+	case fault != nil:
+		r.core.engine.Refuse(fault)
 	default:
-		r.call = newCall(j)
-		r.call.emit = emit
-		r.engine = newEngine(r.call, opts)
+		r.out.emit = emit
+		r.out.call.Init(j.def, j.bind(&r.out), &r.out)
+		r.core.engine.Init(&r.out.call, store, queue)
 	}
 	return r
 }
 
-// begin starts one of the Runner's calls, which ends by setting r.err. If the call panics the Runner stays
-// busy, and so never commits a half-made change.
-func (r *Runner[L, R, K, Out]) begin() error {
-	switch {
-	case r.err != nil:
-		return r.err
-	case r.engine == nil:
-		return errNoRunner
-	}
-	r.err = errBusy
-	return nil
-}
+var errNoJoin = errors.New("join: a Runner needs a Join from New, and an emit function")
 
 // Left takes a left event, and returns its verdict.
 func (r *Runner[L, R, K, Out]) Left(ctx context.Context, key K, t window.Time, row L) (verdict Verdict, err error) {
-	if err := r.begin(); err != nil {
-		return 0, err
+	if !r.core.engine.Ready() { // a call in progress may be using r.key and r.left
+		return 0, r.core.engine.Err()
 	}
 	var none L
-	r.call.ownKey, r.call.left = key, row
-	verdict, r.err = r.engine.one(ctx, window.Left, t)
-	r.call.left = none
-	r.verdicts.add(&r.call.Call, window.Left, verdict, t)
-	return verdict, r.err
+	r.key, r.left = key, row
+	verdict, err = r.core.engine.Take(ctx, window.Left, unsafe.Pointer(&r.key), t, unsafe.Pointer(&r.left))
+	r.left = none
+	return verdict, err
 }
 
 // Right takes a right event, and returns its verdict.
 func (r *Runner[L, R, K, Out]) Right(ctx context.Context, key K, t window.Time, row R) (verdict Verdict, err error) {
-	if err := r.begin(); err != nil {
-		return 0, err
+	if !r.core.engine.Ready() {
+		return 0, r.core.engine.Err()
 	}
 	var none R
-	r.call.ownKey, r.call.right = key, row
-	verdict, r.err = r.engine.one(ctx, window.Right, t)
-	r.call.right = none
-	r.verdicts.add(&r.call.Call, window.Right, verdict, t)
-	return verdict, r.err
+	r.key, r.right = key, row
+	verdict, err = r.core.engine.Take(ctx, window.Right, unsafe.Pointer(&r.key), t, unsafe.Pointer(&r.right))
+	r.right = none
+	return verdict, err
 }
 
 // An Event is an event of either side, for [Runner.Push].
@@ -134,102 +133,72 @@ type Event[L, R any, K comparable] struct {
 }
 
 // Push takes the events in order and sets their verdicts, with the same results as one call for each. With many
-// keys it is faster, as it fetches the state of several at once. After an error, the events not taken have the zero verdict.
+// keys it is faster, as it fetches the state of several at once. After an error, the events not taken have the zero
+// verdict.
 func (r *Runner[L, R, K, Out]) Push(ctx context.Context, events []Event[L, R, K]) (err error) {
-	for i := range events {
-		events[i].Verdict = 0
-		if events[i].Side > window.Right {
-			err = fmt.Errorf("join: event %d has the unknown %v, so none was taken", i, events[i].Side)
-		}
+	if len(events) == 0 {
+		return r.core.engine.Err()
 	}
-	if err == nil {
-		err = r.begin()
-	}
-	if err != nil {
-		return err
-	}
-	r.err = r.engine.push(ctx, events, &r.verdicts)
-	return r.err
+	first := &events[0]
+	return r.core.engine.Push(ctx, &engine.Events{
+		Len: len(events), Stride: unsafe.Sizeof(*first), Key: unsafe.Pointer(&first.Key),
+		Rows: [2]unsafe.Pointer{unsafe.Pointer(&first.Left), unsafe.Pointer(&first.Right)},
+		Time: &first.Time, Side: &first.Side, Verdict: &first.Verdict,
+	})
 }
 
 // Advance raises both inputs' watermarks to w, and emits what that closes. A lower watermark than before is ignored.
 func (r *Runner[L, R, K, Out]) Advance(ctx context.Context, w window.Time) error {
-	return r.advance(ctx, [2]window.Time{w, w})
+	return r.core.advance(ctx, w, w)
 }
 
 // AdvanceSide is [Runner.Advance] for one input. The join's watermark is the lower of the two inputs',
 // or the left's under Options.FollowStream.
 func (r *Runner[L, R, K, Out]) AdvanceSide(ctx context.Context, side window.Side, w window.Time) error {
-	if side > window.Right {
-		return fmt.Errorf("join: cannot advance the unknown %v", side)
-	}
-	to := r.inputs
-	to[side] = w
-	return r.advance(ctx, to)
+	return r.core.advanceSide(ctx, side, w)
 }
 
 // Drain says that both inputs have ended. It closes everything, and all later events are late.
 func (r *Runner[L, R, K, Out]) Drain(ctx context.Context) error { return r.Advance(ctx, window.Max) }
 
-func (r *Runner[L, R, K, Out]) advance(ctx context.Context, to [2]window.Time) error {
-	if r.stage == nil {
-		return r.advanceAlone(ctx, to)
-	}
-	err := r.stage.Advance(ctx, to[window.Left], to[window.Right])
-	if r.err == nil { // an error in a later Runner ends this one too
-		r.err = err
-	}
-	return err
-}
-
-func (r *Runner[L, R, K, Out]) advanceAlone(ctx context.Context, to [2]window.Time) error {
-	if err := r.begin(); err != nil {
-		return err
-	}
-	r.setInputs(max(r.inputs[window.Left], to[window.Left]), max(r.inputs[window.Right], to[window.Right]))
-	err := r.engine.advance(ctx)
-	if w := r.call.Watermark(); err == nil && w > r.fired {
-		r.fired = w
-	}
-	r.err = err
-	return err
-}
-
-func (r *Runner[L, R, K, Out]) setInputs(left, right window.Time) {
-	r.inputs = [2]window.Time{left, right}
-	w := min(left, right)
-	if r.join.opts.FollowStream {
-		w = left
-	}
-	if w != r.call.Watermark() {
-		r.call.SetWatermark(r.join.cfg, w, r.closed)
-	}
-}
-
 // OutputWatermark returns the watermark of the results: none will be earlier, so it can drive the next join.
 // It is the join's watermark minus the grace and the window's lag, and moves only after a call's results are out.
-func (r *Runner[L, R, K, Out]) OutputWatermark() window.Time {
-	if r.engine == nil || r.fired == window.Max {
-		return r.fired
-	}
-	return r.fired.Sub(r.join.cfg.Grace).Sub(r.join.cfg.Lag)
-}
-
-// resultWatermark returns the latest time that no later result can be before. Like OutputWatermark, it
-// moves only after a call's results are out.
-func (r *Runner[L, R, K, Out]) resultWatermark() window.Time {
-	if r.bound == nil {
-		r.bound = newResultBound(r.join.cfg, r.join.rule.rule.Kind)
-	}
-	return r.bound.at(r.fired)
-}
+func (r *Runner[L, R, K, Out]) OutputWatermark() window.Time { return r.core.engine.OutputWatermark() }
 
 // Behind returns the input whose watermark is lower, the left if they are equal. Reading from it, and
 // pausing the other, keeps the state small. It needs a watermark for each side, from [Runner.AdvanceSide].
 // Where one Tracker drives both sides, ask the Tracker.
 func (r *Runner[L, R, K, Out]) Behind() window.Side {
-	if r.inputs[window.Right] < r.inputs[window.Left] {
+	if r.core.engine.Input(window.Right) < r.core.engine.Input(window.Left) {
 		return window.Right
 	}
 	return window.Left
+}
+
+func (r *runner) advanceSide(ctx context.Context, side window.Side, w window.Time) error {
+	switch side {
+	case window.Left:
+		return r.advance(ctx, w, window.Min)
+	case window.Right:
+		return r.advance(ctx, window.Min, w)
+	}
+	return fmt.Errorf("join: cannot advance the unknown %v", side)
+}
+
+func (r *runner) advance(ctx context.Context, left, right window.Time) (err error) {
+	if r.stage == nil {
+		_, err = r.engine.Advance(ctx, left, right, nil)
+		return err
+	}
+	err = r.stage.Advance(ctx, left, right)
+	r.engine.Fail(err) // an error in a later Runner ends this one too
+	return err
+}
+
+// asStage returns the Runner's stage, which it gets when it first needs one.
+func (r *runner) asStage() *stage.Stage {
+	if r.stage == nil {
+		r.stage = stage.New(&r.engine)
+	}
+	return r.stage
 }

@@ -1,7 +1,9 @@
 package join
 
 import (
-	"github.com/streamjoin/streamjoin/internal/operator"
+	"time"
+
+	"github.com/streamjoin/streamjoin/internal/engine"
 	"github.com/streamjoin/streamjoin/window"
 )
 
@@ -28,39 +30,52 @@ type Verdicts struct{ Accepted, Late, Future, Outside, Overflow int64 }
 
 // Stats returns the counts, in constant time. To export them from another goroutine, have the
 // Runner's own goroutine store a copy in an atomic.Pointer.
-func (r *Runner[L, R, K, Out]) Stats() Stats {
+func (r *Runner[L, R, K, Out]) Stats() Stats { return statsOf(&r.core.engine) }
+
+func statsOf(e *engine.Engine) Stats {
 	input := func(side window.Side) InputStats {
-		n := &r.verdicts.bySide[side]
-		return InputStats{Verdicts{n[Accepted], n[Late], n[Future], n[Outside], n[Overflow]}, r.inputs[side]}
+		n := e.Verdicts(side)
+		return InputStats{Verdicts{n[Accepted], n[Late], n[Future], n[Outside], n[Overflow]}, e.Input(side)}
 	}
-	s := Stats{Left: input(window.Left), Right: input(window.Right), Watermark: r.fired, OutputWatermark: r.OutputWatermark()}
-	if r.engine != nil {
-		s.Results, s.Rows, s.Watermark = r.call.emitted, r.call.Added, r.call.Watermark()
-		s.Keys, s.Timers, _ = r.engine.counts()
-	}
-	return s
-}
-
-// verdictCounts are a Runner's counts of events.
-type verdictCounts struct {
-	bySide   [2][Overflow + 1]int64
-	lateness *[2]Lateness // nil until an event is late
-}
-
-// add counts an event at t, which c has judged.
-func (v *verdictCounts) add(c *operator.Call, side window.Side, verdict Verdict, t window.Time) {
-	v.bySide[side][verdict]++
-	if verdict == Late {
-		v.addLate(c, side, t)
+	n := e.Counts()
+	return Stats{
+		Left: input(window.Left), Right: input(window.Right), Results: n.Results, Keys: n.Keys, Rows: n.Rows,
+		Timers: n.Timers, Watermark: n.Watermark, OutputWatermark: e.OutputWatermark(),
 	}
 }
 
-func (v *verdictCounts) addLate(c *operator.Call, side window.Side, t window.Time) {
-	if c.Watermark() == window.Max { // no grace would have saved it
-		return
+// Lateness says how late the late events of one input were: how much more disorder, or grace, would have
+// saved them. For a table's versions it is the History that would have. Events that come after a drain are not in it.
+type Lateness struct {
+	Count int64
+	Max   time.Duration
+
+	histogram engine.Histogram
+}
+
+// Merge adds the late events of another Runner, such as another shard's.
+func (l *Lateness) Merge(other Lateness) {
+	l.Count, l.Max = l.Count+other.Count, max(l.Max, other.Max)
+	for bucket, n := range other.histogram {
+		l.histogram[bucket] += n
 	}
-	if v.lateness == nil {
-		v.lateness = new([2]Lateness)
+}
+
+// Quantile returns how much more disorder or grace would have saved a share q of the late events, such as 0.99.
+// It is at most a quarter too high, and never too low. It is 0 if no event was late.
+func (l Lateness) Quantile(q float64) time.Duration {
+	return l.histogram.Quantile(q, l.Count, l.Max)
+}
+
+// Lateness returns how late the late events of an input have been since the Runner was made. Like
+// [Runner.Stats], it takes constant time.
+func (r *Runner[L, R, K, Out]) Lateness(side window.Side) Lateness {
+	return latenessOf(r.core.engine.Lateness(side))
+}
+
+func latenessOf(l *engine.Lateness) Lateness {
+	if l == nil {
+		return Lateness{}
 	}
-	v.lateness[side].add(distance(t, c.Frontier()))
+	return Lateness{l.Count, l.Max, l.Histogram}
 }

@@ -2,77 +2,88 @@ package join
 
 import (
 	"context"
-	"fmt"
 
+	"github.com/streamjoin/streamjoin/internal/engine"
 	"github.com/streamjoin/streamjoin/internal/operator"
 	"github.com/streamjoin/streamjoin/state"
+	"github.com/streamjoin/streamjoin/watermark"
+	"github.com/streamjoin/streamjoin/window"
 )
 
-// values makes and recognises the values in which a StateStore holds an operator's states.
-type values struct {
-	states operator.Operator
-	traits operator.Traits
-	bare   bool // a state is nothing but an accumulator
-	fresh  func() state.Value
+// This file lets the engine, which has keys only by their addresses, call a user's store and timer queue.
+
+// A typedStore is an engine.Store.
+type typedStore[K comparable] struct {
+	store    StateStore[K]
+	expected []K
 }
 
-func newValues(states operator.Operator) *values {
-	m := &values{states: states, traits: states.Traits()}
-	m.bare = m.traits.Layout == operator.BareLayout
-	m.fresh = func() state.Value { return m.present(new(operator.BareValue)) }
-	return m
+func (s *typedStore[K]) Load(ctx context.Context, key engine.Key, create bool, fresh func() state.Value) (
+	state.Value, error,
+) {
+	return s.store.Load(ctx, *(*K)(key), create, fresh)
 }
 
-// present returns v as a store is to see it. Only a bare accumulator is a state.RowValue.
-func (m *values) present(v *operator.BareValue) state.Value {
-	operator.Unwrap(m.states, v)
-	if m.bare {
-		return v
+func (s *typedStore[K]) Save(ctx context.Context, key engine.Key, v state.Value) error {
+	return s.store.Save(ctx, *(*K)(key), v)
+}
+
+func (s *typedStore[K]) Delete(ctx context.Context, key engine.Key) error {
+	return s.store.Delete(ctx, *(*K)(key))
+}
+
+func (s *typedStore[K]) Expect(key engine.Key) { s.expected = append(s.expected, *(*K)(key)) }
+
+func (s *typedStore[K]) Prefetch(ctx context.Context) (err error) {
+	if prefetcher, ok := s.store.(state.Prefetcher[K]); ok && len(s.expected) > 0 {
+		err = prefetcher.Prefetch(ctx, s.expected)
 	}
-	return &v.Value
+	s.expected = s.expected[:0]
+	return err
+}
+
+// A typedQueue is a keyspace.Queue.
+type typedQueue[K comparable] struct {
+	queue watermark.TimerQueue[K]
+	due   []watermark.Due[K] // scratch
+}
+
+func (q *typedQueue[K]) Schedule(ctx context.Context, key engine.Key, t watermark.Timer) error {
+	return q.queue.Schedule(ctx, *(*K)(key), t)
+}
+
+func (q *typedQueue[K]) Pop(by window.Time, visit func(engine.Key, window.Time)) bool {
+	const longestKept = 4096
+	due := q.queue.Pop(q.due[:0], by)
+	for i := range due {
+		visit(engine.Key(&due[i].Key), due[i].At)
+	}
+	if cap(due) <= longestKept {
+		q.due = due
+	}
+	return len(due) > 0
+}
+
+func (q *typedQueue[K]) DeleteFunc(del func(engine.Key, window.Time) bool) {
+	var key K
+	q.queue.DeleteFunc(func(t watermark.Due[K]) bool {
+		key = t.Key
+		return del(engine.Key(&key), t.At)
+	})
 }
 
 // memoryStore is a state.Memory whose values know their operator, which they need to encode themselves.
 type memoryStore[K comparable] struct {
 	*state.Memory[K, operator.BareValue, *operator.BareValue]
-	values *values
+	def *engine.Definition
 }
 
-func (s *memoryStore[K]) Load(ctx context.Context, key K, create bool, fresh func() state.Value) (state.Value, error) {
+func (s *memoryStore[K]) Load(ctx context.Context, key K, create bool, fresh func() state.Value) (
+	state.Value, error,
+) {
 	v, err := s.Memory.Load(ctx, key, create, fresh)
 	if v == nil {
 		return nil, err
 	}
-	return s.values.present(v.(*operator.BareValue)), nil
-}
-
-// A loaded is a key's value from a store.
-type loaded struct {
-	value    *operator.Value // nil if the store has none
-	asStored state.Value
-}
-
-func load[K comparable](ctx context.Context, m *values, store StateStore[K], key *K, create bool) (loaded, error) {
-	v, err := store.Load(ctx, *key, create, m.fresh)
-	if err != nil {
-		return loaded{}, fmt.Errorf("join: load state: %w", err)
-	}
-	own := operator.Unwrap(m.states, v)
-	if own == nil && (v != nil || create) {
-		return loaded{}, fmt.Errorf("join: the store returned %T, which is not this join's state", v)
-	}
-	return loaded{own, v}, nil
-}
-
-// save tells a store what an operator has done to a value.
-func save[K comparable](ctx context.Context, store StateStore[K], key *K, v state.Value, outcome operator.Outcome) (err error) {
-	if outcome&operator.Empty != 0 {
-		err = store.Delete(ctx, *key)
-	} else if outcome&operator.Changed != 0 {
-		err = store.Save(ctx, *key, v)
-	}
-	if err != nil {
-		return fmt.Errorf("join: save state: %w", err)
-	}
-	return nil
+	return s.def.Present(v.(*operator.BareValue)), nil
 }

@@ -3,7 +3,6 @@ package state
 import (
 	"context"
 	"reflect"
-	"slices"
 	"unsafe"
 
 	"github.com/streamjoin/streamjoin/internal/table"
@@ -17,7 +16,7 @@ type Memory[K comparable, V any, P interface {
 	Value
 }] struct {
 	keys    table.Table // of memoryEntry
-	hasher  table.Hasher[K]
+	key     K           // the one being looked up, since a pointer to an argument would move that to the heap
 	maxKeys int
 }
 
@@ -36,19 +35,19 @@ func NewMemory[K comparable, V any, P interface {
 	return &Memory[K, V, P]{maxKeys: maxKeys}
 }
 
-func (m *Memory[K, V, P]) hash(key *K) table.Hash {
+// hash puts a key in m.key, and returns its hash.
+func (m *Memory[K, V, P]) hash(key K) table.Hash {
 	if !m.keys.Ready() {
-		var e memoryEntry[K, V]
-		table.Init[K](&m.keys, reflect.TypeFor[memoryEntry[K, V]](), unsafe.Offsetof(e.key))
-		m.hasher = table.NewHasher[K]()
+		m.keys.Init(reflect.TypeFor[memoryEntry[K, V]](), table.KeysOf[K](), unsafe.Offsetof(memoryEntry[K, V]{}.key))
 	}
-	return m.hasher.Hash(key)
+	m.key = key
+	return m.keys.Hash(table.Key(&m.key))
 }
 
 // Load returns the key's value in place, and never calls fresh. For a new key past the limit it returns [ErrFull].
 func (m *Memory[K, V, P]) Load(_ context.Context, key K, create bool, _ func() Value) (Value, error) {
-	hash := m.hash(&key)
-	_, e := table.Find(&m.keys, &key, hash)
+	hash := m.hash(key)
+	_, e := m.keys.Find(table.Key(&m.key), hash)
 	switch {
 	case e != nil:
 	case !create:
@@ -56,7 +55,7 @@ func (m *Memory[K, V, P]) Load(_ context.Context, key K, create bool, _ func() V
 	case m.Len() == table.MaxLen || m.maxKeys > 0 && m.Len() >= m.maxKeys:
 		return nil, ErrFull
 	default:
-		_, e = table.Add(&m.keys, &key, hash)
+		_, e = m.keys.Add(table.Key(&m.key), hash)
 	}
 	return P(&(*memoryEntry[K, V])(unsafe.Pointer(e)).value), nil
 }
@@ -66,7 +65,7 @@ func (*Memory[K, V, P]) Save(context.Context, K, Value) error { return nil }
 
 // Delete forgets the key.
 func (m *Memory[K, V, P]) Delete(_ context.Context, key K) error {
-	ref, e := table.Find(&m.keys, &key, m.hash(&key))
+	ref, e := m.keys.Find(table.Key(&m.key), m.hash(key))
 	if e == nil {
 		return nil
 	}
@@ -81,11 +80,11 @@ func (m *Memory[K, V, P]) Delete(_ context.Context, key K) error {
 // Prefetch brings the keys' values into the processor's cache.
 func (m *Memory[K, V, P]) Prefetch(_ context.Context, keys []K) error {
 	var hashes [table.Burst]table.Hash
-	for burst := range slices.Chunk(keys, table.Burst) {
-		for i := range burst {
-			hashes[i] = m.hash(&burst[i])
+	for i, key := range keys {
+		hashes[i%table.Burst] = m.hash(key)
+		if n := i%table.Burst + 1; n == table.Burst || i == len(keys)-1 {
+			m.keys.Fetch(hashes[:n])
 		}
-		m.keys.Fetch(hashes[:len(burst)])
 	}
 	return nil
 }

@@ -69,7 +69,8 @@ func (w Nearest) Validate() error { return validBounds("Nearest", w.Lower, w.Upp
 // then on: it never undoes a newer one, and corrects no result. The rule's Deletes says which versions end a key.
 type Table struct {
 	// History is how far behind the watermark, less the grace, a version may be and still count. It is also
-	// how long a deleted key is remembered, so that an older version cannot revive it. 0 means for ever.
+	// how long a deleted key is remembered, so that an older version cannot revive it. [Forever] is no limit. So is 0,
+	// but a join whose rule has Deletes refuses that, as it would keep each deleted key without having been asked to.
 	History time.Duration
 }
 

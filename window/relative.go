@@ -6,7 +6,8 @@ import (
 )
 
 // Interval lets a left event at l meet a right event at r when Lower <= r - l <= Upper. The bounds may
-// have any sign, and a Lower of 1 means strictly after. A pair's time is the later of the two; a row that is reported alone keeps its own.
+// have any sign, and a Lower of 1 means strictly after. A pair's time is the later of the two; a row that is reported
+// alone keeps its own.
 type Interval struct{ Lower, Upper time.Duration }
 
 // Assign appends the times that e's partners may have.

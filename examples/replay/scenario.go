@@ -111,7 +111,8 @@ func parseWindow(text []byte) (window.Window, error) {
 		Kind                                                            string
 		Size, Step, Offset, Gap, Wait, Lower, Upper, Tolerance, History time.Duration
 	}
-	w.Tolerance, w.Lower, w.Upper = window.Forever, -window.Forever, window.Forever // what is left out is no limit
+	// What is left out is no limit.
+	w.Tolerance, w.History, w.Lower, w.Upper = window.Forever, window.Forever, -window.Forever, window.Forever
 	if err := object(text, &w, "kind", "*"); err != nil {
 		return nil, err
 	}

@@ -62,7 +62,8 @@ func newCommitter(backend state.Backend, parts []*Part, positionType []string) (
 	return c, err
 }
 
-// Prepare encodes what has changed, and the manifest. If it fails, what it has encoded so far is part of the next Snapshot.
+// Prepare encodes what has changed, and the manifest. If it fails, what it has encoded so far is part of the next
+// Snapshot.
 func (c *Committer) Prepare(ctx context.Context, position []byte) (*Snapshot, error) {
 	// A migration's deletions must come before whatever the Runners write.
 	if err := c.stage(ctx); err != nil {
@@ -80,7 +81,7 @@ func (c *Committer) Prepare(ctx context.Context, position []byte) (*Snapshot, er
 		contents.Joins = append(contents.Joins, j)
 	}
 	var w wire.Writer
-	w.Uint(wire.FormatVersion)
+	w.Uint(Version)
 	w.Value(c.contents.Type, unsafe.Pointer(&contents))
 	w.Bytes(position)
 	if w.Err != nil {

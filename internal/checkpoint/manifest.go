@@ -2,9 +2,15 @@ package checkpoint
 
 import (
 	"fmt"
+	"strings"
+	"time"
 
 	"github.com/streamjoin/streamjoin/internal/wire"
+	"github.com/streamjoin/streamjoin/window"
 )
+
+// Version is the version of the checkpoints that this release writes.
+const Version = 3
 
 // A Manifest is the record that each commit rewrites. It says what all the others are.
 type Manifest struct {
@@ -12,6 +18,9 @@ type Manifest struct {
 	Contents
 	Position []byte // the user's, encoded
 }
+
+// ValueVersion returns the version of the values and states in the checkpoint. Version 3 has those of version 2.
+func (m *Manifest) ValueVersion() int { return min(m.Version, wire.FormatVersion) }
 
 // Contents is the part of a Manifest that is stored as one value.
 type Contents struct {
@@ -34,15 +43,19 @@ type Join struct {
 
 // Progress is how far one Runner had come.
 type Progress struct {
-	Left   int64  `yson:"left_watermark"`
-	Right  int64  `yson:"right_watermark"`
-	Closed int64  `yson:"closed"` // spans that end by this time have closed
-	Birth  uint64 `yson:"birth"`  // the last that was given to a key
-	Page   uint64 `yson:"page"`   // the last number that was given to a page
-	Keys   int64  `yson:"keys"`
-	Rows   int64  `yson:"rows"`
-	// TimersFrom is a time that no timer record is before, or nil if none is known. A restore looks for the first timer from
-	// there, because a disk would otherwise have to step over all those that it has deleted but not yet cleared away.
+	Left   int64 `yson:"left_watermark"`
+	Right  int64 `yson:"right_watermark"`
+	Closed int64 `yson:"closed"` // spans that end by this time have closed
+	// OpenFrom, under a window of the shape PerKey, is the anchor before which all keys have closed. Otherwise it is
+	// nil.
+	OpenFrom *int64 `yson:"open_from,omitempty"`
+	Birth    uint64 `yson:"birth"` // the last that was given to a key
+	Page     uint64 `yson:"page"`  // the last number that was given to a page
+	Keys     int64  `yson:"keys"`
+	Rows     int64  `yson:"rows"`
+	// TimersFrom is a time that no timer record is before, or nil if none is known. A restore looks for the first timer
+	// from there, because a disk would otherwise have to step over all those that it has deleted but not yet cleared
+	// away.
 	TimersFrom *int64 `yson:"timers_from,omitempty"`
 }
 
@@ -79,15 +92,18 @@ type contentsV1 struct {
 // parseManifest reads a manifest of any version. It keeps data.
 func parseManifest(data []byte) (*Manifest, error) {
 	r := wire.Reader{Buf: data}
-	r.ReadVersion()
+	r.ReadVersion(Version)
 	m := &Manifest{Version: r.Version}
+	r.Version = m.ValueVersion()
 	if r.Version == 1 {
 		var old contentsV1
 		get(&r, &old)
 		m.PositionType = old.Types["position"]
 		for i, o := range old.Runners {
 			progress := Progress{Left: o.Left, Right: o.Right, Closed: o.Floor, Birth: o.Serial, Keys: o.Keys}
-			m.Joins = append(m.Joins, Join{Number: uint64(i), Shape: o.Shape, Rule: o.Rule, Types: o.Types, Runners: []Progress{progress}})
+			m.Joins = append(m.Joins, Join{
+				Number: uint64(i), Shape: o.Shape, Rule: o.Rule, Types: o.Types, Runners: []Progress{progress},
+			})
 		}
 	} else {
 		get(&r, &m.Contents)
@@ -97,11 +113,24 @@ func parseManifest(data []byte) (*Manifest, error) {
 	for _, j := range m.Joins {
 		r.Require(len(j.Runners) > 0 && !numbers[j.Number])
 		numbers[j.Number] = true
+		if m.Version == 2 {
+			j.inferOpenFrom()
+		}
 	}
 	if err := r.End(); err != nil {
 		return nil, fmt.Errorf("manifest: %w", err)
 	}
 	return m, nil
+}
+
+// inferOpenFrom fills in what version 2 lacks, from its description of a Deadline.
+func (j *Join) inferOpenFrom() {
+	text, isDeadline := strings.CutPrefix(j.Window, "window.Deadline{Wait:")
+	text, _, _ = strings.Cut(text, "}")
+	wait, err := time.ParseDuration(text)
+	for i := 0; isDeadline && err == nil && i < len(j.Runners); i++ {
+		j.Runners[i].OpenFrom = new(int64(window.Time(j.Runners[i].Closed).Sub(wait - 1)))
+	}
 }
 
 func get[T any](r *wire.Reader, v *T) {

@@ -16,7 +16,8 @@ type Part struct {
 	Drop    bool
 	Sharded bool // the number of its Runners may change
 	Members []Runner
-	// Reads returns an error if the present types cannot read data of the stored ones. Otherwise it returns what to store for them.
+	// Reads returns an error if the present types cannot read data of the stored ones. Otherwise it returns what to
+	// store for them.
 	Reads func(stored map[string][]string, version int) (map[string][]string, error)
 	// Layouts returns how version 1 wrote data of the stored types.
 	Layouts func(stored map[string][]string) wire.Layouts
@@ -63,18 +64,20 @@ func match(stored []Join, parts []*Part) error {
 		// The Runners have been given names since the commit. Their order is all there is to go by, this once.
 		takers = slices.DeleteFunc(slices.Clone(parts), func(p *Part) bool { return p.Drop || p.sources != nil })
 	}
-	return deal(unnamed, takers)
+	return assignByOrder(unnamed, takers)
 }
 
-// deal gives each taker as many stored Runners as it has members. If only one taker is sharded, it gets whatever the others leave.
-func deal(stored []*Join, takers []*Part) error {
+// assignByOrder gives each taker as many stored Runners as it has members. If only one taker is sharded, it gets
+// whatever the others leave.
+func assignByOrder(stored []*Join, takers []*Part) error {
 	members := 0
 	for _, p := range takers {
 		members += len(p.Members)
 	}
-	if members != len(stored) && (len(stored) < len(takers) || !oneCanStretch(takers)) {
+	if members != len(stored) && (len(stored) < len(takers) || !oneIsSharded(takers)) {
 		return fmt.Errorf("the checkpoint has %d Runners, not %d, that are known by their order alone: "+
-			"first commit them under names, with join.Named or join.Shards, and then add, drop or reshard joins", len(stored), members)
+			"first commit them under names, with join.Named or join.Shards, and then add, drop or reshard joins",
+			len(stored), members)
 	}
 	spare := len(stored) - members
 	for _, p := range takers {
@@ -87,9 +90,9 @@ func deal(stored []*Join, takers []*Part) error {
 	return nil
 }
 
-// oneCanStretch reports whether exactly one taker is sharded, and no other is like it. One that is like it might be
+// oneIsSharded reports whether exactly one taker is sharded, and no other is like it. One that is like it might be
 // new, and would be given a shard's keys without any error.
-func oneCanStretch(takers []*Part) bool {
+func oneIsSharded(takers []*Part) bool {
 	i := slices.IndexFunc(takers, func(p *Part) bool { return p.Sharded })
 	if i < 0 {
 		return false
@@ -127,10 +130,14 @@ func (p *Part) progress() []Progress {
 	if len(stored) > 0 {
 		all.Left, all.Right = stored[0].Left, stored[0].Right
 	}
-	// When keys change Runners, the lowest watermark closes nothing too soon, and the highest Closed opens nothing again.
+	// When keys change Runners, the lowest watermark closes nothing too soon, and the highest Closed opens nothing
+	// again.
 	for _, s := range stored {
 		all.Left, all.Right, all.Closed = min(all.Left, s.Left), min(all.Right, s.Right), max(all.Closed, s.Closed)
 		all.Birth, all.Page = max(all.Birth, s.Birth), max(all.Page, s.Page)
+		if all.OpenFrom == nil || s.OpenFrom != nil && *s.OpenFrom > *all.OpenFrom {
+			all.OpenFrom = s.OpenFrom
+		}
 	}
 	if n := uint64(len(p.sources)); n > 1 {
 		all.Birth = (all.Birth + 1) * n // see restorer.restoreKey
@@ -138,6 +145,7 @@ func (p *Part) progress() []Progress {
 	starts := slices.Repeat([]Progress{all}, len(p.Members))
 	for i := 0; len(p.sources) == 1 && len(stored) == len(starts) && i < len(starts); i++ {
 		starts[i].Left, starts[i].Right, starts[i].Closed = stored[i].Left, stored[i].Right, stored[i].Closed
+		starts[i].OpenFrom = stored[i].OpenFrom
 	}
 	return starts
 }

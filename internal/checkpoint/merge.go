@@ -39,7 +39,8 @@ type recordPlace struct {
 }
 
 // A recordSorter sorts records by key, and keeps those with equal keys in order. It is a radix sort, which fetches each
-// key once for every eight bytes. A sort that compares keys fetches each many times, and took longer than encoding them.
+// key once for every eight bytes. A sort that compares keys fetches each many times, and took longer than encoding
+// them.
 type recordSorter struct {
 	layers []layer
 	spare  []recordPlace

@@ -1,5 +1,6 @@
 // Package checkpoint is the format of a checkpoint, and the way to load, migrate and commit one. It knows none of the
-// user's types: it hands the bytes of each key to a [Runner], and takes records back. docs/format.md describes the bytes.
+// user's types: it hands the bytes of each key to a [Runner], and takes records back. docs/format.md describes the
+// bytes.
 //
 //   - records.go: how records are named, cut into pieces and sealed.
 //   - manifest.go: the record that says what the others are.
@@ -8,7 +9,7 @@
 //   - restore.go: giving them to Runners, and migrating them.
 //   - commit.go: the two steps of a commit.
 //
-// A new version of the format raises wire.FormatVersion, and adds a reader of the old one to manifest.go and scan.go.
+// A new version of the format raises [Version], and adds a reader of the old one to manifest.go and scan.go.
 // The bytes of a key's state are up to package operator.
 package checkpoint
 
@@ -171,14 +172,16 @@ func (b *Batch) Delete(name []byte, page uint64, had int) { b.deletePieces(name,
 
 func (b *Batch) deletePieces(name []byte, page uint64, from, to int) {
 	for piece := from; piece < to; piece++ {
-		b.records = append(b.records, state.Record{Key: slices.Clip(appendPieceKey(b.room(len(name)+pieceSuffix), name, page, piece))})
+		key := appendPieceKey(b.room(len(name)+pieceSuffix), name, page, piece)
+		b.records = append(b.records, state.Record{Key: slices.Clip(key)})
 	}
 }
 
 // checked returns a record's value without its checksum, or an error if that is wrong.
 func checked(rec state.Record) ([]byte, error) {
 	n := len(rec.Value) - crc32.Size
-	if n < 1 || crc32.Update(crc32.ChecksumIEEE(rec.Key), crc32.IEEETable, rec.Value[:n]) != binary.BigEndian.Uint32(rec.Value[n:]) {
+	ofKey := crc32.ChecksumIEEE(rec.Key)
+	if n < 1 || crc32.Update(ofKey, crc32.IEEETable, rec.Value[:n]) != binary.BigEndian.Uint32(rec.Value[n:]) {
 		return nil, damaged(rec.Key)
 	}
 	return rec.Value[:n], nil
@@ -196,7 +199,9 @@ func unseal(rec state.Record) (piece []byte, more bool, err error) {
 func damaged(key []byte) error { return fmt.Errorf("record %x: %w", key, wire.ErrCorrupt) }
 
 // ReadPage appends a page on a disk to dst, and returns the number of its records, which is 0 if there is no such page.
-func ReadPage(ctx context.Context, disk state.Disk, dst, name []byte, page uint64) (data []byte, records int, err error) {
+func ReadPage(
+	ctx context.Context, disk state.Disk, dst, name []byte, page uint64,
+) (data []byte, records int, err error) {
 	for more := true; more; records++ {
 		key := name
 		if page != 0 || records != 0 {

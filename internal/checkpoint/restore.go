@@ -13,7 +13,7 @@ import (
 type Runner interface {
 	// CanCache reports whether it can leave its keys on a disk.
 	CanCache() bool
-	Attach(Seat)
+	Attach(Assignment)
 	// Restore takes a key. If moved is set, the key's records are being deleted, and it must be written anew.
 	Restore(ctx context.Context, key *StoredKey, moved bool) error
 	Resume(ctx context.Context) error
@@ -21,8 +21,8 @@ type Runner interface {
 	Flush(ctx context.Context) ([]state.Record, Progress, error)
 }
 
-// A Seat is a Runner's place in a checkpoint.
-type Seat struct {
+// An Assignment is a Runner's place in a checkpoint.
+type Assignment struct {
 	Timers     // its join's number, and its own among the shards
 	Shards     int
 	Progress              // Keys and Rows count only those that are left on the disk, and not given to Restore
@@ -67,7 +67,7 @@ func Restore(ctx context.Context, backend state.Backend, parts []*Part, position
 		return nil, err
 	}
 	r := &restorer{Committer: c, ctx: ctx, position: position}
-	r.scanner = Scanner{OnManifest: r.seat, OnKey: r.restoreKey, OnTimer: r.dropTimer}
+	r.scanner = Scanner{OnManifest: r.assign, OnKey: r.restoreKey, OnTimer: r.dropTimer}
 	if c.disk != nil {
 		err = r.readDisk()
 	} else {
@@ -82,8 +82,8 @@ func Restore(ctx context.Context, backend state.Backend, parts []*Part, position
 	return c, nil
 }
 
-// seat gives each Runner its place. m is nil if nothing was ever committed.
-func (r *restorer) seat(m *Manifest) error {
+// assign gives each Runner its place. m is nil if nothing was ever committed.
+func (r *restorer) assign(m *Manifest) error {
 	used := map[uint64]bool{}
 	if m != nil {
 		if err := r.accept(m); err != nil {
@@ -96,7 +96,7 @@ func (r *restorer) seat(m *Manifest) error {
 	r.sources = map[uint64]*source{}
 	var free uint64
 	for _, p := range r.parts {
-		keeps := len(p.sources) == 1 && m.Version == wire.FormatVersion && !p.Drop
+		keeps := len(p.sources) == 1 && m.Version > 1 && !p.Drop
 		if keeps {
 			p.Number = p.sources[0].Number
 		} else {
@@ -130,25 +130,25 @@ func (r *restorer) accept(m *Manifest) (err error) {
 		if p.Drop {
 			continue
 		}
-		if err := p.check(m.Version); err != nil {
+		if err := p.check(m.ValueVersion()); err != nil {
 			return fmt.Errorf("in %s, %w", p.label(), err)
 		}
 	}
-	r.positionType, err = r.position.Read(m.Position, m.PositionType, m.Version)
+	r.positionType, err = r.position.Read(m.Position, m.PositionType, m.ValueVersion())
 	return err
 }
 
 func (r *restorer) attach(p *Part, ready bool) {
 	for i, start := range p.progress() {
-		seat := Seat{Timers: Timers{p.Number, i}, Shards: len(p.Members), Progress: start, Disk: r.disk}
+		assigned := Assignment{Timers: Timers{p.Number, i}, Shards: len(p.Members), Progress: start, Disk: r.disk}
 		if ready {
 			stored := p.sources[0].Runners[i]
-			seat.Keys, seat.Rows, seat.TimersFrom = stored.Keys, stored.Rows, stored.TimersFrom
+			assigned.Keys, assigned.Rows, assigned.TimersFrom = stored.Keys, stored.Rows, stored.TimersFrom
 		}
 		if r.disk != nil {
-			seat.CacheBytes = r.disk.CacheBytes() / r.members
+			assigned.CacheBytes = r.disk.CacheBytes() / r.members
 		}
-		p.Members[i].Attach(seat)
+		p.Members[i].Attach(assigned)
 	}
 }
 
@@ -241,7 +241,7 @@ func (r *restorer) finish() error {
 	}
 	r.manifestRecords = r.scanner.manifestRecords
 	if r.scanner.Manifest == nil {
-		if err := r.seat(nil); err != nil {
+		if err := r.assign(nil); err != nil {
 			return err
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/streamjoin/streamjoin/window"
 )
 
-// A Head is the first page of a user's key. Under version 2 it is the turn, the key's bytes if its
+// A Head is the first page of a user's key. From version 2 on it is the turn, the key's bytes if its
 // name has only their hash, and the state.
 type Head struct {
 	Turn
@@ -47,7 +47,7 @@ func ParseHead(name Name, data []byte) (Head, error) {
 // A StoredKey is all the records of one user's key. It is valid only during the call that it is given to.
 type StoredKey struct {
 	Head
-	Version int
+	Version int          // of the key's and the state's bytes
 	Layouts wire.Layouts // under version 1, how the key and its rows were written; Restore sets it
 	Join    uint64
 	Name    Name // under version 1, the key of its only record
@@ -139,7 +139,7 @@ func (s *Scanner) visitManifest(rec state.Record) error {
 		return fmt.Errorf("manifest: %w", wire.ErrCorrupt)
 	}
 	s.more = false
-	if s.manifestRecords > 0 || value[0] == wire.FormatVersion { // version 1 has one record, with no byte that says so
+	if s.manifestRecords > 0 || value[0] > 1 { // version 1 has one record, with no byte that says so
 		value, s.more = value[:len(value)-1], value[len(value)-1] != 0
 	}
 	s.head = append(s.head, value...)
@@ -155,7 +155,8 @@ func (s *Scanner) visitManifest(rec state.Record) error {
 	return s.OnManifest(s.Manifest)
 }
 
-// visitV1 reads a record whose key is the Runner's number and the key's birth, and whose value is the key and its state.
+// visitV1 reads a record whose key is the Runner's number and the key's birth, and whose value is the key and its
+// state.
 func (s *Scanner) visitV1(rec state.Record) error {
 	value, err := checked(rec)
 	r := wire.Reader{Buf: value, Err: err}
@@ -165,7 +166,8 @@ func (s *Scanner) visitV1(rec state.Record) error {
 	}
 	return s.OnKey(&StoredKey{
 		Head:    Head{Turn: Turn{Birth: binary.BigEndian.Uint64(rec.Key[3:])}, Key: key, State: r.Buf},
-		Version: 1, Join: uint64(binary.BigEndian.Uint16(rec.Key[1:])), Name: rec.Key, Records: 1, Bytes: len(rec.Key) + len(rec.Value),
+		Version: 1, Join: uint64(binary.BigEndian.Uint16(rec.Key[1:])), Name: rec.Key,
+		Records: 1, Bytes: len(rec.Key) + len(rec.Value),
 	})
 }
 
@@ -181,7 +183,7 @@ func (s *Scanner) visitState(rec state.Record) error {
 		if err := s.End(); err != nil {
 			return err
 		}
-		s.key = StoredKey{Version: s.Manifest.Version, Join: join, Name: append(s.key.Name[:0], name...)}
+		s.key = StoredKey{Version: s.Manifest.ValueVersion(), Join: join, Name: append(s.key.Name[:0], name...)}
 		s.head, s.page, s.pieces = s.head[:0], 0, 0
 	} else if err := s.turnPage(name, suffix); err != nil {
 		return err
@@ -226,7 +228,8 @@ func (s *Scanner) turnPage(name, suffix []byte) error {
 // End must be called after the last record.
 func (s *Scanner) End() error {
 	if s.more {
-		return fmt.Errorf("the last piece of the manifest or of record %x is missing: %w", []byte(s.key.Name), wire.ErrCorrupt)
+		return fmt.Errorf("the last piece of the manifest or of record %x is missing: %w",
+			[]byte(s.key.Name), wire.ErrCorrupt)
 	}
 	if s.key.Records == 0 {
 		return nil

@@ -51,9 +51,12 @@ var errEnough = errors.New("checkpoint: the scan has what it needs")
 
 // ScanTimers calls visit for the timers on a disk from a turn on, in order, until it returns false or an error.
 // The name is valid only during the call.
-func (ts Timers) ScanTimers(ctx context.Context, disk state.Disk, from Turn, visit func(Turn, Name) (more bool, err error)) error {
+func (ts Timers) ScanTimers(
+	ctx context.Context, disk state.Disk, from Turn, visit func(Turn, Name) (more bool, err error),
+) error {
 	var name Name
-	err := disk.Scan(ctx, ts.appendKey(nil, from, nil), Timers{ts.Join, ts.Shard + 1}.appendPrefix(nil), func(rec state.Record) error {
+	end := Timers{ts.Join, ts.Shard + 1}.appendPrefix(nil)
+	err := disk.Scan(ctx, ts.appendKey(nil, from, nil), end, func(rec state.Record) error {
 		_, turn, err := parseTimer(rec, &name)
 		if err != nil {
 			return err

@@ -16,7 +16,8 @@ import (
 // rest only as records. A key comes in when an event or its timer needs it, and keys go out when memory is short.
 //
 // To measure memory at each event would be slow. So the estimate only grows, by a generous guess for each event, and
-// all entries are measured when it passes the budget. That frees a quarter of the budget or more, which pays for the measuring.
+// all entries are measured when it passes the budget. That frees a quarter of the budget or more, which pays for the
+// measuring.
 type cache struct {
 	budget, estimate int
 
@@ -55,14 +56,14 @@ func (k *Space) Charge(bytes int) { k.cache.estimate += bytes }
 
 // weight estimates the memory of an entry in the cache.
 func (k *Space) weight(e *Entry) int {
-	return k.entrySize + entryOverhead + k.model.Heap(e) + k.keyed.heap(e)
+	return k.entrySize + entryOverhead + k.model.Heap(e) + k.heapOfKey(e)
 }
 
-// admit fills a new entry from the disk, if the key is there.
-func (k *Space) admit(ref Ref, e *Entry) error {
+// readThrough fills a new entry from the disk, if the key is there.
+func (k *Space) readThrough(ref Ref, e *Entry) error {
 	if k.keys > k.resident { // while all keys fit in memory, a new one needs no look at the disk
 		if err := k.load(ref, e); err != nil {
-			return fmt.Errorf("join: read the state of key %v: %w", k.keyed.key(e), err)
+			return fmt.Errorf("join: read the state of key %v: %w", k.keyOf(e), err)
 		}
 	}
 	k.cache.estimate += k.weight(e)
@@ -88,20 +89,21 @@ func (k *Space) load(ref Ref, e *Entry) error {
 	}
 	c.setRecords(ref, records)
 	k.cache.setStoredTurn(ref, head.Turn)
-	return k.enliven(ref, e, head.Turn)
+	return k.activate(ref, e, head.Turn)
 }
 
-// readHead returns a key's head, which is valid until the next call, and the number of its records, which is 0 if there is none.
+// readHead returns a key's head, which is valid until the next call, and the number of its records, which is 0 if there
+// is none.
 func (k *Space) readHead(name checkpoint.Name) (head checkpoint.Head, records int, err error) {
-	k.cache.head, records, err = checkpoint.ReadPage(k.ctx, k.changes.Disk, k.cache.head[:0], name, 0)
+	k.cache.head, records, err = checkpoint.ReadPage(*k.ctx, k.changes.Disk, k.cache.head[:0], name, 0)
 	if err == nil && records > 0 {
 		head, err = checkpoint.ParseHead(name, k.cache.head)
 	}
 	return head, records, err
 }
 
-// Relieve moves keys out to the disk if memory is short. No Ref holds across it.
-func (k *Space) Relieve() error {
+// Evict moves keys out to the disk if memory is short. No Ref holds across it.
+func (k *Space) Evict() error {
 	if k.cache == nil || !k.cache.tight() {
 		return nil
 	}
@@ -123,7 +125,7 @@ func (k *Space) makeRoom() error {
 		burst := k.nextToEvict()
 		k.table.FetchRefs(burst)
 		for _, ref := range burst {
-			if err := k.evict(ref); err != nil {
+			if err := k.evictKey(ref); err != nil {
 				return err
 			}
 		}
@@ -131,7 +133,7 @@ func (k *Space) makeRoom() error {
 			return err
 		}
 	}
-	k.tidy()
+	k.sweepIfWorthwhile()
 	return k.changes.stage() // the disk must know of every key that has left before it is next asked
 }
 
@@ -154,7 +156,7 @@ func (k *Space) nextToEvict() []Ref {
 	return burst
 }
 
-func (k *Space) evict(ref Ref) error {
+func (k *Space) evictKey(ref Ref) error {
 	e := k.At(ref)
 	if k.changes.dirty.has(ref) {
 		if err := k.write(ref, e); err != nil {
@@ -185,9 +187,10 @@ func (k *Space) scanStored(visit func(*checkpoint.StoredKey) error) error {
 	if _, _, err := k.Flush(); err != nil {
 		return err
 	}
-	scanner := checkpoint.Scanner{Manifest: &checkpoint.Manifest{Version: wire.FormatVersion}, SkipPages: true, OnKey: visit}
+	manifest := &checkpoint.Manifest{Version: checkpoint.Version}
+	scanner := checkpoint.Scanner{Manifest: manifest, SkipPages: true, OnKey: visit}
 	from, to := checkpoint.StateRange(k.changes.Join)
-	if err := k.changes.Disk.Scan(k.ctx, from, to, scanner.Visit); err != nil {
+	if err := k.changes.Disk.Scan(*k.ctx, from, to, scanner.Visit); err != nil {
 		return err
 	}
 	return scanner.End()

@@ -15,27 +15,36 @@ import (
 // batch, because a batch is never lost: if its commit fails, it is part of the next.
 type changes struct {
 	*journal
+	keyType *wire.Type
+	shardOf func(table.Key) int
+	zeroKey table.Key
 
 	dirty   refSet      // the entries that differ from their records
 	stored  refSet      // those that have records
 	records map[Ref]int // the number of records of each head that has more than one
 
 	// These are scratch space for the key that is being written or read. open makes the store of that key's pages.
-	key  []byte
-	name checkpoint.Name
-	head wire.Writer
-	open timeline.Opener
-	refs []Ref
+	decoded table.Key
+	key     []byte
+	name    checkpoint.Name
+	head    wire.Writer
+	open    timeline.Opener
+	refs    []Ref
 }
 
-func (k *Space) attach(seat checkpoint.Seat) {
-	c := &changes{journal: &journal{Seat: seat, ctx: &k.ctx, pages: newCounter(seat.Page, seat.Shard, seat.Shards)}}
-	if !k.opts.Elsewhere {
+// Attach makes the Space part of a checkpoint. shardOf says to which of the join's shards a key belongs.
+func (k *Space) Attach(assigned checkpoint.Assignment, keyType *wire.Type, shardOf func(table.Key) int) {
+	pages := newCounter(assigned.Page, assigned.Shard, assigned.Shards)
+	c := &changes{
+		journal: &journal{Assignment: assigned, ctx: k.ctx, pages: pages},
+		keyType: keyType, shardOf: shardOf, decoded: k.opts.Keys.New(), zeroKey: k.opts.Keys.New(),
+	}
+	if !k.opts.ExternalStore {
 		c.open = func() timeline.Store { return c.pagesOf(c.name) }
 	}
-	k.changes, k.keys, k.births = c, int(seat.Keys), newCounter(seat.Birth, seat.Shard, seat.Shards)
-	if seat.Disk != nil {
-		k.cache = &cache{budget: seat.CacheBytes, unread: firstTurn}
+	k.changes, k.keys, k.births = c, int(assigned.Keys), newCounter(assigned.Birth, assigned.Shard, assigned.Shards)
+	if assigned.Disk != nil {
+		k.cache = &cache{budget: assigned.CacheBytes, unread: firstTurn}
 		c.cache = k.cache
 	}
 }
@@ -74,7 +83,7 @@ func (c *changes) setRecords(ref Ref, n int) {
 // setName puts the bytes and the name of a key in changes.key and changes.name.
 func (k *Space) setName(e *Entry) error {
 	c := k.changes
-	data, err := k.keyed.appendKey(c.key[:0], e)
+	data, err := c.keyType.Append(c.key[:0], e.Key())
 	if err != nil {
 		return err
 	}
@@ -88,7 +97,7 @@ func (k *Space) checkShard(e *Entry) error {
 	if c.Shards == 1 {
 		return nil
 	}
-	if shard := k.keyed.shardOf(e); shard != c.Shard {
+	if shard := c.shardOf(e.Key()); shard != c.Shard {
 		return fmt.Errorf("it was given to shard %d, and Join.Sharder sends it to shard %d", c.Shard, shard)
 	}
 	return nil
@@ -97,7 +106,7 @@ func (k *Space) checkShard(e *Entry) error {
 // write puts the changes of a dirty entry in the batch. After an error the entry is still dirty.
 func (k *Space) write(ref Ref, e *Entry) error {
 	if err := k.writeHead(ref, e); err != nil {
-		return fmt.Errorf("key %v: %w", k.keyed.key(e), err)
+		return fmt.Errorf("key %v: %w", k.keyOf(e), err)
 	}
 	if k.cache != nil {
 		k.writeTimer(ref, e)
@@ -160,14 +169,18 @@ func (k *Space) Flush() ([]state.Record, checkpoint.Progress, error) {
 	if cap(c.head.Buf) > checkpoint.MaxValue {
 		c.head.Buf = nil
 	}
-	if k.cache != nil { // also after an error: keys that are gone have left the table, and the disk must not bring them back
+	// This is needed after an error too: keys that are gone have left the table, and the disk must not bring them back.
+	if k.cache != nil {
 		err = cmp.Or(c.stage(), err)
 	}
 	if err != nil {
 		return nil, checkpoint.Progress{}, err
 	}
-	// A counter may start below what its join has given out. It never gives such a number, but must not store one either.
-	progress := checkpoint.Progress{Birth: max(k.births.last, c.Birth), Page: max(c.pages.last, c.Page), Keys: int64(k.keys)}
+	// A counter may start below what its join has given out. It never gives such a number, but must not store one
+	// either.
+	progress := checkpoint.Progress{
+		Birth: max(k.births.last, c.Birth), Page: max(c.pages.last, c.Page), Keys: int64(k.keys),
+	}
 	if k.cache != nil {
 		earliest := int64(k.earliest)
 		progress.TimersFrom = &earliest
@@ -195,21 +208,21 @@ func (k *Space) writeRefs() error {
 // Restore takes a key from a checkpoint. If moved is set, its records are being deleted.
 func (k *Space) Restore(stored *checkpoint.StoredKey, moved bool) error {
 	c := k.changes
-	ref, e, added, err := k.keyed.locate(stored.Key, stored.Version, stored.Layouts)
+	ref, e, added, err := k.locate(stored.Key, stored.Version, stored.Layouts)
 	if added && moved && k.cache != nil { // another Runner's copy of the key may have been moved here already
-		err = k.admit(ref, e)
+		err = k.readThrough(ref, e)
 	}
 	if err != nil {
 		return err
 	}
 	if !e.Vacant() {
-		return fmt.Errorf("the key %v comes twice: two Runners held it, or %w", k.keyed.key(e), wire.ErrCorrupt)
+		return fmt.Errorf("the key %v comes twice: two Runners held it, or %w", k.keyOf(e), wire.ErrCorrupt)
 	}
 	open := stored.Import
 	rewrite := moved || k.cache != nil // on a disk, its timer record has to be made
 	switch {
 	case moved:
-	case k.opts.Elsewhere: // a user's store holds no pages, so the key is written again in one piece
+	case k.opts.ExternalStore: // a user's store holds no pages, so the key is written again in one piece
 		for number, page := range stored.Pages {
 			c.batch.Delete(stored.Name, number, page.Records)
 			rewrite = true
@@ -232,9 +245,9 @@ func (k *Space) Restore(stored *checkpoint.StoredKey, moved bool) error {
 		c.dirty.set(ref)
 	}
 	k.keys++
-	if err := k.enliven(ref, e, checkpoint.Turn{Due: due, Birth: stored.Birth}); err != nil || k.cache == nil {
+	if err := k.activate(ref, e, checkpoint.Turn{Due: due, Birth: stored.Birth}); err != nil || k.cache == nil {
 		return err
 	}
 	k.cache.estimate += k.weight(e)
-	return k.Relieve()
+	return k.Evict()
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/streamjoin/streamjoin/window"
 )
 
-// On a disk each stored key has a timer record, at the turn that is in its head. While a key is in memory, its timer there
-// counts and the record does not. So firing has to bring in only the keys that are not in memory.
+// On a disk each stored key has a timer record, at the turn that is in its head. While a key is in memory, its timer
+// there counts and the record does not. So firing has to bring in only the keys that are not in memory.
 
 // writeTimer brings the timer record of an entry up to date. The entry's head has just been written.
 func (k *Space) writeTimer(ref Ref, e *Entry) {
@@ -44,7 +44,7 @@ func (k *Space) Resume() error {
 		from.Due = window.Time(*k.changes.TimersFrom)
 	}
 	k.cache.unread = afterAll
-	err := k.changes.ScanTimers(k.ctx, k.changes.Disk, from, func(turn checkpoint.Turn, _ checkpoint.Name) (bool, error) {
+	err := k.changes.ScanTimers(*k.ctx, k.changes.Disk, from, func(turn checkpoint.Turn, _ checkpoint.Name) (bool, error) {
 		k.cache.unread = turn
 		return false, nil
 	})
@@ -68,8 +68,9 @@ func (k *Space) loadDue(last checkpoint.Turn) (checkpoint.Turn, error) {
 	c, limit, seen := k.cache, last, 0
 	from := c.unread
 	c.unread = afterAll
-	err := k.changes.ScanTimers(k.ctx, k.changes.Disk, from, func(turn checkpoint.Turn, name checkpoint.Name) (bool, error) {
-		// A scan is slow to start, so it reads a little ahead of the watermark. Every slice has a key, so that it makes progress.
+	visit := func(turn checkpoint.Turn, name checkpoint.Name) (bool, error) {
+		// A scan is slow to start, so it reads a little ahead of the watermark. Every slice has a key, so that it makes
+		// progress.
 		if seen > 0 && c.tight() || seen >= table.Burst && last.Before(turn) || k.keys == k.resident {
 			c.unread = turn
 			if !last.Before(turn) {
@@ -79,7 +80,8 @@ func (k *Space) loadDue(last checkpoint.Turn) (checkpoint.Turn, error) {
 		}
 		seen++
 		return true, k.loadNamed(turn, name)
-	})
+	}
+	err := k.changes.ScanTimers(*k.ctx, k.changes.Disk, from, visit)
 	if err == nil && c.unread == afterAll && k.keys > k.resident {
 		err = k.lostTimers()
 	}
@@ -99,16 +101,16 @@ func (k *Space) loadNamed(turn checkpoint.Turn, name checkpoint.Name) error {
 		}
 		data = head.Key
 	}
-	ref, e, added, err := k.keyed.locate(data, wire.FormatVersion, nil)
+	ref, e, added, err := k.locate(data, wire.FormatVersion, nil)
 	if err != nil {
 		return fmt.Errorf("the timer of record %x: %w", []byte(name), err)
 	}
 	if !added {
 		return nil
 	}
-	err = k.admit(ref, e)
+	err = k.readThrough(ref, e)
 	if err == nil && (e.birth != turn.Birth || e.due != turn.Due) {
-		err = fmt.Errorf("key %v has a timer that its state does not know of: %w", k.keyed.key(e), wire.ErrCorrupt)
+		err = fmt.Errorf("key %v has a timer that its state does not know of: %w", k.keyOf(e), wire.ErrCorrupt)
 	}
 	return err
 }

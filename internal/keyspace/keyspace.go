@@ -2,13 +2,13 @@
 //
 // Every call that concerns a key takes that key's [Ref]. Nothing depends on which key was looked up last.
 //
-//   - keyspace.go: opening, updating and removing keys.
-//   - keyed.go: the part that depends on the type of the keys.
+//   - keyspace.go: updating and removing keys.
+//   - entries.go: the layout of an entry, and finding a key's.
 //   - timers.go: each key's timer, and firing them in order. usersqueue.go keeps them in a user's queue.
 //   - changes.go: with a checkpoint, what the next commit must write.
 //   - cache.go: with a disk, which keys stay in memory. disktimers.go has the timers of the others.
 //
-// The last two cost nothing until [Keyed.Attach] is called.
+// The last two cost nothing until [Space.Attach] is called.
 package keyspace
 
 import (
@@ -24,10 +24,11 @@ import (
 	"github.com/streamjoin/streamjoin/window"
 )
 
-// A Ref names a key's entry. It holds until the key is removed, or until Advance or Relieve is called.
+// A Ref names a key's entry. It holds until the key is removed, or until Advance or Evict is called.
 type Ref = table.Ref
 
-// An Entry is the start of what a Space holds for a key. The key and its state follow it: see [Key] and [Space.State].
+// An Entry is the start of what a Space holds for a key. The key and its state follow it: see [Entry.Key] and
+// [Space.State].
 type Entry struct {
 	table.Header
 	// birth orders keys whose timers are due together: see checkpoint.Turn. It is 0 while the entry is vacant.
@@ -40,9 +41,9 @@ func (e *Entry) Vacant() bool { return e.birth == 0 }
 
 // A Model is what a Space needs to know of the states that it holds.
 type Model interface {
-	// Fire closes what is due by now, and then calls Remove or Fired.
-	Fire(ref Ref, e *Entry, now window.Time) error
-	// Expect hints that these entries fire next. It is called only if the states are elsewhere.
+	// Fire closes what is due by now, and then calls Remove or Fired. It reports whether Advance is to pause.
+	Fire(ref Ref, e *Entry, now window.Time) (pause bool, err error)
+	// Expect hints that these entries fire next. It is called only under Options.ExternalStore.
 	Expect(refs []Ref) error
 	Encode(w *wire.Writer, e *Entry, open timeline.Opener)
 	// Decode reads a state that had been moved out of the cache.
@@ -55,6 +56,8 @@ type Model interface {
 
 // Options say what kind of Space to make.
 type Options struct {
+	Keys  *table.KeyType
+	Queue Queue        // nil for the Space's own
 	State reflect.Type // of a key's state
 	// Pointers are the offsets in a state of the pointers that Fetch is to follow.
 	Pointers []uintptr
@@ -62,21 +65,21 @@ type Options struct {
 	Rooms []timeline.Room
 	// Ordered says that timers can give results. They then fire one at a time, in the order of their turns.
 	Ordered bool
-	// Elsewhere says that states are in a user's store, and not in the entries. They are then written without pages.
-	Elsewhere bool
+	// ExternalStore says that states are in a user's store, and not in the entries. They are then written without
+	// pages.
+	ExternalStore bool
 }
 
-// A Space is the keys of one Runner. It is for one goroutine at a time. Like its table, it is not generic: the few
-// methods that need the type of the keys are on [Keyed], and the [Model] knows that of the states.
+// A Space is the keys of one Runner. It is for one goroutine at a time. Call [Space.Init] before anything else.
 type Space struct {
 	table       table.Table
 	entrySize   int
 	stateOffset uintptr
 	rooms       []room
-	keyed       keyed
+	keyHeap     func(table.Key) int // nil if keys have no pointers
 	model       Model
 	opts        Options
-	ctx         context.Context // of the Runner's call in progress
+	ctx         *context.Context // of the Runner's call in progress
 
 	keys     int // that hold state
 	resident int // those of them that are in memory
@@ -87,7 +90,8 @@ type Space struct {
 	cache   *cache   // nil without a disk
 }
 
-// A counter gives out rising numbers. The shards of a join count in steps, each from its own start, so that no two give the same.
+// A counter gives out rising numbers. The shards of a join count in steps, each from its own start, so that no two give
+// the same.
 type counter struct{ last, step uint64 }
 
 func newCounter(above uint64, shard, shards int) counter {
@@ -100,9 +104,6 @@ func (c *counter) next() uint64 {
 	return c.last
 }
 
-// Begin gives the Space the context of a call, for its disk and its user's queue.
-func (k *Space) Begin(ctx context.Context) { k.ctx = ctx }
-
 // Len returns the number of keys that hold state.
 func (k *Space) Len() int { return k.keys }
 
@@ -114,10 +115,7 @@ func (k *Space) Full(limit int) bool {
 // OnDisk reports whether the Space is the cache of a disk. Its states can then fail: see timeline.Recover.
 func (k *Space) OnDisk() bool { return k.cache != nil }
 
-// Fetch is a hint that the keys with these hashes, at most table.Burst, come next.
-func (k *Space) Fetch(hashes []table.Hash) { k.table.Fetch(hashes) }
-
-// FetchOne is Fetch for a single key.
+// FetchOne is a hint that the key with this hash comes next.
 func (k *Space) FetchOne(hash table.Hash) { k.table.FetchOne(hash) }
 
 // FetchAhead is a hint to give before each table.Stride of keys: see table.Table.FetchAhead.
@@ -144,14 +142,15 @@ func (r room) arrayIn(e *Entry) *timeline.Item {
 	return (*timeline.Item)(unsafe.Add(unsafe.Pointer(e), r.array))
 }
 
-// furnish lends a new entry's Lines their rooms.
-func (k *Space) furnish(e *Entry) {
+// initRooms lends a new entry's Lines their rooms.
+func (k *Space) initRooms(e *Entry) {
 	for _, r := range k.rooms {
 		r.lineIn(e).Lend(r.arrayIn(e), r.items)
 	}
 }
 
-// Update notes that an event has changed a key's state and left it not empty. wake is the earliest timer that it asked for.
+// Update notes that an event has changed a key's state and left it not empty. wake is the earliest timer that it asked
+// for.
 func (k *Space) Update(ref Ref, e *Entry, wake window.Time) error {
 	if k.changes != nil {
 		k.touch(ref)
@@ -159,18 +158,18 @@ func (k *Space) Update(ref Ref, e *Entry, wake window.Time) error {
 	switch {
 	case e.Vacant():
 		k.keys++
-		return k.enliven(ref, e, checkpoint.Turn{Due: wake, Birth: k.births.next()})
+		return k.activate(ref, e, checkpoint.Turn{Due: wake, Birth: k.births.next()})
 	case wake < e.due:
 		// A timer is never put off. One that fires too soon finds nothing to do, and is set again.
 		k.disarm(e)
-		k.tidy()
+		k.sweepIfWorthwhile()
 		return k.arm(ref, e, wake)
 	}
 	return nil
 }
 
-// enliven makes a vacant entry hold a key that is already counted in k.keys.
-func (k *Space) enliven(ref Ref, e *Entry, turn checkpoint.Turn) error {
+// activate makes a vacant entry hold a key that is already counted in k.keys.
+func (k *Space) activate(ref Ref, e *Entry, turn checkpoint.Turn) error {
 	k.resident++
 	e.birth = turn.Birth
 	return k.arm(ref, e, turn.Due)
@@ -194,7 +193,7 @@ func (k *Space) Remove(ref Ref, e *Entry) {
 		k.resident--
 		k.disarm(e)
 		e.birth = 0
-		k.tidy()
+		k.sweepIfWorthwhile()
 	}
 	if k.changes != nil {
 		if k.changes.stored.has(ref) { // the entry stays, vacant, until its records have been deleted
@@ -218,7 +217,8 @@ func (k *Space) Resident(visit func(Ref, *Entry) error) error {
 	return nil
 }
 
-// shrink gives back the memory of a burst of keys that has gone. The entries get new Refs, so all that holds one is made again.
+// shrink gives back the memory of a burst of keys that has gone. The entries get new Refs, so all that holds one is
+// made again.
 func (k *Space) shrink() error {
 	var old changes
 	var oldTimers []checkpoint.Turn
@@ -241,7 +241,7 @@ func (k *Space) shrink() error {
 			k.cache.setStoredTurn(to, oldTimers[from])
 		}
 	})
-	if k.users != nil { // its timers hold keys, not Refs
+	if k.opts.Queue != nil { // its timers hold keys, not Refs
 		return nil
 	}
 	k.queue, k.stale = radix.Queue[ticket]{}, 0

@@ -12,7 +12,7 @@ import (
 
 // A journal collects a Space's records until a commit or the disk takes them.
 type journal struct {
-	checkpoint.Seat
+	checkpoint.Assignment
 	ctx   *context.Context // the Space's
 	cache *cache           // nil without a disk
 	batch checkpoint.Batch

@@ -14,9 +14,9 @@ import (
 // Each key has one timer, at the earliest time at which its state has something to do.
 //
 // A queue cannot cheaply take a timer out, so one that is no longer wanted stays there, stale. To tell which is which,
-// a timer carries a ticket: the key's Ref, and the number that the entry had when the timer was set. That number changes
-// whenever the timer is replaced or the key goes. So a stale timer never fires, even if its entry has passed to another key.
-// Stale timers are swept out once they outnumber the keys.
+// a timer carries a ticket: the key's Ref, and the number that the entry had when the timer was set. That number
+// changes whenever the timer is replaced or the key goes. So a stale timer never fires, even if its entry has passed to
+// another key. Stale timers are swept out once they outnumber the keys.
 type ticket struct {
 	ref    Ref
 	number uint32
@@ -29,8 +29,7 @@ type dueTimer struct {
 }
 
 type timers struct {
-	queue radix.Queue[ticket]
-	users usersQueue // if not nil, it takes the place of queue
+	queue radix.Queue[ticket] // unless Options.Queue takes its place
 	stale int
 	// earliest is no later than any timer, so most calls of Advance need look no further.
 	earliest window.Time
@@ -40,7 +39,10 @@ type timers struct {
 	overdue timerHeap
 
 	firing bool
-	// draining says that the watermark is Max. Until then, timers at Max are not queued, as they could only become stale.
+	// paused says that the Model has had enough. The timers that are in hand then wait in overdue for the next Advance.
+	paused bool
+	// draining says that the watermark is Max. Until then, timers at Max are not queued, as they could only become
+	// stale.
 	draining bool
 
 	batch []dueTimer
@@ -64,10 +66,10 @@ func (k *Space) arm(ref Ref, e *Entry, at window.Time) error {
 	case at == window.Max && !k.draining:
 	case at <= k.popped:
 		k.overdue.push(dueTimer{checkpoint.Turn{Due: at, Birth: e.birth}, ticket{ref, e.Ticket}})
-	case k.users == nil:
+	case k.opts.Queue == nil:
 		k.queue.Push(ticket{ref, e.Ticket}, at)
 	default:
-		return k.users.schedule(e, at)
+		return k.scheduleInQueue(e, at)
 	}
 	return nil
 }
@@ -81,8 +83,8 @@ func (k *Space) disarm(e *Entry) {
 	e.due = window.Max
 }
 
-// Hasten moves a key's timer forward, if at is earlier.
-func (k *Space) Hasten(ref Ref, e *Entry, at window.Time) error {
+// FireSooner moves a key's timer forward, if at is earlier.
+func (k *Space) FireSooner(ref Ref, e *Entry, at window.Time) error {
 	if at >= e.due {
 		return nil
 	}
@@ -92,8 +94,8 @@ func (k *Space) Hasten(ref Ref, e *Entry, at window.Time) error {
 
 func (k *Space) isStale(t ticket) bool { return k.At(t.ref).Ticket != t.number }
 
-// tidy sweeps out the stale timers if there are enough to pay for it.
-func (k *Space) tidy() {
+// sweepIfWorthwhile sweeps out the stale timers if there are enough to pay for it.
+func (k *Space) sweepIfWorthwhile() {
 	if k.stale > k.resident && !k.firing {
 		k.sweep()
 	}
@@ -102,18 +104,19 @@ func (k *Space) tidy() {
 func (k *Space) sweep() {
 	k.stale = 0
 	k.overdue.deleteFunc(func(t dueTimer) bool { return k.isStale(t.ticket) })
-	if k.users == nil {
+	if k.opts.Queue == nil {
 		k.queue.DeleteFunc(func(t ticket, _ window.Time) bool { return k.isStale(t) })
 		return
 	}
-	k.users.sweep()
+	k.sweepQueue()
 }
 
 // Idle reports whether Advance has nothing to do at a watermark.
 func (k *Space) Idle(w window.Time) bool { return w < k.earliest && !k.table.Sparse() }
 
-// Advance fires the timers that are due at a watermark.
+// Advance fires the timers that are due at a watermark, unless the Model pauses it. The next call then goes on.
 func (k *Space) Advance(w window.Time) error {
+	k.paused = false
 	if w == window.Max && !k.draining {
 		k.draining = true
 		err := k.Resident(func(ref Ref, e *Entry) error {
@@ -128,18 +131,19 @@ func (k *Space) Advance(w window.Time) error {
 	}
 	last := checkpoint.Turn{Due: w, Birth: math.MaxUint64}
 	for done := false; !done; {
-		// On a disk, the keys that are due come into memory a slice at a time, and each slice says how far firing may go.
+		// On a disk, the keys that are due come into memory a slice at a time, and each slice says how far firing may
+		// go.
 		limit, err := k.loadDue(last)
 		if err == nil {
 			err = k.fireThrough(limit, w)
 		}
 		if err == nil {
-			err = k.Relieve()
+			err = k.Evict()
 		}
-		if err != nil {
+		if err != nil || k.paused {
 			return err
 		}
-		k.tidy()
+		k.sweepIfWorthwhile()
 		done = limit == last
 	}
 	k.findEarliest(w)
@@ -151,7 +155,7 @@ func (k *Space) Advance(w window.Time) error {
 
 func (k *Space) findEarliest(w window.Time) {
 	k.earliest = window.Max
-	if k.users != nil {
+	if k.opts.Queue != nil {
 		k.earliest = w.Add(1)
 	} else if next, ok := k.queue.Next(); ok {
 		k.earliest = next
@@ -167,11 +171,10 @@ func (k *Space) findEarliest(w window.Time) {
 // fireThrough fires the timers in memory whose turns are no later than limit. The watermark is w.
 func (k *Space) fireThrough(limit checkpoint.Turn, w window.Time) error {
 	k.firing = true
-	for {
+	for !k.paused {
 		popped := k.pop(limit.Due)
 		if len(k.batch) == 0 && (len(k.overdue) == 0 || limit.Before(k.overdue[0].Turn)) {
-			k.firing = false
-			return nil
+			break
 		}
 		var err error
 		switch {
@@ -186,18 +189,20 @@ func (k *Space) fireThrough(limit checkpoint.Turn, w window.Time) error {
 			return err
 		}
 	}
+	k.firing = false
+	return nil
 }
 
-// pop takes about a burst of timers that are due by a time from the queue, and returns their number. It never parts timers of
-// equal time. It puts them in k.batch, but stops doing so once there are enough for fireAll.
+// pop takes about a burst of timers that are due by a time from the queue, and returns their number. It never parts
+// timers of equal time. It puts them in k.batch, but stops doing so once there are enough for fireAll.
 func (k *Space) pop(by window.Time) (popped int) {
 	k.batch = k.batch[:0]
-	if k.users != nil {
-		k.users.pop(by)
+	if k.opts.Queue != nil {
+		k.popFromQueue(by)
 		return len(k.batch)
 	}
 	enough := math.MaxInt
-	if !k.opts.Ordered && !k.opts.Elsewhere && k.cache == nil && by != window.Max {
+	if !k.opts.Ordered && !k.opts.ExternalStore && k.cache == nil && by != window.Max {
 		enough = max(int(k.table.Last()/8), table.Burst)
 	}
 	take := func(t ticket, at window.Time) {
@@ -225,7 +230,8 @@ func (k *Space) fireAll(popped int, w window.Time) error {
 		k.table.FetchRefs(due)
 		popped -= len(due)
 		for _, ref := range due {
-			if err := k.fire(dueTimer{ticket: ticket{ref, k.At(ref).Ticket}}, w); err != nil {
+			e := k.At(ref)
+			if err := k.fire(dueTimer{checkpoint.Turn{Due: e.due}, ticket{ref, e.Ticket}}, w); err != nil {
 				return err
 			}
 		}
@@ -235,7 +241,8 @@ func (k *Space) fireAll(popped int, w window.Time) error {
 }
 
 func (k *Space) fireBatch(limit checkpoint.Turn, w window.Time) error {
-	fetched := k.opts.Ordered && len(k.batch) <= 4*table.Burst // sorting has read the entries, and so few are still in the cache
+	// Sorting reads the entries, and if they are few they stay in the cache.
+	fetched := k.opts.Ordered && len(k.batch) <= 4*table.Burst
 	if k.opts.Ordered {
 		k.sortBatch()
 	}
@@ -245,7 +252,7 @@ func (k *Space) fireBatch(limit checkpoint.Turn, w window.Time) error {
 		if !fetched {
 			k.fetch(burst)
 		}
-		if k.opts.Elsewhere {
+		if k.opts.ExternalStore && !k.paused {
 			if err := k.model.Expect(k.refsOf(burst)); err != nil {
 				return err
 			}
@@ -255,7 +262,7 @@ func (k *Space) fireBatch(limit checkpoint.Turn, w window.Time) error {
 				k.overdue.push(t)
 				continue
 			}
-			for len(k.overdue) > 0 && k.overdue[0].Before(t.Turn) {
+			for len(k.overdue) > 0 && k.overdue[0].Before(t.Turn) && !k.paused {
 				if err := k.fire(k.overdue.pop(), w); err != nil {
 					return err
 				}
@@ -282,7 +289,8 @@ func (k *Space) fetch(burst []dueTimer) {
 	}
 }
 
-// sortBatch orders timers of equal time by their keys' births. That order survives a restart, as the order in which they were set does not.
+// sortBatch orders timers of equal time by their keys' births. That order survives a restart, as the order in which
+// they were set does not.
 func (k *Space) sortBatch() {
 	batch := k.batch
 	for from := 0; from < len(batch); from += table.Burst {
@@ -316,15 +324,19 @@ func sortByBirth(timers []dueTimer) {
 	}
 }
 
-func (k *Space) fire(t dueTimer, w window.Time) error {
+func (k *Space) fire(t dueTimer, w window.Time) (err error) {
 	e := k.At(t.ref)
-	if e.Ticket != t.number {
+	switch {
+	case e.Ticket != t.number:
 		k.stale = max(k.stale-1, 0)
 		return nil
+	case k.paused:
+		k.overdue.push(t)
+		return nil
+	case k.opts.Ordered: // otherwise nothing shows the order, so the key may do all that is due at once
+		w = t.Due
 	}
 	e.due = window.Max // the timer has been used, so it will not become stale
-	if k.opts.Ordered {
-		return k.model.Fire(t.ref, e, t.Due)
-	}
-	return k.model.Fire(t.ref, e, w) // nothing shows the order, so the key may do all that is due at once
+	k.paused, err = k.model.Fire(t.ref, e, w)
+	return err
 }

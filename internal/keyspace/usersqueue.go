@@ -1,6 +1,7 @@
 package keyspace
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/streamjoin/streamjoin/internal/checkpoint"
@@ -9,61 +10,51 @@ import (
 	"github.com/streamjoin/streamjoin/window"
 )
 
-// A usersQueue is a timer queue of the user's, in place of a Space's own.
-type usersQueue interface {
-	schedule(e *Entry, at window.Time) error
-	// pop does what Space.pop does.
-	pop(by window.Time)
-	// sweep removes the stale timers.
-	sweep()
+// A Queue is a user's [watermark.TimerQueue], in place of a Space's own. Its timers hold keys and not tickets, so one
+// is stale if its key's timer is at another time.
+type Queue interface {
+	Schedule(ctx context.Context, key table.Key, t watermark.Timer) error
+	// Pop visits the timers that it removes, and reports whether there were any.
+	Pop(by window.Time, visit func(table.Key, window.Time)) bool
+	DeleteFunc(del func(table.Key, window.Time) bool)
 }
 
-// A queueOfKeys has timers that hold keys and not tickets. One is stale if its key's timer is at another time.
-type queueOfKeys[K comparable] struct {
-	keys  *Keyed[K]
-	queue watermark.TimerQueue[K]
-	due   []watermark.Due[K]
-}
-
-func (q *queueOfKeys[K]) schedule(e *Entry, at window.Time) error {
+func (k *Space) scheduleInQueue(e *Entry, at window.Time) error {
 	// A Runner works out its output watermark by itself, and has no use for a timer's Hold.
-	if err := q.queue.Schedule(q.keys.Space.ctx, *Key[K](e), watermark.Timer{At: at, Hold: window.Max}); err != nil {
+	if err := k.opts.Queue.Schedule(*k.ctx, e.Key(), watermark.Timer{At: at, Hold: window.Max}); err != nil {
 		return fmt.Errorf("join: schedule timer: %w", err)
 	}
 	return nil
 }
 
-func (q *queueOfKeys[K]) ticketOf(t watermark.Due[K]) (ticket, bool) {
-	ref, header := table.Find(&q.keys.Space.table, &t.Key, q.keys.Hash(&t.Key))
-	if header == nil || entryOf(header).Vacant() || entryOf(header).due != t.At {
+func (k *Space) ticketOf(key table.Key, at window.Time) (ticket, bool) {
+	ref, header := k.table.Find(key, k.Hash(key))
+	if header == nil || entryOf(header).Vacant() || entryOf(header).due != at {
 		return ticket{}, false
 	}
 	return ticket{ref, header.Ticket}, true
 }
 
-func (q *queueOfKeys[K]) pop(by window.Time) {
-	k := &q.keys.Space
-	for more := true; more && len(k.batch) < table.Burst; {
-		q.due = q.queue.Pop(q.due[:0], by)
-		more = len(q.due) > 0
-		for _, d := range q.due {
-			k.popped = max(k.popped, min(d.At, by))
-			if t, ok := q.ticketOf(d); ok {
-				k.batch = append(k.batch, dueTimer{checkpoint.Turn{Due: d.At}, t})
-			} else {
-				k.stale = max(k.stale-1, 0)
-			}
+// popFromQueue is pop for a user's queue.
+func (k *Space) popFromQueue(by window.Time) {
+	take := func(key table.Key, at window.Time) {
+		k.popped = max(k.popped, min(at, by))
+		if t, ok := k.ticketOf(key, at); ok {
+			k.batch = append(k.batch, dueTimer{checkpoint.Turn{Due: at}, t})
+		} else {
+			k.stale = max(k.stale-1, 0)
 		}
 	}
-	if cap(q.due) > scratchLimit {
-		q.due = nil
+	for more := true; more && len(k.batch) < table.Burst; {
+		more = k.opts.Queue.Pop(by, take)
 	}
 }
 
-func (q *queueOfKeys[K]) sweep() {
+// sweepQueue removes the stale timers from a user's queue.
+func (k *Space) sweepQueue() {
 	kept := map[Ref]bool{}
-	q.queue.DeleteFunc(func(t watermark.Due[K]) bool {
-		found, ok := q.ticketOf(t)
+	k.opts.Queue.DeleteFunc(func(key table.Key, at window.Time) bool {
+		found, ok := k.ticketOf(key, at)
 		if !ok || kept[found.ref] {
 			return true
 		}

@@ -51,13 +51,23 @@ func (r *resize) checkFreshKeys(t *rapid.T, run trace) (got, want []oracle.Resul
 	}
 	plain := oracle.Solve(r.after).Verdicts
 	for i := r.step; i < len(plain); i++ {
-		// What had closed stays closed, even if the grace has grown.
-		if run.verdicts[i] != plain[i] && (run.verdicts[i] != oracle.Late || r.after.Grace <= r.before.Grace) {
+		// What had closed stays closed, even if the grace or the wait has grown.
+		mayBeLate := r.after.Grace > r.before.Grace || r.deadlineHadPassed(sc.Steps[i].Key)
+		if run.verdicts[i] != plain[i] && (run.verdicts[i] != oracle.Late || !mayBeLate) {
 			t.Fatalf("step %d is %s, want %s", i, run.verdicts[i], plain[i])
 		}
 	}
 	got = slices.DeleteFunc(slices.Clone(run.results), func(res oracle.Result) bool { return res.Step < r.step || r.stateful[res.Key] })
 	return got, match(t, oracle.Solve(sc).Results, got)
+}
+
+// deadlineHadPassed reports whether a key had closed under a Deadline before the change.
+func (r *resize) deadlineHadPassed(key oracle.Key) bool {
+	if r.before.Kind != oracle.Deadline {
+		return false
+	}
+	frontier := window.Time(oracle.Solve(r.before).Watermarks[r.step-1]).Sub(time.Duration(r.before.Grace))
+	return window.Time(key.Anchor).Add(time.Duration(r.before.Size)) <= frontier
 }
 
 // checkNoneLost checks that every accepted left row is in a result, under the rules that report them all.

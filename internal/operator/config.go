@@ -158,7 +158,8 @@ func (cfg *Config) lastDropped(c *Call, side window.Side, s slack, now window.Ti
 	const far = 1 << 60
 	end := cfg.reach[side&1].end
 	now &^= s.in(c)
-	return now - window.Time(end+cfg.Grace), cfg.hasReach && -far < end && end < far && cfg.Grace < far && -4*far < now && now < 4*far
+	ok = cfg.hasReach && -far < end && end < far && cfg.Grace < far && -4*far < now && now < 4*far
+	return now - window.Time(end+cfg.Grace), ok
 }
 
 // A slack is how much later than it closes a row may be dropped, if its closing gives no result. It is one less than a
@@ -175,7 +176,8 @@ func (cfg *Config) slackOf(side window.Side) slack {
 }
 
 // runnerSlack is the most slack on a Runner, about half a minute. With weeks of it, one call of Advance would have to
-// go through nearly all keys, which takes long on a disk. Other hosts keep their whole slack, as their timers cost more.
+// go through nearly all keys, which takes long on a disk. Other hosts keep their whole slack, as their timers cost
+// more.
 const runnerSlack = 1<<35 - 1
 
 // in returns the slack that a host uses.

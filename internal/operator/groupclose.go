@@ -12,7 +12,7 @@ import (
 // This file closes the spans of a groupState.
 
 func (o *groups) Fire(c *Call, state State, now window.Time) (outcome Outcome) {
-	s := (*groupState)(state)
+	s := o.current(c, state)
 	for {
 		span, p, ok := s.firstToClose()
 		if !ok || span.End.Add(o.Grace) > now || outcome == Changed && c.Pauses() {

@@ -54,8 +54,19 @@ func (o *groups) Traits() Traits {
 func (*groups) Empty(s State) bool { return (*groupState)(s).empty() }
 func (*groups) Rows(s State) int   { return (*groupState)(s).rows() }
 
+// current returns a state, whose span it has made longer if Deadline.Wait has grown since the rows came. The key would
+// otherwise have two spans, and give results for each. A host that lists timers keeps the old span, as its timer is
+// set.
+func (o *groups) current(c *Call, state State) *groupState {
+	s := (*groupState)(state)
+	if o.wait > 0 && s.off == nil && !c.ListsTimers && s.grid.Start == window.Min {
+		s.grid.End = max(s.grid.End, c.Anchor.Add(o.wait))
+	}
+	return s
+}
+
 func (o *groups) Add(c *Call, state State, side window.Side, row Row) Outcome {
-	s, me := (*groupState)(state), o.of(side)
+	s, me := o.current(c, state), o.of(side)
 	if o.MaxRows > 0 && o.overflows(s.rows(), len(c.Spans)) {
 		return Full.with(Empty, s.empty())
 	}
@@ -255,13 +266,13 @@ func (o *groups) release(c *Call, s *groupState, span window.Span, row Row) {
 	}
 }
 
-func (o *groups) Due(_ *Call, s State) window.Time {
-	span, _, _ := (*groupState)(s).firstToClose()
+func (o *groups) Due(c *Call, s State) window.Time {
+	span, _, _ := o.current(c, s).firstToClose()
 	return span.End.Add(o.Grace)
 }
 
-func (o *groups) Inspect(_ *Call, s State, visit func(Held)) {
-	o.inspect((*groupState)(s), o.left, o.waits || o.left.alone, visit)
+func (o *groups) Inspect(c *Call, s State, visit func(Held)) {
+	o.inspect(o.current(c, s), o.left, o.waits || o.left.alone, visit)
 	o.inspect((*groupState)(s), o.right, o.waits && o.kind != Anti || o.right.alone, visit)
 }
 

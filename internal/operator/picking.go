@@ -159,7 +159,8 @@ func (o *picking) watch(c *Call, s *lines, row Row, supersedes, expires window.T
 	}
 }
 
-// supersedes returns the watermark from which no left row picks a right row before the one at t. It does not apply to pickEarliest.
+// supersedes returns the watermark from which no left row picks a right row before the one at t. It does not apply to
+// pickEarliest.
 func (o *picking) supersedes(t window.Time, span window.Span) window.Time {
 	return o.passed(max(t, span.Start))
 }

@@ -115,7 +115,8 @@ func (o *relative) Fire(c *Call, state State, now window.Time) Outcome {
 	return Outcome(0).with(Changed, c.Added != had).with(Empty, s.empty())
 }
 
-// close drops a side's rows that are due by now. Later rows are never due earlier, so it stops at the first that is not.
+// close drops a side's rows that are due by now. Later rows are never due earlier, so it stops at the first that is
+// not.
 func (o *relative) close(c *Call, me *half, line *timeline.Line, now window.Time) {
 	if last, ok := o.lastDropped(c, me.side, me.slack, now); ok && !me.alone {
 		c.Added -= line.DropThrough(me.rows, last)

@@ -109,9 +109,9 @@ func (v *Value) NoteTimers(c *Call, bare, wasEmpty bool) {
 // Unarmed reports whether a bare accumulator still needs its timer.
 func (v *Value) Unarmed() bool { return !v.hasTimer && (!v.filled || v.op.Empty(v.State)) }
 
-// Closing returns the time by which a timer closes things. Under the settings that set the timers, everything is due by the
-// last one. If a window or the grace has grown since, it may not be, and no more timers would come. So the last timer
-// closes all that has an end.
+// Closing returns the time by which a timer closes things. Under the settings that set the timers, everything is due by
+// the last one. If a window or the grace has grown since, it may not be, and no more timers would come. So the last
+// timer closes all that has an end.
 func (v *Value) Closing(at window.Time) window.Time {
 	switch {
 	case at == window.Max || v.hasTimer && at < v.lastTimer:
@@ -161,7 +161,7 @@ func (v *Value) StoredTypes() map[string]*wire.Type { return v.op.StoredTypes() 
 func (v *Value) UnmarshalWith(data []byte, layouts wire.Layouts) error {
 	v.Reset()
 	r := wire.Reader{Buf: data, Layouts: layouts}
-	r.ReadVersion()
+	r.ReadVersion(wire.FormatVersion)
 	layout := v.op.Traits().Layout
 	if r.Version == 1 && layout == FoldsLayout {
 		layout = GroupsLayout

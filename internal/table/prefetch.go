@@ -1,15 +1,14 @@
 package table
 
 import (
-	"reflect"
 	"unsafe"
 
 	"github.com/streamjoin/streamjoin/internal/cpucache"
 )
 
 // A look-up misses the cache three times, and each miss needs the one before: the bucket, the entry, and what the
-// entry points to. The functions here take a burst of keys through those stages together, so that the misses of one stage
-// overlap. They return nothing and change nothing, so a wrong guess can cost time but never decide a result.
+// entry points to. The functions here take a burst of keys through those stages together, so that the misses of one
+// stage overlap. They return nothing and change nothing, so a wrong guess can cost time but never decide a result.
 
 const (
 	// Burst is the most keys that are fetched together. Their memory fits in the processor's nearest cache.
@@ -27,7 +26,8 @@ func (t *Table) Fetch(hashes []Hash) {
 	t.fetchTargets(t.fetchGuesses(hashes, room[:], 0))
 }
 
-// FetchOne is Fetch for a key that is needed at once. The stages still wait for each other, but all that one stage needs comes together.
+// FetchOne is Fetch for a key that is needed at once. The stages still wait for each other, but all that one stage
+// needs comes together.
 func (t *Table) FetchOne(hash Hash) {
 	b := t.segment(hash).home(hash)
 	if m := b.matches(hash); m != 0 && t.used > blockSize { // a small table stays in the cache
@@ -43,10 +43,12 @@ type Pipeline struct {
 	n       int
 }
 
-// FetchAhead is Fetch for a long run of keys. Call it before each [Stride] of them, with the index of the next. It starts each stage for
-// keys a little further on, so that the waits overlap with the caller's work too.
+// FetchAhead is Fetch for a long run of keys. Call it before each [Stride] of them, with the index of the next. It
+// starts each stage for keys a little further on, so that the waits overlap with the caller's work too.
 func (t *Table) FetchAhead(p *Pipeline, hashes []Hash, next int) {
-	stride := func(n int) []Hash { return hashes[min(next+n*Stride, len(hashes)):min(next+(n+1)*Stride, len(hashes))] }
+	stride := func(n int) []Hash {
+		return hashes[min(next+n*Stride, len(hashes)):min(next+(n+1)*Stride, len(hashes))]
+	}
 	if len(hashes) == 1 {
 		t.FetchOne(hashes[0])
 		return
@@ -89,7 +91,8 @@ func (t *Table) fetchGuesses(hashes []Hash, room []unsafe.Pointer, taken int) []
 	return t.fetchEntries(refs[:n], room)
 }
 
-// FetchRefs brings entries, at most [Burst], into the processor's cache, with the buckets that removing them would need.
+// FetchRefs brings entries, at most [Burst], into the processor's cache, with the buckets that removing them would
+// need.
 func (t *Table) FetchRefs(refs []Ref) {
 	var room [Burst]unsafe.Pointer
 	t.fetchTargets(t.fetchEntries(refs, room[:]))
@@ -115,14 +118,4 @@ func (t *Table) fetchTargets(entries []unsafe.Pointer) {
 	for _, offset := range t.follow {
 		cpucache.Follow(entries, offset)
 	}
-}
-
-func stringsIn(t reflect.Type, offset uintptr, found []uintptr) []uintptr {
-	if t.Kind() == reflect.String {
-		return append(found, offset)
-	}
-	for i := 0; t.Kind() == reflect.Struct && i < t.NumField(); i++ {
-		found = stringsIn(t.Field(i).Type, offset+t.Field(i).Offset, found)
-	}
-	return found
 }

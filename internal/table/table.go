@@ -7,6 +7,7 @@ package table
 import (
 	"math"
 	"reflect"
+	"slices"
 	"unsafe"
 )
 
@@ -23,10 +24,10 @@ type Header struct {
 // InUse reports whether the entry has a key.
 func (h *Header) InUse() bool { return h.hash != 0 }
 
-// A Table maps keys to entries in place. Call [Init] before anything else.
+// A Table maps keys to entries in place. Call [Table.Init] before anything else.
 //
-// It knows the type of its entries only at run time. Were it generic, the compiler would make all its code
-// again for each join in a program, which made builds twice as slow. Only the functions that touch a key are generic.
+// It knows the types of its entries and keys only at run time, so that it is compiled once for all of a program's
+// joins.
 type Table struct {
 	index
 	entryType
@@ -40,8 +41,9 @@ type Table struct {
 type entryType struct {
 	typ             reflect.Type
 	size, keyOffset uintptr
+	keys            hasher
+	pointers        []uintptr // the offsets of all that may point into the entry itself
 	follow          []uintptr // the offsets of the pointers that Fetch follows
-	clearKey        func(unsafe.Pointer)
 }
 
 const (
@@ -50,17 +52,33 @@ const (
 	MaxLen = math.MaxInt32
 )
 
-// Init readies the zero Table for entries of a struct type that begins with a Header, and has a K at keyOffset.
-// pointers are the offsets in an entry of the pointers that Fetch is to follow.
-func Init[K comparable](t *Table, entry reflect.Type, keyOffset uintptr, pointers ...uintptr) {
+// Init readies the zero Table for entries of a struct type that begins with a Header, and has a key at keyOffset.
+// follow has the offsets in an entry of the pointers that Fetch is to follow, which is only a hint.
+func (t *Table) Init(entry reflect.Type, keys *KeyType, keyOffset uintptr, follow ...uintptr) {
 	t.index, t.entryType = newIndex(), entryType{
-		typ: entry, size: entry.Size(), keyOffset: keyOffset,
-		follow: append(stringsIn(reflect.TypeFor[K](), keyOffset, nil), pointers...), // comparing a key reads its texts
-		clearKey: func(key unsafe.Pointer) {
-			var none K
-			*(*K)(key) = none
-		},
+		typ: entry, size: entry.Size(), keyOffset: keyOffset, keys: newHasher(keys),
+		pointers: offsetsOf(entry, 0, reflect.Pointer, reflect.UnsafePointer, reflect.Slice),
+		follow:   append(offsetsOf(keys.Type, keyOffset, reflect.String), follow...), // comparing a key reads its texts
 	}
+}
+
+// offsetsOf returns the offsets of the parts of some kinds in a value of t that lies at an offset.
+func offsetsOf(t reflect.Type, offset uintptr, kinds ...reflect.Kind) (found []uintptr) {
+	switch {
+	case slices.Contains(kinds, t.Kind()):
+		return []uintptr{offset}
+	case t.Kind() == reflect.Struct:
+		for i := range t.NumField() {
+			found = append(found, offsetsOf(t.Field(i).Type, offset+t.Field(i).Offset, kinds...)...)
+		}
+	case t.Kind() == reflect.Array:
+		for _, inFirst := range offsetsOf(t.Elem(), offset, kinds...) {
+			for i := range t.Len() {
+				found = append(found, inFirst+uintptr(i)*t.Elem().Size())
+			}
+		}
+	}
+	return found
 }
 
 // Ready reports whether Init has been called.
@@ -80,13 +98,13 @@ func (t *Table) At(r Ref) *Header {
 func (t *Table) keyOf(e *Header) unsafe.Pointer { return unsafe.Add(unsafe.Pointer(e), t.keyOffset) }
 
 // Find returns the entry of a key that has the given hash, or 0 and nil.
-func Find[K comparable](t *Table, key *K, hash Hash) (Ref, *Header) {
+func (t *Table) Find(key Key, hash Hash) (Ref, *Header) {
 	buckets := t.segment(hash).buckets
 	for step := range Hash(len(buckets)) {
 		b := &buckets[int(hash+step)&(len(buckets)-1)]
 		for m := b.matches(hash); m != 0; m &= m - 1 {
 			ref := b.refs[first(m)]
-			if e := t.At(ref); *(*K)(t.keyOf(e)) == *key {
+			if e := t.At(ref); t.keys.equal(t.keyOf(e), key) {
 				return ref, e
 			}
 		}
@@ -98,9 +116,9 @@ func Find[K comparable](t *Table, key *K, hash Hash) (Ref, *Header) {
 }
 
 // Add makes an entry for a key that the table does not hold. The rest of it is zero, or as a removed key left it.
-func Add[K comparable](t *Table, key *K, hash Hash) (Ref, *Header) {
+func (t *Table) Add(key Key, hash Hash) (Ref, *Header) {
 	ref, e := t.add(hash)
-	*(*K)(t.keyOf(e)) = *key
+	t.keys.set(t.keyOf(e), key)
 	return ref, e
 }
 
@@ -150,10 +168,10 @@ func (t *Table) extend() Ref {
 	return t.used
 }
 
-// move copies an entry. Any of the pointers that Fetch follows may point into the entry itself, and then moves with it.
+// move copies an entry. Any of its pointers may point into the entry itself, and then moves with it.
 func (t *Table) move(to, from unsafe.Pointer) {
 	reflect.NewAt(t.typ, to).Elem().Set(reflect.NewAt(t.typ, from).Elem())
-	for _, offset := range t.follow {
+	for _, offset := range t.pointers {
 		p := (*unsafe.Pointer)(unsafe.Add(to, offset))
 		if within := uintptr(*p) - uintptr(from); within < t.size {
 			*p = unsafe.Add(to, within)
@@ -168,7 +186,7 @@ func (t *Table) Remove(ref Ref) {
 	e := t.At(ref)
 	t.segment(e.hash).unplace(e.hash, ref)
 	e.hash = 0
-	t.clearKey(t.keyOf(e))
+	t.keys.set(t.keyOf(e), t.keys.zero)
 	t.len--
 	top := len(t.free) - 1
 	if top < 0 || len(t.free[top]) == blockSize {

@@ -18,21 +18,20 @@ type entry struct {
 // A model is a table, and the map that it must equal.
 type model struct {
 	Table
-	Hasher[string]
 	refs map[string]Ref
 }
 
 func newModel() *model {
-	m := &model{Hasher: NewHasher[string](), refs: map[string]Ref{}}
+	m := &model{refs: map[string]Ref{}}
 	var e entry
-	Init[string](&m.Table, reflect.TypeFor[entry](), unsafe.Offsetof(e.key), unsafe.Offsetof(e.numbers))
+	m.Init(reflect.TypeFor[entry](), KeysOf[string](), unsafe.Offsetof(e.key), unsafe.Offsetof(e.numbers))
 	return m
 }
 
 type failer interface{ Fatalf(string, ...any) }
 
 func (m *model) find(t failer, key string) Ref {
-	ref, header := Find(&m.Table, &key, m.Hash(&key))
+	ref, header := m.Find(Key(&key), m.Hash(Key(&key)))
 	if ref != m.refs[key] || (header == nil) != (ref == 0) {
 		t.Fatalf("%q is entry %d, want %d", key, ref, m.refs[key])
 	}
@@ -48,7 +47,7 @@ func (m *model) toggle(t failer, key string) {
 		delete(m.refs, key)
 		return
 	}
-	ref, header := Add(&m.Table, &key, m.Hash(&key))
+	ref, header := m.Add(Key(&key), m.Hash(Key(&key)))
 	m.refs[key], (*entry)(unsafe.Pointer(header)).numbers = ref, nil
 	if len(key)%2 == 1 {
 		(*entry)(unsafe.Pointer(header)).numbers = []int{1}
@@ -65,7 +64,7 @@ func TestTableIsAMapWhateverItIsTold(t *testing.T) {
 				var hashes []Hash
 				var refs []Ref
 				for _, key := range rapid.SliceOfN(keys, 0, Burst).Draw(t, "hints") {
-					hashes = append(hashes, m.Hash(&key))
+					hashes = append(hashes, m.Hash(Key(&key)))
 					if m.refs[key] != 0 {
 						refs = append(refs, m.refs[key])
 					}
@@ -116,12 +115,33 @@ func TestATableGrowsInSmallStepsAndShrinks(t *testing.T) {
 }
 
 func hashesAlike[K comparable](key K) bool {
-	a, b := NewHasher[K](), NewHasher[K]()
-	return a.Hash(&key) == b.Hash(&key)
+	var a, b Table
+	a.keys, b.keys = newHasher(KeysOf[K]()), newHasher(KeysOf[K]())
+	return a.Hash(Key(&key)) == b.Hash(Key(&key))
 }
 
 func TestEachHasherHasItsOwnSeed(t *testing.T) {
 	if hashesAlike(int64(0)) || hashesAlike("a") || hashesAlike([2]int{}) {
 		t.Error("two hashers give a key the same hash")
+	}
+}
+
+func TestAPointerIntoItsEntryMovesWithItWithoutAHint(t *testing.T) {
+	type entry struct {
+		Header
+		key  int
+		self *int
+	}
+	var table Table
+	table.Init(reflect.TypeFor[entry](), KeysOf[int](), unsafe.Offsetof(entry{}.key))
+	for key := range 100 {
+		_, header := table.Add(Key(&key), table.Hash(Key(&key)))
+		e := (*entry)(unsafe.Pointer(header))
+		e.self = &e.key
+	}
+	for ref := Ref(1); ref <= table.Last(); ref++ {
+		if e := (*entry)(unsafe.Pointer(table.At(ref))); e.self != &e.key {
+			t.Fatalf("the entry of %d points to its old place", e.key)
+		}
 	}
 }

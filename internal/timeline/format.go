@@ -14,7 +14,8 @@ const (
 	pagedTag = fanout + 2 // a branch follows; for a Line, the number of all its items comes after that
 )
 
-// Encode writes l. Given an Opener, it writes only the root of a long Line, and the nodes that have changed go to the Store.
+// Encode writes l. Given an Opener, it writes only the root of a long Line, and the nodes that have changed go to the
+// Store.
 func (l *Line) Encode(w *wire.Writer, typ *Type, open Opener) {
 	switch {
 	case !l.tall:

@@ -137,7 +137,8 @@ func (t *tree) within(span window.Span) (items Array, which uint32, ok bool) {
 }
 
 func (t *tree) floor(b *branch, at window.Time) (item *Item) {
-	// The child that the bounds point to may have lost the items that set its bound. The one before it then has the answer.
+	// The child that the bounds point to may have lost the items that set its bound. The one before it then has the
+	// answer.
 	for i := b.after(at); item == nil && i >= 0; i-- {
 		if kid := t.kid(b, i); kid.branch != nil {
 			item = t.floor(kid.branch, at)
@@ -159,7 +160,8 @@ func (t *tree) ceil(b *branch, at window.Time) (item *Item) {
 	return item
 }
 
-// walkTree calls f for the leaves that may hold items from one time through another. f returns what Line.walkArray does.
+// walkTree calls f for the leaves that may hold items from one time through another. f returns what Line.walkArray
+// does.
 func (l *Line) walkTree(from, through window.Time, f func(leaf *Line) Step) {
 	t := l.tree()
 	t.unloadIfTight()

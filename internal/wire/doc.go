@@ -1,10 +1,10 @@
 // Package wire turns users' values into bytes and back, describes their types, and says whether one type can read
 // what another wrote. Its rule is that whatever [Type.Append] writes without an error comes back equal.
 //
-// [New] makes a plan for each type that occurs in a value. A value is stored in one of two manners. It is stored "by its
-// parts" when this package can see and set all of it, which needs no checking. Otherwise it is stored through a "way",
-// which is a pair of the type's own methods or a user's codec. Nothing is known about such functions, so each value is
-// decoded again as it is written, and compared with the original.
+// [New] makes a plan for each type that occurs in a value. A value is stored in one of two manners. It is stored "by
+// its parts" when this package can see and set all of it, which needs no checking. Otherwise it is stored through a
+// "way", which is a pair of the type's own methods or a user's codec. Nothing is known about such functions, so each
+// value is decoded again as it is written, and compared with the original.
 //
 // # Version 2
 //

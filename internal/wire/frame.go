@@ -8,7 +8,7 @@ import (
 	"unsafe"
 )
 
-// FormatVersion is the version of the states and checkpoints that this release writes.
+// FormatVersion is the version of the values and states that this release writes.
 // docs/format.md describes each version.
 const FormatVersion = 2
 
@@ -135,11 +135,11 @@ func (r *Reader) Bytes() []byte {
 	return b
 }
 
-// ReadVersion reads the format's version into r.Version, and fails if this release does not know it.
-func (r *Reader) ReadVersion() {
+// ReadVersion reads the format's version into r.Version, and fails if it is past the newest that is known.
+func (r *Reader) ReadVersion(newest int) {
 	switch v := r.Uint(); {
-	case v > FormatVersion:
-		r.Fail(fmt.Errorf("format version %d is newer than this release's %d", v, FormatVersion))
+	case v > uint64(newest):
+		r.Fail(fmt.Errorf("format version %d is newer than this release's %d", v, newest))
 	case v == 0:
 		r.Fail(ErrCorrupt)
 	default:

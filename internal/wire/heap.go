@@ -181,7 +181,8 @@ func (w *heapWalk) entries(v reflect.Value, depth int) int {
 	return mapHeader + slot*max(8, v.Len()*3/2) + scale(total, sample, v.Len())
 }
 
-// scale returns the size of all elements from that of a sample. Nested samples multiply, so it stops well short of overflow.
+// scale returns the size of all elements from that of a sample. Nested samples multiply, so it stops well short of
+// overflow.
 func scale(total, sample, all int) int {
 	return int(min(float64(total)*float64(all)/float64(sample), 1<<30))
 }

@@ -32,7 +32,8 @@ type Layouts map[*plan]*layout
 // Add adds the layout that a Match with a description of version 1 has found.
 func (l Layouts) Add(m Match) { l[m.plan] = m.layout }
 
-// A layout says how version 1 wrote the values that a plan is to read. It is nil for a part that version 1 did not write.
+// A layout says how version 1 wrote the values that a plan is to read. It is nil for a part that version 1 did not
+// write.
 type layout struct {
 	plan      *plan
 	way       *way // nil if the value was written by its parts
@@ -42,7 +43,8 @@ type layout struct {
 }
 
 // Match ticks off each line of a stored description whose values T reads with nothing lost. T can read the data if no
-// line is left. A description of version 2 may hold the lines of several types, which have all written some of the data.
+// line is left. A description of version 2 may hold the lines of several types, which have all written some of the
+// data.
 //
 // Besides its own lines, T takes those of a narrower number, of the target of a pointer, of a field that is declared
 // as dropped, and of any manner of storing that the type has, whether or not it would choose that manner today.
@@ -132,7 +134,8 @@ func (m *matcher) takeKind(p *plan, path string) (found bool) {
 	for kind, n := range numbers {
 		wider := n.form == p.form && n.size <= p.size
 		if p.place == inKey {
-			// A key's bytes and its hash must not change, as they would with the sign, or from a string of bytes to a list.
+			// A key's bytes and its hash must not change, as they would with the sign, or from a string of bytes to a
+			// list.
 			wider = wider && (kind != reflect.Uint8 || !strings.HasSuffix(path, "[]"))
 		} else if n.form == asUint && p.form == asInt {
 			wider = n.size < p.size

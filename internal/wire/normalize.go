@@ -56,7 +56,8 @@ func (p part) of(v unsafe.Pointer) reflect.Value {
 	return reflect.NewAt(p.typ, unsafe.Add(v, p.offset)).Elem()
 }
 
-// newNormalizer returns nil if t needs none. With floats set it also turns -0 into 0, which are == but print differently.
+// newNormalizer returns nil if t needs none. With floats set it also turns -0 into 0, which are == but print
+// differently.
 func newNormalizer(t reflect.Type, floats bool) *normalizer {
 	var n normalizer
 	n.find(t, 0, floats)

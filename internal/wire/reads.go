@@ -6,9 +6,9 @@ import (
 	"strings"
 )
 
-// Reads returns an error that names what the type would lose of data with the stored description. Otherwise it returns the
-// description to store from now on. Records of version 2 are not rewritten when their type changes, so that description
-// keeps the stored lines beside its own. Data of version 1 must be rewritten whole before it is stored.
+// Reads returns an error that names what the type would lose of data with the stored description. Otherwise it returns
+// the description to store from now on. Records of version 2 are not rewritten when their type changes, so that
+// description keeps the stored lines beside its own. Data of version 1 must be rewritten whole before it is stored.
 func (t *Type) Reads(stored []string, version int) (keep []string, err error) {
 	if t.raw {
 		return stored, nil
@@ -26,7 +26,9 @@ func (t *Type) Reads(stored []string, version int) (keep []string, err error) {
 	}
 	if version > 1 {
 		// The lines about a key's hash are not about stored bytes, so only the present ones count.
-		keep = slices.DeleteFunc(slices.Clone(stored), func(line string) bool { return strings.Contains(line, hashStep+": ") })
+		keep = slices.DeleteFunc(slices.Clone(stored), func(line string) bool {
+			return strings.Contains(line, hashStep+": ")
+		})
 	}
 	for _, line := range t.Describe() {
 		if !slices.Contains(keep, line) {
@@ -41,8 +43,8 @@ func (t *Type) MatchLines(stored []string, version int) Match {
 	return t.Match(parseLines(stored), version)
 }
 
-// SameHash reports whether a key has the same bytes for its hash as it had under a description that [Type.Reads] accepts.
-// It has not if a part of it has gained or lost the methods that version 1 would have stored it through.
+// SameHash reports whether a key has the same bytes for its hash as it had under a description that [Type.Reads]
+// accepts. It has not if a part of it has gained or lost the methods that version 1 would have stored it through.
 func (t *Type) SameHash(stored []string, version int) bool {
 	return t.raw || slices.Equal(hashMethods(stored, version), t.HashMethods())
 }
@@ -70,10 +72,11 @@ func (t *Type) Refusal(m Match, path, was string) error {
 		return fmt.Errorf("%s was stored from another type than %s, whose methods may read it wrongly: keep its type, "+
 			"or give the earlier name to codec.Renamed if it is the same type", strings.TrimSuffix(part, typeStep), now)
 	case exists && strings.HasSuffix(path, typeStep):
-		return fmt.Errorf("%s was stored from the type %s and is now a %s, whose methods may read it wrongly: keep its type, "+
-			"or say codec.Renamed(%[2]q) if it is the same type", strings.TrimSuffix(part, typeStep), was, now)
+		return fmt.Errorf("%s was stored from the type %s and is now a %s, whose methods may read it wrongly: "+
+			"keep its type, or say codec.Renamed(%[2]q) if it is the same type", strings.TrimSuffix(part, typeStep), was, now)
 	case exists && was == "":
-		return fmt.Errorf("%s was stored with another type and is now %s: keep its type, and add a field for the new one", part, now)
+		return fmt.Errorf("%s was stored with another type and is now %s: keep its type, and add a field for the new one",
+			part, now)
 	case exists:
 		return fmt.Errorf("%s was stored as %s and is now %s: keep its type, and add a field for the new one", part, was, now)
 	case t.plan.place == inKey:

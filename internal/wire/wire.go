@@ -17,7 +17,8 @@ type Type struct {
 	raw      bool
 }
 
-// Raw is a stored value as it is. Its Type passes the bytes of any version through, for tools that lack the user's types.
+// Raw is a stored value as it is. Its Type passes the bytes of any version through, for tools that lack the user's
+// types.
 type Raw []byte
 
 // New returns the Type of t, or an error that names the part of t that cannot be stored.

@@ -26,7 +26,9 @@ type Driver[L, R any, K comparable, Out any] struct {
 }
 
 // Drive starts j with no state, at the watermark Min. The options are for comparing results.
-func Drive[L, R any, K comparable, Out any](t TB, j *join.Join[L, R, K, Out], opts ...cmp.Option) *Driver[L, R, K, Out] {
+func Drive[L, R any, K comparable, Out any](
+	t TB, j *join.Join[L, R, K, Out], opts ...cmp.Option,
+) *Driver[L, R, K, Out] {
 	d := &Driver[L, R, K, Out]{t: t, run: newRun(j), opts: options(opts)}
 	d.unstorable = d.run.restore()
 	return d

@@ -24,13 +24,16 @@ import (
 //   - Accounted: the Runner's Stats count every verdict and result.
 //   - Nothing left: no key, row or timer outlives the input.
 //   - Batch equivalence: the accepted events give the same results when there is no watermark at all, and when they
-//     arrive in another order. (A fold may depend on the order, so it keeps it.) No result was repeated or contradicted, then.
+//     arrive in another order. (A fold may depend on the order, so it keeps it.)
+//     No result was repeated or contradicted, then.
 //   - Any timer is safe: the accepted events give the same results when every timer fires twice, and only at the end.
 //
 // The last two laws play each key again with no watermark. They leave out a key if MaxRows, or a filter of your own,
 // then refuses one of its events. Under [window.Table] they allow for versions that come behind the watermark:
 // such a version does not count for the left rows that were settled before it came.
-func CheckLaws[L, R any, K comparable, Out any](j *join.Join[L, R, K, Out], steps []Step[L, R, K], opts ...cmp.Option) error {
+func CheckLaws[L, R any, K comparable, Out any](
+	j *join.Join[L, R, K, Out], steps []Step[L, R, K], opts ...cmp.Option,
+) error {
 	first, err := record(j, steps, opts)
 	if err != nil {
 		return err
@@ -54,10 +57,13 @@ func CheckLaws[L, R any, K comparable, Out any](j *join.Join[L, R, K, Out], step
 	return nil
 }
 
-// CheckRestarts plays the steps through j, with a checkpoint and a restart after each step. In a long stream it restarts
-// about a hundred times in all. It returns an error if the key, a row or an accumulator cannot be stored. It also does if a
-// verdict or a result differs from those of a run that never stopped, as happens when a type's own marshalling loses something.
-func CheckRestarts[L, R any, K comparable, Out any](j *join.Join[L, R, K, Out], steps []Step[L, R, K], opts ...cmp.Option) error {
+// CheckRestarts plays the steps through j, with a checkpoint and a restart after each step. In a long stream it
+// restarts about a hundred times in all. It returns an error if the key, a row or an accumulator cannot be stored. It
+// also does if a verdict or a result differs from those of a run that never stopped, as happens when a type's own
+// marshalling loses something.
+func CheckRestarts[L, R any, K comparable, Out any](
+	j *join.Join[L, R, K, Out], steps []Step[L, R, K], opts ...cmp.Option,
+) error {
 	first, err := record(j, steps, opts)
 	if err != nil {
 		return err
@@ -93,7 +99,9 @@ type played[L, R any, K comparable, Out any] struct {
 	results []result[K, Out]
 }
 
-func record[L, R any, K comparable, Out any](j *join.Join[L, R, K, Out], steps []Step[L, R, K], opts []cmp.Option) (*recording[L, R, K, Out], error) {
+func record[L, R any, K comparable, Out any](
+	j *join.Join[L, R, K, Out], steps []Step[L, R, K], opts []cmp.Option,
+) (*recording[L, R, K, Out], error) {
 	r := &recording[L, R, K, Out]{run: newRun(j), opts: options(opts)}
 	for i, s := range withEnd(steps) {
 		before, n := r.runner.Stats(), len(r.results)
@@ -108,7 +116,8 @@ func record[L, R any, K comparable, Out any](j *join.Join[L, R, K, Out], steps [
 
 func withEnd[L, R any, K comparable](steps []Step[L, R, K]) []Step[L, R, K] {
 	return append(slices.Clip(steps),
-		Step[L, R, K]{Side: window.Left, Time: window.Max, Watermark: true}, Step[L, R, K]{Side: window.Right, Time: window.Max, Watermark: true})
+		Step[L, R, K]{Side: window.Left, Time: window.Max, Watermark: true},
+		Step[L, R, K]{Side: window.Right, Time: window.Max, Watermark: true})
 }
 
 // eachStep returns check's first error, with its step.
@@ -168,7 +177,8 @@ func (r *recording[L, R, K, Out]) chainable() error {
 	return r.eachStep(func(_ int, s played[L, R, K, Out]) error {
 		for _, res := range s.results {
 			if res.At.Time < s.before.OutputWatermark {
-				return fmt.Errorf("a result at %v is behind the output watermark %v; is the window's Lag too short?", res.At.Time, s.before.OutputWatermark)
+				return fmt.Errorf("a result at %v is behind the output watermark %v; is the window's Lag too short?",
+					res.At.Time, s.before.OutputWatermark)
 			}
 		}
 		return nil
@@ -184,9 +194,13 @@ func (r *recording[L, R, K, Out]) accounted() error {
 	}
 	stats := r.runner.Stats()
 	for side, in := range [2]join.InputStats{stats.Left, stats.Right} {
-		counted := [...]int64{join.Accepted: in.Accepted, join.Late: in.Late, join.Future: in.Future, join.Outside: in.Outside, join.Overflow: in.Overflow}
+		counted := [...]int64{
+			join.Accepted: in.Accepted, join.Late: in.Late, join.Future: in.Future,
+			join.Outside: in.Outside, join.Overflow: in.Overflow,
+		}
 		if counted != counts[side] || stats.Results != int64(len(r.results)) {
-			return fmt.Errorf("after %d results and the %v verdicts %v, Stats is %+v", len(r.results), window.Side(side), counts[side][1:], stats)
+			return fmt.Errorf("after %d results and the %v verdicts %v, Stats is %+v",
+				len(r.results), window.Side(side), counts[side][1:], stats)
 		}
 	}
 	return nil

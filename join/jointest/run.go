@@ -97,7 +97,8 @@ func sameInAnyOrder[K comparable, Out any](want, got []result[K, Out], opts cmp.
 		outs := places[r.At]
 		delete(places, r.At)
 		if missing, extra := unmatched(outs[0], outs[1], opts); len(missing)+len(extra) > 0 {
-			return fmt.Errorf("the results of key %v at %v differ (-before +now):\n%s", r.At.Key, r.At.Time, cmp.Diff(missing, extra, opts))
+			return fmt.Errorf("the results of key %v at %v differ (-before +now):\n%s",
+				r.At.Key, r.At.Time, cmp.Diff(missing, extra, opts))
 		}
 	}
 	return nil

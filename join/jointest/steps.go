@@ -37,12 +37,15 @@ func (s Step[L, R, K]) GoString() string {
 // Every time is start plus a whole number of ticks, seldom more than 50, and one event is a few ticks from the next.
 // Give it only a few keys, and a tick that goes into the window's size a few times. Then rows often meet, and often lie
 // exactly on a bound of the window, which is where faults are.
-func Steps[L, R any, K comparable](keys *rapid.Generator[K], left func(*rapid.T, K, window.Time) L, right func(*rapid.T, K, window.Time) R,
+func Steps[L, R any, K comparable](
+	keys *rapid.Generator[K], left func(*rapid.T, K, window.Time) L,
+	right func(*rapid.T, K, window.Time) R,
 	start window.Time, tick time.Duration,
 ) *rapid.Generator[[]Step[L, R, K]] {
 	return rapid.Custom(func(t *rapid.T) []Step[L, R, K] {
 		if keys == nil || left == nil || right == nil || tick <= 0 || tick > window.Forever/maxTicks {
-			t.Fatalf("jointest: Steps needs keys, left and right, and a tick from 1ns to %v; it has the tick %v", window.Forever/maxTicks, tick)
+			t.Fatalf("jointest: Steps needs keys, left and right, and a tick from 1ns to %v; it has the tick %v",
+				window.Forever/maxTicks, tick)
 		}
 		near := func(t *rapid.T, now, ahead int) window.Time {
 			return start.Add(tick * time.Duration(max(0, now+rapid.IntRange(-4, ahead).Draw(t, "disorder"))))

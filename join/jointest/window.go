@@ -96,7 +96,8 @@ func (c *windowCheck) run() error {
 
 // spansArePartners reports whether, under the window's shape, an event's span is the times that its partners may have.
 func (c *windowCheck) spansArePartners() bool {
-	return slices.Contains([]window.Shape{window.Relative, window.Latest, window.Earliest, window.Closest, window.Versions}, c.shape)
+	shapes := []window.Shape{window.Relative, window.Latest, window.Earliest, window.Closest, window.Versions}
+	return slices.Contains(shapes, c.shape)
 }
 
 // retention checks the method that a window of the shape Versions must have.
@@ -122,8 +123,8 @@ func (c *windowCheck) event(side window.Side, t window.Time) window.Event {
 }
 
 // gather chooses the times to try, and puts their spans in c.spans. It steps through the range by the golden ratio, so
-// that the times are evenly spread wherever it stops: a window with very many spans uses up the budget early. After each
-// such time it tries the times on both sides of the bounds of one of its spans.
+// that the times are evenly spread wherever it stops: a window with very many spans uses up the budget early. After
+// each such time it tries the times on both sides of the bounds of one of its spans.
 func (c *windowCheck) gather() error {
 	width := uint64(c.last - c.first) // wraps to the right value
 	budget := spanBudget
@@ -202,7 +203,8 @@ func (c *windowCheck) bucketsAreWhole(times []window.Time) error {
 			for ; !done[s] && i < len(times) && times[i] < s.End; i++ {
 				for _, side := range sides {
 					if n := given[use{s, c.event(side, times[i])}]; n != 1 {
-						return fmt.Errorf("an event at %v has the span %v, but a %v event at %v is given it %d times, not once", t, s, side, times[i], n)
+						return fmt.Errorf("an event at %v has the span %v, but a %v event at %v is given it %d times, not once",
+							t, s, side, times[i], n)
 					}
 				}
 			}
@@ -217,7 +219,8 @@ func (c *windowCheck) perKey(e window.Event, s window.Span) error {
 		for _, side := range sides {
 			other := window.Event{Side: side, Time: min(max(t, window.Min+1), window.Max-1), Anchor: e.Anchor}
 			if got := c.w.Assign(nil, other); !slices.Equal(got, []window.Span{s}) {
-				return fmt.Errorf("with that time as its anchor, but a %v event at %v with the same anchor has %v", side, other.Time, got)
+				return fmt.Errorf("with that time as its anchor, but a %v event at %v with the same anchor has %v",
+					side, other.Time, got)
 			}
 		}
 	}
@@ -273,7 +276,8 @@ func (c *windowCheck) symmetric(e window.Event, s window.Span) error {
 			return fmt.Errorf("but for a %v event at %v, %w", partner.Side, partner.Time, err)
 		}
 		if spans[0].Contains(e.Time) != s.Contains(partner.Time) {
-			return fmt.Errorf("and a %v event at %v has %v, which is not symmetric: only one contains the other event", partner.Side, partner.Time, spans[0])
+			return fmt.Errorf("and a %v event at %v has %v, which is not symmetric: only one contains the other event",
+				partner.Side, partner.Time, spans[0])
 		}
 	}
 	return nil
@@ -283,7 +287,8 @@ func (c *windowCheck) boundsNeverFall(times []window.Time) error {
 	for i, t := range times[1:] {
 		for _, side := range sides {
 			if a, b := c.spans[times[i]][side][0], c.spans[t][side][0]; b.Start < a.Start || b.End < a.End {
-				return fmt.Errorf("a bound falls: a %v event at %v has the span %v, and a later one at %v has %v", side, times[i], a, t, b)
+				return fmt.Errorf("a bound falls: a %v event at %v has the span %v, and a later one at %v has %v",
+					side, times[i], a, t, b)
 			}
 		}
 	}

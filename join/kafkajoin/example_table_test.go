@@ -36,7 +36,7 @@ func ExampleFromTable() {
 		}
 		return Priced{s.At.Hour(), *price}
 	}).Deletes(func(price *int) bool { return price == nil })
-	j := join.Must(join.New(window.Table{}, rule, &join.Options{FollowStream: true}))
+	j := join.Must(join.New(window.Table{History: window.Forever}, rule, &join.Options{FollowStream: true}))
 
 	sales := kafkajoin.From(kafkajoin.DecodeJSON(func(s Sale) (string, window.Time) { return s.Product, window.At(s.At) }), "sales")
 	prices := kafkajoin.FromTable(

@@ -51,7 +51,7 @@ func (r *rig) catchUpWithTable(rule join.Rule[string, *string, string, string], 
 
 func (r *rig) startWithTable(rule join.Rule[string, *string, string, string], opts *join.Options, disorder time.Duration) *running {
 	r.t.Helper()
-	j := join.Must(join.New(window.Table{}, rule, opts))
+	j := join.Must(join.New(window.Table{History: window.Forever}, rule, opts))
 	table := kafkajoin.FromTable(text, text, r.right).Disorder(disorder)
 	worker, err := kafkajoin.New(j, kafkajoin.From(decode, r.left), table, kafkajoin.To(encode, r.out), r.config)
 	return run(r.t, worker, err)

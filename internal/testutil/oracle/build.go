@@ -41,7 +41,7 @@ func (s Settings) Window() window.Window {
 		Last:     window.Last{Lower: lower, Upper: upper},
 		First:    window.First{Lower: lower, Upper: upper},
 		Nearest:  window.Nearest{Lower: lower, Upper: upper},
-		Table:    window.Table{History: time.Duration(s.History)},
+		Table:    window.Table{History: s.history()},
 	}[s.Kind]
 }
 
@@ -129,4 +129,12 @@ func (s Settings) bareRule() join.Rule[Row, Row, Key, Result] {
 	return join.MergingFold(addLeft, addRight, func(earlier, later IDs) IDs {
 		return IDs{append(earlier.Left, later.Left...), append(earlier.Right, later.Right...)}
 	}, result)
+}
+
+// history returns a Table's History. A rule with deletes must state even one that has no limit.
+func (s Settings) history() time.Duration {
+	if s.History == 0 && s.Deletes {
+		return window.Forever
+	}
+	return time.Duration(s.History)
 }

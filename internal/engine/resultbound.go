@@ -1,4 +1,4 @@
-package join
+package engine
 
 import (
 	"time"
@@ -10,7 +10,7 @@ import (
 // A resultBound turns a join's watermark into the watermark of its results, as tightly as the rule allows.
 // It is for one goroutine at a time.
 type resultBound struct {
-	window     Window
+	window     window.Window
 	grace, lag time.Duration
 	// opposite has the opposite of each side whose rows a Relative window reports at their own time.
 	opposite []window.Side
