@@ -16,8 +16,9 @@ import (
 // [ToRight], and give it to [Chain]. Its methods return a changed copy.
 type Link[K comparable, T any] struct {
 	handle
-	to   *stage.Stage
-	side window.Side
+	to       *stage.Stage
+	side     window.Side
+	timeless bool // it leads to a Lookup's table
 	// emitTo returns the function that stamps a result for an edge. It is nil if the Runner or the stamp was.
 	emitTo func(*stage.Edge) func(context.Context, At[K], T) error
 }
@@ -40,7 +41,9 @@ func ToRight[K comparable, T, L any, Next comparable, Out any](
 	if next == nil {
 		return Link[K, T]{}
 	}
-	return linkTo(next.core.asStage(), window.Right, stamp)
+	l := linkTo(next.core.asStage(), window.Right, stamp)
+	l.timeless = next.core.engine.IsLookup()
+	return l
 }
 
 func linkTo[K, Next comparable, T any](to *stage.Stage, side window.Side, stamp func(At[K], T) (Next, window.Time)) Link[K, T] {
@@ -101,6 +104,7 @@ func Chain[L, R any, K comparable, Out any](j *Join[L, R, K, Out], links ...Link
 	for _, link := range links {
 		e := stage.NewEdge(stage.Of(link), fmt.Sprintf("the %v side of the next Runner", link.side))
 		e.Connect(r.core.asStage(), link.to, link.side)
+		e.Timeless = link.timeless
 		emits = append(emits, link.emitTo(e))
 	}
 	return r

@@ -10,12 +10,39 @@ import (
 	"github.com/streamjoin/streamjoin/window"
 )
 
-// Orders meet a table of customers, which comes as a snapshot and then as a log of changes.
-func Example_changeDataCapture() {
-	type Change struct {
-		Tier    string
-		Deleted bool
+// A Change is a row of a table of customers, or the deletion of one.
+type Change struct {
+	ID, Tier string
+	Deleted  bool
+}
+
+// Each order gets its customer's present tier.
+func Example_lookup() {
+	orders := join.Slice([]string{"ann", "bob"}, func(id string) (string, window.Time) { return id, window.Unix(100) })
+	changes := []Change{{ID: "ann", Tier: "bronze"}, {ID: "bob", Tier: "silver"}, {ID: "ann", Tier: "gold"}, {ID: "bob", Deleted: true}}
+
+	customers := join.Slice(changes, func(c Change) (string, window.Time) { return c.ID, 0 }) // the time is ignored
+	rule := join.LeftOuter(func(_ join.At[string], id string, c *Change) string {
+		if c == nil {
+			return id + " is unknown"
+		}
+		return id + " is " + c.Tier
+	}).Deletes(func(c Change) bool { return c.Deleted })
+	j := join.Must(join.New(window.Lookup{}, rule, nil))
+
+	for line, err := range j.Run(context.Background(), orders, customers) {
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println(line)
 	}
+	// Output:
+	// ann is gold
+	// bob is unknown
+}
+
+// Orders meet a table of customers as it was at their time. It comes as a snapshot and then as a log of changes.
+func Example_changeDataCapture() {
 	ctx := context.Background()
 	must := func(v join.Verdict, err error) {
 		if err != nil || v != join.Accepted {

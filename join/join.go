@@ -44,10 +44,10 @@ type Options struct {
 	// MaxKeys, if not 0, limits the keys in a Runner, or in a store from NewStore. An event for
 	// one more gets the verdict Overflow.
 	MaxKeys int
-	// FollowStream, for [window.Table] only, makes the join's watermark that of the left input alone, so that a table
+	// FollowStream, for [window.Table], makes the join's watermark that of the left input alone, so that a table
 	// that rarely changes does not hold the stream back. The price is that a left row no longer waits for the table:
 	// it meets the versions that have arrived so far, and a replay may give it another. If a Tracker makes your
-	// watermark, leave the table's partitions out of it.
+	// watermark, leave the table's partitions out of it. Under [window.Lookup] it is always set.
 	FollowStream bool
 	// Codecs says how to store types that cannot be stored by their fields, such as protobuf messages, and which
 	// stored fields have been dropped on purpose. Most joins need none.
@@ -57,7 +57,7 @@ type Options struct {
 // New returns the join of a window and a rule, or an error that names the setting at fault.
 //
 // Not every rule goes with every window. Interval takes no CoGroup or fold. The windows that pick one right row
-// (AsOf, Last, First, Nearest and Table) take only Inner, LeftOuter, Semi and Anti. Session's fold is
+// (AsOf, Last, First, Nearest, Lookup and Table) take only Inner, LeftOuter, Semi and Anti. Session's fold is
 // MergingFold, and Deadline needs Rule.Anchor. A Table needs a History if the rule has Deletes.
 func New[L, R any, K comparable, Out any](
 	w Window, rule Rule[L, R, K, Out], opts *Options,
@@ -80,6 +80,7 @@ func define(w Window, rule *engine.Rule, opts *Options) (def *engine.Definition,
 		Filter: filled.Filter, MaxRows: filled.MaxRows, MaxKeys: filled.MaxKeys, FollowStream: filled.FollowStream,
 		Codecs: filled.Codecs,
 	})
+	filled.FollowStream = err == nil && def.Settings.FollowStream
 	return def, filled, err
 }
 
@@ -102,8 +103,8 @@ type Info struct {
 	Rule string
 	// Options has its defaults filled in.
 	Options Options
-	// Types describes the types in the state, by role: "left row" and "right row", or "accumulator".
-	// A join reads the whole of a state if it has every line that the state's writer had.
+	// Types describes the types in the state, by role: "left row" and "right row", or "accumulator". A Lookup
+	// has no "left row". A join reads the whole of a state if it has every line that the state's writer had.
 	Types map[string][]string
 }
 

@@ -78,7 +78,7 @@ func TestNewNamesTheSettingAtFault(t *testing.T) {
 		{hourly, inner, join.Options{Filter: (*fixedFilter)(nil)}, "Options.Filter is nil"},
 		{window.Tumbling{}, inner, join.Options{}, "Tumbling.Size"},
 		{fixedWindow{}, inner, join.Options{}, "Shape is the unknown Shape(0)"},
-		{fixedWindow{shape: 9}, inner, join.Options{}, "Shape is the unknown Shape(9)"},
+		{fixedWindow{shape: 99}, inner, join.Options{}, "Shape is the unknown Shape(99)"},
 		{fixedWindow{shape: window.Buckets, lag: -1}, inner, join.Options{}, "Lag is -1ns"},
 		{hourly, inner, join.Options{Filter: watermark.Strict(-1)}, "grace is -1ns"},
 		{hourly, inner, join.Options{Filter: watermark.FutureGuard(nil, 1)}, "FutureGuard's filter is nil"},

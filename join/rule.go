@@ -163,9 +163,9 @@ func (r Rule[L, R, K, Out]) Anchor(anchor func(K) window.Time) Rule[L, R, K, Out
 	return r
 }
 
-// Deletes returns r, with the pure function that says which of a table's versions end their key. It is for
-// [window.Table] only. A left row that picks such a version has no partner, and once the table's History has
-// passed, the key is forgotten.
+// Deletes returns r, with the pure function that says which of a table's changes end their key. Under [window.Lookup]
+// such a row removes the key at once. Under [window.Table] a left row that picks it has no partner, and the key is
+// forgotten once the History has passed. No other window takes it.
 func (r Rule[L, R, K, Out]) Deletes(isDelete func(R) bool) Rule[L, R, K, Out] {
 	r.rule = r.rule.Deleting(func(row operator.Row) bool { return isDelete(*(*R)(row)) }, isDelete == nil)
 	return r

@@ -26,7 +26,8 @@ import (
 //
 // Under [Options.FollowStream] the table's channel is read whenever it has a version, before the stream, and is
 // never waited for. The run ends with the stream. A table that is an iterator cannot be asked whether it has
-// a version, so Run waits for it as for any other input.
+// a version, so Run waits for it as for any other input. Under [window.Lookup] the same holds, but an iterator is read
+// to its end before the stream, as a slice is.
 func (j *Join[L, R, K, Out]) Run(ctx context.Context, left Input[K, L], right Input[K, R]) iter.Seq2[Out, error] {
 	results := Results(j, left, right, func(at At[K], _ Out) (K, window.Time) { return at.Key, at.Time })
 	return func(yield func(Out, error) bool) {
@@ -124,6 +125,9 @@ func newSpec(j definition, left, right *stage.Input) *stage.Spec {
 	spec.Filters = reflect.TypeOf(info.Options.Filter) != reflect.TypeOf(watermark.Strict(0))
 	if table, ok := info.Window.(interface{ Retention() time.Duration }); ok && info.Window.Shape() == window.Versions {
 		spec.Table, spec.Forgets = true, table.Retention() != window.Forever
+	}
+	if info.Window.Shape() == window.Current {
+		spec.Table, spec.Lookup = true, true
 	}
 	return spec
 }

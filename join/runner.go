@@ -167,9 +167,9 @@ func (r *Runner[L, R, K, Out]) OutputWatermark() window.Time { return r.core.eng
 
 // Behind returns the input whose watermark is lower, the left if they are equal. Reading from it, and
 // pausing the other, keeps the state small. It needs a watermark for each side, from [Runner.AdvanceSide].
-// Where one Tracker drives both sides, ask the Tracker.
+// Where one Tracker drives both sides, ask the Tracker. Under a Lookup it is always the left.
 func (r *Runner[L, R, K, Out]) Behind() window.Side {
-	if r.core.engine.Input(window.Right) < r.core.engine.Input(window.Left) {
+	if e := &r.core.engine; e.Input(window.Right) < e.Input(window.Left) && !e.IsLookup() {
 		return window.Right
 	}
 	return window.Left

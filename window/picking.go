@@ -61,6 +61,26 @@ func (w Nearest) Lag() time.Duration { return max(w.Upper, 0) }
 // Validate requires -Forever <= Lower <= Upper.
 func (w Nearest) Validate() error { return validBounds("Nearest", w.Lower, w.Upper) }
 
+// Lookup joins a stream, on the left, to the present contents of a table, whose changes come on the right. A right
+// event replaces its key's row in the order of arrival, and its time is ignored. If the rule's Deletes is true for it,
+// it removes the key. A left event meets its key's row at once, and its result has its time. The join's watermark is
+// the left input's alone.
+//
+// So the results depend on the order of arrival. For the row as it was at the left event's time, use [Table].
+type Lookup struct{}
+
+// Assign appends all of time.
+func (Lookup) Assign(dst []Span, _ Event) []Span { return append(dst, Span{Start: Min, End: Max}) }
+
+// Shape returns [Current].
+func (Lookup) Shape() Shape { return Current }
+
+// Lag returns 0.
+func (Lookup) Lag() time.Duration { return 0 }
+
+// Validate returns nil.
+func (Lookup) Validate() error { return nil }
+
 // Table joins a stream, on the left, to the changes of a table, on the right. Each right event is a version of
 // its key's row. A left event at l meets the latest version with r <= l and, of equal times, the last to arrive.
 // A result's time is l.

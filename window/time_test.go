@@ -94,7 +94,7 @@ func TestNames(t *testing.T) {
 		"left": window.Left, "right": window.Right, "Side(2)": window.Side(2),
 		// Shapes are stored by number.
 		"Shape(0)": window.Shape(0), "buckets": window.Shape(1), "per-key": window.Shape(2), "merging": window.Shape(3),
-		"relative": window.Shape(4), "latest": window.Shape(5), "Shape(9)": window.Shape(9),
+		"relative": window.Shape(4), "latest": window.Shape(5), "Shape(99)": window.Shape(99),
 	} {
 		if got := v.String(); got != want {
 			t.Errorf("got %q, want %q", got, want)

@@ -7,6 +7,7 @@
 //   - [Interval]: one within a set distance of the other.
 //   - [AsOf]: a left event and the latest right event at or before it.
 //   - [Last], [First], [Nearest]: a left event and one right event within a set distance of it.
+//   - [Lookup]: a left event and a table's row as it is now.
 //   - [Table]: a left event and the version of a table's row that held at its time.
 //
 // A window is a value that you give to join.New. An event's [Time] comes from [At], [Unix] or [UnixMilli]:
@@ -91,14 +92,19 @@ const (
 	// Versions: as Latest, with a left event's span being all times up to its own, and with right events
 	// that may come after the watermark. The window has the method Retention, as [Table] does.
 	Versions
+	// Current: every span is all of time, and a left event meets the right event that arrived last before it.
+	Current
 )
 
 // String returns the shape's name in lower case.
 func (s Shape) String() string {
-	if s < Buckets || s > Versions {
+	if s < Buckets || s > Current {
 		return fmt.Sprintf("Shape(%d)", uint8(s))
 	}
-	return [...]string{"buckets", "per-key", "merging", "relative", "latest", "earliest", "closest", "versions"}[s-Buckets]
+	names := [...]string{
+		"buckets", "per-key", "merging", "relative", "latest", "earliest", "closest", "versions", "current",
+	}
+	return names[s-Buckets]
 }
 
 func positive(field string, d time.Duration) error {

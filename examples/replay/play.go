@@ -96,7 +96,7 @@ func play(ctx context.Context, sc scenario) (outcome, error) {
 	if sc.window.Shape() == window.PerKey {
 		rule = rule.Anchor(func(k key) window.Time { return k.anchor })
 	}
-	if sc.window.Shape() == window.Versions {
+	if shape := sc.window.Shape(); shape == window.Versions || shape == window.Current {
 		rule = rule.Deletes(func(r row) bool { return r.deletes })
 	}
 	j, err := join.New(sc.window, rule, &join.Options{Filter: sc.filter, FollowStream: sc.followStream})

@@ -130,6 +130,7 @@ func parseWindow(text []byte) (window.Window, error) {
 		"first":    {window.First{Lower: w.Lower, Upper: w.Upper}, "", "lower upper"},
 		"nearest":  {window.Nearest{Lower: w.Lower, Upper: w.Upper}, "", "lower upper"},
 		"table":    {window.Table{History: w.History}, "", "history"},
+		"lookup":   {window.Lookup{}, "", ""},
 	}, w.Kind)
 	if err != nil {
 		return nil, fmt.Errorf("kind %w", err)
@@ -162,7 +163,7 @@ func parseStep(text []byte, shape window.Shape) (s step, err error) {
 		required, optional = "watermark", "side"
 	case shape == window.PerKey:
 		required += " anchor"
-	case shape == window.Versions:
+	case shape == window.Versions || shape == window.Current:
 		optional += " delete"
 	}
 	if err := object(text, &s, required, optional); err != nil {

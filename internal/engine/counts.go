@@ -48,7 +48,11 @@ func (e *Engine) Counts() Counts {
 	if e.def == nil {
 		return Counts{Watermark: e.fired}
 	}
-	return Counts{e.call.Emitted, e.space.Len(), e.call.Added, e.space.Timers(), e.call.Watermark()}
+	counts := Counts{e.call.Emitted, e.space.Len(), e.call.Added, e.space.Timers(), e.call.Watermark()}
+	if e.cfg.Lookup { // its keys wait for the drain alone
+		counts.Timers = 0
+	}
+	return counts
 }
 
 // Verdicts returns the numbers of an input's events, by verdict.

@@ -27,10 +27,11 @@ type Definition struct {
 	Rule     *Rule
 	Keys     Keys
 
-	op     operator.Operator
-	traits operator.Traits
-	bare   bool               // a state is nothing but an accumulator
-	fresh  func() state.Value // makes an empty value for a user's store
+	op      operator.Operator
+	traits  operator.Traits
+	bare    bool               // a state is nothing but an accumulator
+	noState operator.State     // an empty one, which nothing changes
+	fresh   func() state.Value // makes an empty value for a user's store
 }
 
 // Define checks a join's settings, and returns an error that names the one at fault.
@@ -42,7 +43,9 @@ func Define(w window.Window, rule *Rule, s Settings) (*Definition, error) {
 	if err != nil {
 		return nil, fmt.Errorf("join: %w", err)
 	}
-	if s.FollowStream && !cfg.Versioned {
+	if cfg.Lookup {
+		s.FollowStream = true
+	} else if s.FollowStream && !cfg.Versioned {
 		return nil, fmt.Errorf("join: Options.FollowStream is for window.Table, "+
 			"and under %T it would make right events late", w)
 	}
@@ -52,6 +55,7 @@ func Define(w window.Window, rule *Rule, s Settings) (*Definition, error) {
 	d := &Definition{Settings: s, Config: cfg, Rule: rule, Keys: NewKeys(rule.Keys, s.Codecs)}
 	d.op = operator.New(cfg, &rule.Rule, s.Codecs)
 	d.traits = d.op.Traits()
+	d.noState = reflect.New(d.traits.Type).UnsafePointer()
 	d.bare = d.traits.Layout == operator.BareLayout
 	d.fresh = func() state.Value { return d.Present(new(operator.BareValue)) }
 	return d, nil

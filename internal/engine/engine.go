@@ -168,6 +168,9 @@ func (e *Engine) watermark() window.Time {
 	return min(e.inputs[window.Left], e.inputs[window.Right])
 }
 
+// IsLookup reports whether the join's window is a Lookup, whose right input has no times.
+func (e *Engine) IsLookup() bool { return e.def != nil && e.cfg.Lookup }
+
 // Input returns the watermark of an input.
 func (e *Engine) Input(side window.Side) window.Time { return e.inputs[side] }
 

@@ -52,7 +52,7 @@ func (e *Engine) take(
 	var outcome operator.Outcome
 	switch {
 	case err != nil:
-	case entry.Vacant() && e.space.Full(e.def.Settings.MaxKeys):
+	case entry.Vacant() && e.space.Full(e.def.Settings.MaxKeys) && !e.cfg.AddsNothing(side, row):
 		outcome = operator.Full | operator.Empty
 	case c.store != nil:
 		outcome, err = e.addStored(ref, entry, side, row)

@@ -103,7 +103,13 @@ func (e *Engine) inspect(key Key, s *KeyState) error {
 		return err
 	}
 	e.call.setKey(key)
-	e.op.Inspect(&e.call.Call, state, func(h operator.Held) { s.add(h, e.cfg.Types[h.Side].Type) })
+	e.op.Inspect(&e.call.Call, state, func(h operator.Held) {
+		if h.Folded {
+			s.add(h, e.cfg.Types[0].Type)
+		} else {
+			s.add(h, e.def.Rule.Rows[h.Side].Type)
+		}
+	})
 	for side, w := range e.inputs {
 		if ignored := window.Side(side) == window.Right && e.def.Settings.FollowStream; w < s.Due && !ignored {
 			s.Waits = append(s.Waits, window.Side(side))

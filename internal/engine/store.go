@@ -56,7 +56,7 @@ func (c *Call) load(key Key, expected presence, create bool) (loaded, error) {
 		return v, fmt.Errorf("join: the store returned %T, which is not this join's state", stored)
 	case expected == present && !d.bare && (v.Value == nil || d.op.Empty(v.State)):
 		return v, fmt.Errorf("join: the store has lost the state of key %v", d.Keys.Copy(key))
-	case expected == absent && !d.op.Empty(v.State):
+	case expected == absent && v.Value != nil && !d.op.Empty(v.State):
 		return v, fmt.Errorf("join: the store holds state for key %v that this Runner did not put there: %w",
 			d.Keys.Copy(key), errStoreNotEmpty)
 	}
@@ -79,9 +79,13 @@ func (c *Call) save(v loaded, outcome operator.Outcome) (err error) {
 // addStored gives the state of c.Key the event that c has admitted. The results are held back, for the caller to
 // release. After an error they are gone, and the store has left the key as it was.
 func (c *Call) addStored(expected presence, side window.Side, row operator.Row) (operator.Outcome, error) {
-	v, err := c.load(c.Key, expected, true)
+	v, err := c.load(c.Key, expected, !c.def.Config.AddsNothing(side, row))
 	if err != nil {
 		return 0, err
+	}
+	if v.Value == nil { // the key has no state and gets none, so the store has nothing more to do
+		c.HoldLimit = holdAll
+		return c.def.op.Add(&c.Call, c.def.noState, side, row), nil
 	}
 	rows, unarmed := c.Added, c.ListsTimers && c.def.bare && v.Unarmed()
 	c.HoldLimit, c.Wake = holdAll, window.Max

@@ -3,6 +3,7 @@ package feed
 import (
 	"context"
 	"reflect"
+	"slices"
 	"unsafe"
 
 	"github.com/streamjoin/streamjoin/internal/stage"
@@ -53,11 +54,33 @@ func (b *Batch) Event(i int) *stage.Event {
 // the source refuses it as no time at all, or as too far ahead.
 func Counts(t window.Time, edges []*stage.Edge) bool {
 	for _, e := range edges {
-		if e.To.Filters && t >= e.To.Join.Admits().End {
+		if e.To.Filters && !e.Timeless && t >= e.To.Join.Admits().End {
 			return false
 		}
 	}
 	return t != window.Min && t != window.Max
+}
+
+// Timeless reports whether an event is only a change to a Lookup's table, so that its time must move no watermark.
+func Timeless(ev *stage.Event, edges []*stage.Edge) bool {
+	timeless := func(e *stage.Edge) bool { return e.Timeless }
+	timed := func(e *stage.Edge) bool { return !e.Timeless }
+	if !slices.ContainsFunc(edges, timeless) {
+		return false
+	}
+	if !slices.ContainsFunc(edges, timed) {
+		return true
+	}
+	change := false // the source is shared, and each edge's Where says whose event this is
+	for _, e := range edges {
+		if e.Keep == nil || e.Keep(ev.Row) {
+			if !e.Timeless {
+				return false
+			}
+			change = true
+		}
+	}
+	return change
 }
 
 // Raise gives a source's watermark to its edges, and acts on it.

@@ -29,9 +29,10 @@ type Loop struct {
 	user context.Context
 	done <-chan struct{}
 
-	paced, eager []*Source // the second are read whenever they have something, and are never waited for
+	paced, eager []*Source // the first are waited for; the second are read whenever they have something
 	channels     []*Source
 	tables       []*table
+	loading      bool // the eager sources have not run dry yet, so no other has been read
 	heard        bool // some source has given an event
 
 	// waited is a clock that runs only while the loop waits, and times the channels' silences. At any other
@@ -158,6 +159,10 @@ func (l *Loop) turn(s *Source) (err error) {
 	if l.overdue {
 		return l.commit()
 	}
+	if l.loading { // in turns, so that a long load is committed as it goes
+		l.loading, err = l.takeEager()
+		return err
+	}
 	if !s.atHand() {
 		if s, err = l.find(s); err != nil {
 			return err
@@ -210,7 +215,7 @@ func (l *Loop) filled() error {
 
 // wait blocks until any channel has something, a silence has lasted long enough to matter, or it is time to commit.
 func (l *Loop) wait() (*Source, error) {
-	if err := l.readEager(); err != nil {
+	if took, err := l.takeEager(); took || err != nil { // another source may be behind now
 		return nil, err
 	}
 	l.publish()
@@ -286,7 +291,7 @@ func (l *Loop) settle() error {
 			}
 		}
 	}
-	return l.raiseAll()
+	return l.raise(l.Sources...)
 }
 
 // look takes the first event that it finds in a silent channel, and reports whether there was one. The watermarks
@@ -303,6 +308,9 @@ func (l *Loop) look() (bool, error) {
 		if ok, err := s.fill(); err != nil {
 			return false, err
 		} else if ok {
+			if err := l.readEager(); err != nil {
+				return false, err
+			}
 			return true, s.take()
 		}
 		if s.SilentFor(l.waited) >= patience {
@@ -329,7 +337,7 @@ func (l *Loop) commit() error {
 			}
 		}
 	}
-	if err := l.raiseAll(); err != nil {
+	if err := l.raise(l.Sources...); err != nil {
 		return err
 	}
 	err := l.Commit(l.ctx)

@@ -55,6 +55,7 @@ type Source struct {
 	plain       bool
 	ended       bool        // no more events come, or no join needs any
 	paced       bool        // it is read when it is furthest behind, and is waited for then
+	rank        int         // it is read before any source of a lower rank, as a table is before its stream
 	raised      window.Time // the watermark that its edges have
 	first, last window.Time // of its events
 
@@ -69,17 +70,23 @@ type Source struct {
 
 func newSource(l *Loop, fan *stage.Fan, r *Reader) *Source {
 	s := &Source{Reader: *r, Edges: fan.Edges, loop: l, raised: window.Min, first: window.Max, last: window.Min}
-	s.Timing = fan.Timing
+	s.Stated = true // if no edge needs the times, a slice is not searched for its lowest
+	timed := false
 	size := stage.MaxLookahead
 	for _, e := range s.Edges {
-		s.Timing = s.And(e.Timing)
+		if !e.Timeless {
+			if !timed {
+				s.Timing, timed = e.Timing, true
+			}
+			s.Timing = s.And(e.Timing)
+		}
 		if !e.ReadAhead && (r.Rows != nil || r.Open != nil) {
 			size = 1
 		}
 	}
 	s.Start(Times{Latest: window.Min})
 	s.batch = NewBatch(fan.Input, size)
-	s.plain = len(s.Edges) == 1 && !fan.Guarded && !s.Edges[0].To.Filters
+	s.plain = len(s.Edges) == 1 && !fan.Guarded && !s.Edges[0].To.Filters && !s.Edges[0].Timeless
 	if r.PositionType != nil {
 		s.position = reflect.New(r.PositionType).UnsafePointer()
 	}
@@ -281,7 +288,7 @@ func (s *Source) take() error {
 		return s.Edges[0].Give(s.loop.ctx, ev)
 	}
 	wild := slices.ContainsFunc(s.Edges, func(e *stage.Edge) bool { return s.wild(e, ev.Time) })
-	s.note(ev.Time, !wild && Counts(ev.Time, s.Edges))
+	s.note(ev.Time, !wild && Counts(ev.Time, s.Edges) && !Timeless(ev, s.Edges))
 	return s.give(s.Edges, ev)
 }
 
@@ -298,7 +305,9 @@ func (s *Source) note(t window.Time, counts bool) {
 	}
 }
 
-func (s *Source) wild(e *stage.Edge, t window.Time) bool { return e.Guarded && s.Beyond(t, e.MaxAhead) }
+func (s *Source) wild(e *stage.Edge, t window.Time) bool {
+	return e.Guarded && !e.Timeless && s.Beyond(t, e.MaxAhead)
+}
 
 // give hands an event to some edges, or rejects it for those whose FutureGuard it fails.
 func (s *Source) give(edges []*stage.Edge, ev *stage.Event) (err error) {

@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/streamjoin/streamjoin/internal/stage"
@@ -23,14 +24,32 @@ func (l *Loop) planTables() {
 			l.tables = append(l.tables, &table{Stage: s, sources: sources, loading: s.Forgets})
 		}
 		if slices.ContainsFunc(s.Out, func(e *stage.Edge) bool { return e.To == nil }) {
-			l.pace(s)
+			l.pace(s, false)
+		}
+	}
+	for range l.tables { // one table's source may be the stream of another
+		for _, t := range l.tables {
+			t.rankSources()
 		}
 	}
 	for _, s := range l.Sources {
 		if s.paced {
 			l.paced = append(l.paced, s)
-		} else {
+		}
+		if !s.paced || s.rank > 0 {
 			l.eager = append(l.eager, s)
+		}
+	}
+}
+
+// rankSources puts the sources of a table that is not waited for before those of its stream. One that feeds both
+// is read in its own order.
+func (t *table) rankSources() {
+	stream := t.sources[window.Left]
+	above := slices.MaxFunc(stream, func(a, b *Source) int { return a.rank - b.rank }).rank + 1
+	for _, s := range t.sources[window.Right] {
+		if !slices.Contains(stream, s) && (t.Lookup || t.FollowsLeft && !s.paced && !s.inStep()) {
+			s.rank = max(s.rank, above)
 		}
 	}
 }
@@ -43,18 +62,17 @@ func (l *Loop) sourcesOf(e *stage.Edge) []*Source {
 	return []*Source{l.Sources[i]}
 }
 
-// pace marks the sources that a stage waits for.
-func (l *Loop) pace(s *stage.Stage) {
+// pace marks the sources that a stage waits for. onlyInStep says that the stage feeds a table under FollowStream.
+func (l *Loop) pace(s *stage.Stage, onlyInStep bool) {
 	for side, edges := range s.In {
+		onlyInStep := onlyInStep || s.FollowsLeft && window.Side(side) == window.Right
 		switch e := edges[0]; {
-		case s.FollowsLeft && window.Side(side) == window.Right:
-			for _, source := range l.sourcesOf(e) {
-				source.paced = source.paced || !s.Lookup && source.inStep()
-			}
+		case e.Timeless:
 		case e.From != nil:
-			l.pace(e.From)
+			l.pace(e.From, onlyInStep)
 		default:
-			l.sourcesOf(e)[0].paced = true
+			source := l.sourcesOf(e)[0]
+			source.paced = source.paced || !onlyInStep || source.inStep()
 		}
 	}
 }
@@ -72,7 +90,7 @@ func (l *Loop) start() error {
 	}
 	for _, t := range l.tables {
 		s := t.sources[window.Right][0]
-		if t.In[window.Right][0].From != nil || len(s.Edges) > 1 || s.Rows != nil {
+		if t.Lookup || t.In[window.Right][0].From != nil || len(s.Edges) > 1 || s.Rows != nil {
 			continue
 		}
 		waiting := s.Len
@@ -88,42 +106,48 @@ func (l *Loop) start() error {
 			}
 		}
 	}
-	if err := l.readEager(); err != nil {
-		return err
-	}
 	if err := l.Resume(l.ctx); err != nil {
 		return err
 	}
-	return l.raiseAll()
+	l.loading = true
+	return l.raise(l.Sources...)
 }
 
 // readEager takes all that the eager sources have.
-func (l *Loop) readEager() error {
-	for _, s := range l.eager {
-		for !s.ended {
-			ok, err := s.fill()
-			if err == nil && ok {
-				if err = s.take(); err == nil {
-					err = s.raise()
-				}
-			}
-			if err != nil {
-				return err
-			}
-			if !ok {
-				break
-			}
-		}
+func (l *Loop) readEager() (err error) {
+	for more := len(l.eager) > 0; more && err == nil; {
+		more, err = l.takeEager()
 	}
-	return nil
+	return err
 }
 
-// raiseAll acts on the watermarks of all sources, as far as the tables allow.
-func (l *Loop) raiseAll() error {
+// takeEager takes one event, or the end, of an eager source, and reports whether any had one. Within a rank it goes by
+// the watermarks, so that a join that feeds a table holds no more rows than it would elsewhere.
+func (l *Loop) takeEager() (bool, error) {
+	l.eager = slices.DeleteFunc(l.eager, func(s *Source) bool { return s.ended })
+	slices.SortStableFunc(l.eager, func(a, b *Source) int {
+		return cmp.Or(b.rank-a.rank, cmp.Compare(a.Watermark, b.Watermark))
+	})
+	for _, s := range l.eager {
+		if ok, err := s.fill(); err != nil {
+			return false, err
+		} else if !ok {
+			continue
+		}
+		if err := s.take(); err != nil {
+			return false, err
+		}
+		return true, l.raise(s) // not the stream, which may have ended: the rest of its table must come first
+	}
+	return false, nil
+}
+
+// raise acts on the watermarks of some sources, as far as the tables allow.
+func (l *Loop) raise(sources ...*Source) error {
 	for _, t := range l.tables {
 		t.Limit = t.limit()
 	}
-	for _, s := range l.Sources {
+	for _, s := range sources {
 		if err := s.raise(); err != nil {
 			return err
 		}

@@ -134,7 +134,7 @@ func held(sc oracle.Scenario, want oracle.Solution, step int, delay time.Duratio
 	mark := window.Time(want.Watermarks[step])
 	for _, h := range want.Held {
 		e := &sc.Steps[h.Step]
-		if h.Step > step || h.From <= step && window.Time(h.Until).Add(delay) <= mark {
+		if h.Step > step || h.Replaced != 0 && h.Replaced <= step || h.From <= step && window.Time(h.Until).Add(delay) <= mark {
 			continue
 		}
 		most[e.Key]++

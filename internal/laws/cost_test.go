@@ -127,7 +127,7 @@ func checkCost(t failer, l load, seed uint64) {
 			m.check(l.Rows)
 		}
 	}
-	if len(m.store.values) > 0 || m.results == 0 && l.Rule != oracle.Anti {
+	if len(m.store.values) > 0 && l.Kind != oracle.Lookup || m.results == 0 && l.Rule != oracle.Anti {
 		t.Fatalf("the load left %d keys and gave %d results", len(m.store.values), m.results)
 	}
 }
@@ -163,6 +163,9 @@ func TestCostOfAHugeKey(t *testing.T) {
 func TestAWatermarkVisitsOnlyTheKeysItCloses(t *testing.T) {
 	const keys = 200
 	for _, c := range oracle.Combinations() {
+		if c.Kind == oracle.Lookup { // no watermark closes its keys
+			continue
+		}
 		sc := oracle.Scenario{Settings: load{Combination: c}.settings()}
 		sc.Size, sc.History, sc.Deletes = 4, 4, c.Kind == oracle.Table
 		for i := range int64(2 * keys) {

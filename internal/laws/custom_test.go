@@ -61,6 +61,9 @@ func withOwnWindow(c oracle.Combination) *rapid.Generator[oracle.Scenario] {
 		if sc.Kind == oracle.Table { // the shape fixes the spans, so only the type can differ
 			sc.OwnWindow = struct{ window.Table }{sc.Window().(window.Table)}
 		}
+		if sc.Kind == oracle.Lookup {
+			sc.OwnWindow = struct{ window.Lookup }{}
+		}
 		return sc
 	})
 }

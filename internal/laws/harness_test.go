@@ -26,7 +26,7 @@ type (
 
 func TestMain(m *testing.M) {
 	debug.SetGCPercent(800)              // the heap is tiny, and the oracle makes much garbage
-	if os.Getenv("RAPID_CHECKS") == "" { // each test draws this many scenarios for each of ten windows
+	if os.Getenv("RAPID_CHECKS") == "" { // each test draws this many scenarios for each window
 		if err := flag.Set("rapid.checks", "40"); err != nil {
 			log.Fatal(err)
 		}

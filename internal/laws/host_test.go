@@ -176,7 +176,10 @@ func checkHost(t *rapid.T, sc oracle.Scenario) {
 	want := oracle.Solve(sc)
 	for i, s := range withDrain(sc) {
 		h.play(s)
-		if len(h.pending) == 0 && keysIn(h.host.State) > 0 {
+		if sc.Kind == oracle.Lookup && len(h.pending) > 0 {
+			t.Fatalf("after step %d a Lookup has the timers %v", i, h.pending)
+		}
+		if sc.Kind != oracle.Lookup && len(h.pending) == 0 && keysIn(h.host.State) > 0 {
 			t.Fatalf("law 5: after step %d there is state, and no timer to remove it", i)
 		}
 	}

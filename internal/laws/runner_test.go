@@ -61,6 +61,13 @@ func TestLimitsTurnAwayOnlyWhatPassesThem(t *testing.T) {
 			if i > 0 {
 				least, most = held(sc, want, i-1, 0)
 			}
+			if sc.Kind == oracle.Lookup { // only a row for a new key needs room
+				isNew := e.Side == window.Right && most[e.Key] == 0 && (!sc.Deletes || e.Right.Tag != oracle.Delete)
+				if full := isNew && l.MaxKeys > 0 && len(most) >= l.MaxKeys; full != (verdict == oracle.Overflow) {
+					t.Fatalf("step %d is %s with %d keys", i, verdict, len(most))
+				}
+				continue
+			}
 			room := l.MaxRows - len(sc.Window().Assign(nil, window.Event{Side: e.Side, Time: e.Time, Anchor: window.Time(e.Key.Anchor)}))
 			if verdict == oracle.Accepted && l.MaxRows > 0 && least[e.Key] > room {
 				t.Fatalf("step %d was accepted, though its key held %d rows", i, least[e.Key])

@@ -71,6 +71,7 @@ func (cfg *Config) Admit(c *Call, side window.Side, t window.Time) (verdict.Verd
 		*span, c.otherBucket = c.otherBucket, *span
 	case cfg.wait > 0 && t < c.Anchor.Add(cfg.wait) && c.Anchor >= c.openFrom:
 		span.End = c.Anchor.Add(cfg.wait)
+	case cfg.Lookup: // all its events have the same span
 	default:
 		c.otherBucket = *span
 		return cfg.admitAny(c, side, t)
@@ -79,6 +80,13 @@ func (cfg *Config) Admit(c *Call, side window.Side, t window.Time) (verdict.Verd
 }
 
 func (cfg *Config) admitAny(c *Call, side window.Side, t window.Time) (verdict.Verdict, error) {
+	if cfg.Lookup && side == window.Right {
+		if c.watermark == window.Max {
+			return verdict.Late, nil
+		}
+		c.Time = t
+		return verdict.Accepted, nil
+	}
 	if !c.asked {
 		c.admits, c.asked = cfg.Filter.Admits(c.watermark), true
 		c.usual = window.Span{Start: max(c.admits.Start, c.frontier, window.Min+1), End: c.admits.End}

@@ -33,7 +33,9 @@ type Shape struct {
 	Merges bool
 	// Versioned says that right rows are a table's versions, which may come after the watermark.
 	Versioned bool
-	pick      pick
+	// Lookup says that right rows are a table's changes, whose times do not count, and that no left row is stored.
+	Lookup bool
+	pick   pick
 }
 
 // ShapeOf describes a shape. It is the one place that lists them all.
@@ -55,6 +57,8 @@ func ShapeOf(s window.Shape) Shape {
 		return Shape{Family: Picking, pick: pickClosest}
 	case window.Versions:
 		return Shape{Family: Picking, pick: pickLatest, Versioned: true}
+	case window.Current:
+		return Shape{Family: Picking, Lookup: true}
 	}
 	return Shape{}
 }
@@ -69,8 +73,10 @@ type Config struct {
 	MaxRows    int
 	// Exact says that a limit would make lazy clean-up show in verdicts. A host starts [Call.Exact] from it.
 	Exact bool
-	// Types are the user's types in a state: those of the two sides' rows, or that of a fold's accumulator.
+	// Types are the user's types in a state: those of the rows that it holds, or that of a fold's accumulator.
 	Types []Stored
+
+	deletes func(Row) bool // the rule's
 
 	// reach has, for each side of an Interval, the distances from a row to its span's Start and End.
 	// It saves a call of the window for each row that is met or closed.
@@ -117,6 +123,9 @@ func NewConfig(w window.Window, f watermark.Filter, maxRows, maxKeys int) (*Conf
 	}
 	return cfg, nil
 }
+
+// isDelete reports whether a table's row ends its key.
+func (cfg *Config) isDelete(row Row) bool { return cfg.deletes != nil && cfg.deletes(row) }
 
 // overflows reports whether a key with so many rows must refuse more.
 func (cfg *Config) overflows(rows, more int) bool { return cfg.MaxRows > 0 && more > cfg.MaxRows-rows }

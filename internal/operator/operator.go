@@ -6,6 +6,7 @@
 //
 //   - relative.go: a row meets all rows within a distance of it (Interval).
 //   - picking.go: a left row meets one right row (AsOf, Last, First, Nearest, Table).
+//   - lookup.go: a left row meets the right row that came last (Lookup).
 //   - groups.go: rows meet in the spans that they share (Tumbling, Hopping, Session, Deadline).
 //   - folds.go: the same spans, with an accumulator in place of rows.
 //
@@ -77,15 +78,19 @@ func New(cfg *Config, rule *Rule, codecs *codec.Set) Operator {
 		}
 		return &folds{cfg, rule.Fold, acc, rule.Fold.panes.With(paneCodec(acc))}
 	}
-	halves := rule.halves([2]timeline.Codec{
-		cfg.store("left row", rule.Rows[window.Left].Type, codecs),
-		cfg.store("right row", rule.Rows[window.Right].Type, codecs),
-	})
-	switch cfg.Family {
-	case Grouping:
+	var left timeline.Codec
+	if !cfg.Lookup {
+		left = cfg.store("left row", rule.Rows[window.Left].Type, codecs)
+	}
+	halves := rule.halves([2]timeline.Codec{left, cfg.store("right row", rule.Rows[window.Right].Type, codecs)})
+	cfg.deletes = rule.Deletes
+	switch {
+	case cfg.Lookup:
+		return &lookup{cfg, halves}
+	case cfg.Family == Grouping:
 		return newGroups(cfg, halves, rule.Kind)
-	case Picking:
-		return newPicking(cfg, halves, rule.Deletes)
+	case cfg.Family == Picking:
+		return newPicking(cfg, halves)
 	}
 	return newRelative(cfg, halves)
 }

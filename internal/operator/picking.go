@@ -24,15 +24,14 @@ const (
 //   - It is a table's delete, and every older version would be late.
 type picking struct {
 	onLines
-	deletes func(Row) bool
 	// onlyFirst says that every left row would pick the earliest right row of all, so no other is kept.
 	onlyFirst bool
 }
 
-func newPicking(cfg *Config, h halves, deletes func(Row) bool) *picking {
+func newPicking(cfg *Config, h halves) *picking {
 	h.right.slack = cfg.slackOf(window.Right)
 	unbounded := cfg.spanOf(new(Call), window.Left, window.Max-1).Start == window.Min
-	return &picking{onLines: onLines{cfg, h, true}, deletes: deletes, onlyFirst: cfg.pick == pickEarliest && unbounded}
+	return &picking{onLines: onLines{cfg, h, true}, onlyFirst: cfg.pick == pickEarliest && unbounded}
 }
 
 func (o *picking) Add(c *Call, state State, side window.Side, row Row) Outcome {
@@ -74,18 +73,11 @@ func (o *picking) passed(t window.Time) window.Time { return t.Add(1).Add(o.Grac
 
 // settle gives the result of a left row.
 func (o *picking) settle(c *Call, s *lines, t window.Time, span window.Span, row Row) {
-	r := o.choose(s, t, span)
-	met := r != nil && !o.isDelete(r) && o.left.passes(row, r.Value())
-	switch {
-	case met && o.left.pairs:
-		c.emit(t, span, row, r.Value())
-	case met && o.left.semi, !met && o.left.alone:
-		c.emit(t, span, row, nil)
+	var picked Row
+	if r := o.choose(s, t, span); r != nil && !o.isDelete(r.Value()) {
+		picked = r.Value()
 	}
-}
-
-func (o *picking) isDelete(r *timeline.Item) bool {
-	return o.deletes != nil && o.deletes(r.Value())
+	o.left.emitPicked(c, t, span, row, picked)
 }
 
 // choose returns the right row that the left row at t picks, or nil.
@@ -167,7 +159,7 @@ func (o *picking) supersedes(t window.Time, span window.Span) window.Time {
 
 // forgets returns the watermark at which a table forgets the version at t. It is Max unless that is a delete.
 func (o *picking) forgets(t window.Time, row Row) window.Time {
-	if o.deletes == nil || o.History == window.Forever || !o.deletes(row) {
+	if o.History == window.Forever || !o.isDelete(row) {
 		return window.Max
 	}
 	return t.Add(o.History).Add(o.Grace)

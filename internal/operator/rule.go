@@ -125,3 +125,13 @@ func (h *half) emitAlone(c *Call, at window.Time, span window.Span, row Row) {
 	left, right := h.inOrder(row, nil)
 	c.emit(at, span, left, right)
 }
+
+// emitPicked gives the result, if any, of a left row and the one right row that it has picked, which may be nil.
+func (h *half) emitPicked(c *Call, at window.Time, span window.Span, left, right Row) {
+	switch met := right != nil && h.passes(left, right); {
+	case met && h.pairs:
+		c.emit(at, span, left, right)
+	case met && h.semi, !met && h.alone:
+		c.emit(at, span, left, nil)
+	}
+}

@@ -18,6 +18,7 @@ const (
 	GroupsLayout
 	BareLayout
 	FoldsLayout
+	LookupLayout
 )
 
 // A Value is a key's state as a [state.Store] holds it. Beside the state it has what a host needs

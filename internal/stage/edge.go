@@ -28,6 +28,8 @@ type Edge struct {
 	From *Stage // nil for a source
 	To   *Stage // nil for a sink
 	Side window.Side
+	// Timeless says that the edge leads to a Lookup's table, where the times of events mean nothing.
+	Timeless bool
 
 	// Watermark is that of the events that this graph gives to the edge. Where several graphs share the keys, as
 	// Kafka's tasks do, Others is the lowest watermark of the events that the others send. Otherwise it is Max.
@@ -64,6 +66,7 @@ func (e *Edge) Connect(from, to *Stage, side window.Side) {
 	}
 	if to != nil {
 		to.In[side] = append(to.In[side], e)
+		e.Timeless = to.Spec != nil && to.Lookup && side == window.Right
 	}
 }
 
@@ -100,7 +103,7 @@ func (e *Edge) Give(ctx context.Context, ev *Event) error {
 			return nil
 		}
 	}
-	if e.From != nil && e.To != nil && ev.Time < ev.Made.Sub(e.Earlier) {
+	if e.From != nil && e.To != nil && ev.Time < ev.Made.Sub(e.Earlier) && !e.Timeless {
 		return e.tooEarly(ev)
 	}
 	if e.Divert != nil {

@@ -96,7 +96,11 @@ func (p play) solve(sc oracle.Scenario) (results []oracle.Result, rejected map[s
 			if byKey[key] == nil {
 				byKey[key] = slices.Repeat([]oracle.Step{{Watermark: true, Time: oracle.Min}}, 2*len(sc.Steps))
 			}
-			byKey[key][2*i], byKey[key][2*i+1] = oracle.Step{Watermark: true, Side: oracle.Both, Time: nanoseconds(c.Watermark)}, sc.Steps[i]
+			watermark := c.Watermark
+			if sc.Kind == oracle.Lookup {
+				watermark = c.Watermarks["left"]
+			}
+			byKey[key][2*i], byKey[key][2*i+1] = oracle.Step{Watermark: true, Side: oracle.Both, Time: nanoseconds(watermark)}, sc.Steps[i]
 		}
 	}
 	solutions, rejected := map[oracle.Key]oracle.Solution{}, map[string]string{}
@@ -216,7 +220,7 @@ func TestNothingIsLeftAfterANewSize(t *testing.T) {
 // After a release that shortens the grace, or that lengthens it and sets NoGraceUntil, the results are still the batch join of the accepted events.
 func TestNewGrace(t *testing.T) {
 	forEachCombination(t, 100, func(t *rapid.T, sc oracle.Scenario, at place) {
-		if sc.Kind == oracle.Table {
+		if sc.Kind == oracle.Table || sc.Kind == oracle.Lookup {
 			return // its results depend on when versions arrive, which a batch join does not know
 		}
 		changed, cut := sc.Settings, rapid.IntRange(0, len(sc.Steps)).Draw(t, "cut")

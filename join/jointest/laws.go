@@ -24,8 +24,8 @@ import (
 //   - Accounted: the Runner's Stats count every verdict and result.
 //   - Nothing left: no key, row or timer outlives the input.
 //   - Batch equivalence: the accepted events give the same results when there is no watermark at all, and when they
-//     arrive in another order. (A fold may depend on the order, so it keeps it.)
-//     No result was repeated or contradicted, then.
+//     arrive in another order. (A fold and a Lookup depend on the order, so they keep it.) No result was repeated or
+//     contradicted, then.
 //   - Any timer is safe: the accepted events give the same results when every timer fires twice, and only at the end.
 //
 // The last two laws play each key again with no watermark. They leave out a key if MaxRows, or a filter of your own,
@@ -287,7 +287,8 @@ func taken[L, R any, K comparable](s Step[L, R, K], verdict join.Verdict, err er
 
 // asBatch joins the events, latest first, with no watermark before the end.
 func (r *recording[L, R, K, Out]) asBatch(events []Step[L, R, K]) ([]result[K, Out], error) {
-	if r.join.Info().Rule != "fold" { // of events with equal times the order may matter, so the sort is stable
+	if info := r.join.Info(); info.Rule != "fold" && info.Window.Shape() != window.Current {
+		// Of events with equal times the order may matter, so the sort is stable.
 		slices.SortStableFunc(events, func(a, b Step[L, R, K]) int { return stdcmp.Compare(b.Time, a.Time) })
 	}
 	batch := newRun(r.join)

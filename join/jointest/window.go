@@ -54,7 +54,7 @@ func (c *windowCheck) run() error {
 	check := map[window.Shape]func(window.Event, window.Span) error{
 		window.Buckets: c.bucket, window.PerKey: c.perKey, window.Merging: c.merging,
 		window.Relative: c.relative, window.Latest: c.picking, window.Earliest: c.picking, window.Closest: c.picking,
-		window.Versions: c.versions,
+		window.Versions: c.versions, window.Current: c.current,
 	}[c.shape]
 	if check == nil {
 		return errors.New("there is no such shape")
@@ -96,8 +96,7 @@ func (c *windowCheck) run() error {
 
 // spansArePartners reports whether, under the window's shape, an event's span is the times that its partners may have.
 func (c *windowCheck) spansArePartners() bool {
-	shapes := []window.Shape{window.Relative, window.Latest, window.Earliest, window.Closest, window.Versions}
-	return slices.Contains(shapes, c.shape)
+	return !slices.Contains([]window.Shape{window.Buckets, window.PerKey, window.Merging}, c.shape)
 }
 
 // retention checks the method that a window of the shape Versions must have.
@@ -264,6 +263,13 @@ func (c *windowCheck) versions(e window.Event, s window.Span) error {
 		return errors.New("which is not all times up to its own")
 	}
 	return c.symmetric(e, s)
+}
+
+func (c *windowCheck) current(_ window.Event, s window.Span) error {
+	if s != (window.Span{Start: window.Min, End: window.Max}) {
+		return errors.New("which is not all of time")
+	}
+	return nil
 }
 
 // symmetric checks that s contains a partner exactly when the partner's span contains e. It tries only the times at the

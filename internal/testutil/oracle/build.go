@@ -42,6 +42,7 @@ func (s Settings) Window() window.Window {
 		First:    window.First{Lower: lower, Upper: upper},
 		Nearest:  window.Nearest{Lower: lower, Upper: upper},
 		Table:    window.Table{History: s.history()},
+		Lookup:   window.Lookup{},
 	}[s.Kind]
 }
 

@@ -141,6 +141,8 @@ func (d drawer) settings(c Combination, stretch int64) Settings {
 		if c.Kind != Interval && chance(d.t, "no upper limit", 5) {
 			s.Upper = Max
 		}
+	case Lookup:
+		s.Deletes = !chance(d.t, "no deletes", 5)
 	case Table:
 		s.Deletes = !chance(d.t, "no deletes", 5)
 		if !chance(d.t, "no history", 3) {
@@ -187,7 +189,7 @@ func (d drawer) scenario(c Combination, origin int64) Scenario {
 		}
 		m.Side, m.Time = pick(t, "side", Left, Right), rapid.Int64Range(-5, 3).Draw(t, "time")
 		m.Key.Name, m.Tag = pick(t, "key", "a", "a", "b", "c"), pick(t, "tag", 0, 1)
-		if c.Kind == Table && m.Side == Right { // versions come further behind, and some are deletes
+		if (c.Kind == Table || c.Kind == Lookup) && m.Side == Right { // versions come further behind, and some are deletes
 			m.Time -= pick[int64](t, "behind", 0, 0, 5, 12)
 			m.Tag = pick(t, "version", m.Tag, m.Tag, Delete)
 		}
@@ -248,7 +250,7 @@ func (d drawer) crowded(c Combination, origin int64, events ...int64) Scenario {
 		if rng.Float64() < share {
 			e.Side = Right
 		}
-		if c.Kind == Table && e.Side == Right && rng.IntN(4) == 0 {
+		if (c.Kind == Table || c.Kind == Lookup) && e.Side == Right && rng.IntN(4) == 0 {
 			e.Tag = Delete
 		}
 		sc.Steps = append(sc.Steps, e)

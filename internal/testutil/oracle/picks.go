@@ -1,6 +1,6 @@
 package oracle
 
-// This file solves the windows under which a left row picks one right row: AsOf, Last, First, Nearest and Table.
+// This file solves the windows under which a left row picks one right row: AsOf, Last, First, Nearest, Table and Lookup.
 
 import (
 	"cmp"
@@ -13,7 +13,7 @@ func (s Settings) bounds() (lower, upper int64) {
 	switch s.Kind {
 	case AsOf:
 		return -s.Size, 0
-	case Table:
+	case Table, Lookup:
 		return -Max, 0
 	}
 	return s.Lower, s.Upper
@@ -26,10 +26,10 @@ func (s Settings) candidates(e Step) span {
 		from, to = -to, -from
 	}
 	sp := span{sum(e.Time, from), sum(e.Time, to, 1)}
-	if from == -Max {
+	if from == -Max || s.Kind == Lookup {
 		sp.start = sum(Min, Min)
 	}
-	if to == Max {
+	if to == Max || s.Kind == Lookup {
 		sp.end = sum(Max, Max)
 	}
 	return sp
@@ -76,6 +76,25 @@ func (s *solver) picks(events []event) {
 		s.holdVersions(rights)
 	} else {
 		s.holdCandidates(rights, wanted)
+	}
+}
+
+// lookUp is picks for Lookup.
+func (s *solver) lookUp(events []event) {
+	var value []event
+	for _, e := range events {
+		if e.Side == Left {
+			e.settles = Min
+			s.pairs(append([]event{e}, value...), nil)
+			continue
+		}
+		if value != nil {
+			s.Held[len(s.Held)-1].Replaced = e.id
+		}
+		value = nil
+		if !s.deletes(e) {
+			value, s.Held = []event{e}, append(s.Held, Held{Step: e.id, Needed: Max, Until: Max})
+		}
 	}
 }
 

@@ -38,15 +38,18 @@ const (
 	First    Kind = "first"
 	Nearest  Kind = "nearest"
 	Table    Kind = "table"
+	Lookup   Kind = "lookup"
 )
 
 // Kinds lists all the windows.
 func Kinds() []Kind {
-	return []Kind{Tumbling, Hopping, Session, Deadline, Interval, AsOf, Last, First, Nearest, Table}
+	return []Kind{Tumbling, Hopping, Session, Deadline, Interval, AsOf, Last, First, Nearest, Table, Lookup}
 }
 
 // Picks reports whether a left row meets at most one right row under k.
-func (k Kind) Picks() bool { return slices.Contains([]Kind{AsOf, Last, First, Nearest, Table}, k) }
+func (k Kind) Picks() bool {
+	return slices.Contains([]Kind{AsOf, Last, First, Nearest, Table, Lookup}, k)
+}
 
 // A Rule names one of the eight rules.
 type Rule string
@@ -106,7 +109,7 @@ type Settings struct {
 	Lower, Upper int64 // an Interval's bounds, and those of Last, First and Nearest, where -Max and Max are no limit
 	History      int64 // a Table's, where 0 is for ever
 
-	Deletes      bool // under Table, a right row with the tag Delete ends its key
+	Deletes      bool // under Table and Lookup, a right row with the tag Delete ends its key
 	FollowStream bool // under Table, the join's watermark is that of the left input
 
 	Where     bool  // two rows meet only if their tags are equal

@@ -23,6 +23,7 @@ type Held struct {
 	Step          int
 	Needed, Until int64
 	From          int // 0 except for a Table's version, which only the arrival of another can replace
+	Replaced      int // if not 0, the step from which a Lookup's row is gone, whatever the watermark
 }
 
 // A Result is one output of a join.
@@ -52,7 +53,7 @@ func Solve(sc Scenario) Solution {
 			}
 		}
 		mark := min(inputs[0], inputs[1])
-		if sc.FollowStream {
+		if sc.FollowStream || sc.Kind == Lookup {
 			mark = inputs[Left]
 		}
 		if !step.Watermark {
@@ -191,8 +192,12 @@ func (sc Scenario) verdict(e event, mark int64) string {
 	if sc.Kind == Table && e.Side == Right {
 		late = sc.tooOld(e.Time, mark)
 	}
+	timeless := sc.Kind == Lookup && e.Side == Right
+	if timeless {
+		late, future = false, false
+	}
 	switch {
-	case e.Time == Min || e.Time == Max:
+	case !timeless && (e.Time == Min || e.Time == Max):
 		return Outside
 	case future:
 		return Future
@@ -247,6 +252,8 @@ func (s *solver) join(events []event) {
 		s.pairs(events, nil)
 	case AsOf, Last, First, Nearest, Table:
 		s.picks(events)
+	case Lookup:
+		s.lookUp(events)
 	case Session:
 		for _, g := range sessions(events) {
 			s.group(g)
