@@ -15,25 +15,29 @@ const (
 )
 
 // Encode writes l. Given an Opener, it writes only the root of a long Line, and the nodes that have changed go to the
-// Store.
+// Store. A short Line is written whole, as most are written only once. If it is bulky and comes again, it gets pages.
 func (l *Line) Encode(w *wire.Writer, typ *Type, open Opener) {
-	switch {
-	case !l.tall:
-		l.encodeArray(w, typ)
-	case open == nil:
-		l.encodeLong(w, typ)
-	default:
-		l.tree().encode(w, open)
+	if !l.tall && (open == nil || !l.bulky) {
+		start := len(w.Buf)
+		if l.encodePage(w, typ) <= 1 || open == nil {
+			return
+		}
+		w.Buf, l.bulky = w.Buf[:start], false
 	}
-}
-
-func (t *tree) encode(w *wire.Writer, open Opener) {
+	if open == nil {
+		l.encodeLong(w, typ)
+		return
+	}
+	if !l.tall {
+		l.reserve(typ, int(l.len)) // a leaf must not lie in a Room
+		l.makeTree(typ)
+	}
+	t := l.tree()
 	if t.store == nil {
 		t.store = open()
 	}
-	var scratch wire.Writer
-	for i := 0; i < len(t.root.kids) && w.Err == nil; i++ {
-		w.Fail(t.flush(&t.root.kids[i], &scratch))
+	if w.Err == nil {
+		w.Fail(t.flushKids(&t.root, new(wire.Writer)))
 	}
 	t.root.encode(w)
 	w.Uint(uint64(t.len))
@@ -59,6 +63,7 @@ func (l *Line) encodeArray(w *wire.Writer, typ *Type) {
 	if l.len == 0 {
 		return
 	}
+	start := len(w.Buf)
 	w.Uint(uint64(l.marks))
 	var last window.Time
 	for i := range int(l.len) {
@@ -67,6 +72,7 @@ func (l *Line) encodeArray(w *wire.Writer, typ *Type) {
 		typ.Put(w, item.Value())
 		last = item.At
 	}
+	l.bulky = len(w.Buf)-start >= bulkyBytes
 }
 
 func (b *branch) encode(w *wire.Writer) {
@@ -123,6 +129,7 @@ func (l *Line) decodeArray(r *wire.Reader, typ *Type, n uint64) {
 	if n == 0 {
 		return
 	}
+	unread := len(r.Buf)
 	marks := r.Uint()
 	r.Require(n <= fanout && marks>>n == 0)
 	if r.Err != nil {
@@ -140,11 +147,12 @@ func (l *Line) decodeArray(r *wire.Reader, typ *Type, n uint64) {
 		typ.Get(r, item.Value())
 		last = item.At
 	}
+	l.bulky = unread-len(r.Buf) >= bulkyBytes
 }
 
 func (b *branch) decode(r *wire.Reader) {
 	n := r.Uint()
-	r.Require(n > 0 && n <= fanout)
+	r.Require(n > 0 && n <= uint64(len(r.Buf)))
 	if r.Err != nil {
 		return
 	}

@@ -24,6 +24,7 @@ type Line struct {
 	data      unsafe.Pointer // to a tree if tall is set, and else to an array whose items past len are zero
 	len, room uint8          // of the array
 	tall      bool
+	bulky     bool   // the array took bulkyBytes or more when it was last written or read
 	marks     uint32 // bit i belongs to item i of the array
 }
 
@@ -121,6 +122,7 @@ func (l *Line) cut(typ *Type, from, n int) {
 	typ.shift(l.array(typ).At(from), int(l.len)-from, n)
 	below := uint32(1)<<from - 1
 	l.len, l.marks = l.len-uint8(n), l.marks&below|l.marks>>n&^below
+	l.bulky = l.bulky && l.len > 0
 }
 
 // Floor returns the last item at or before t, or nil. The caller must not change it.

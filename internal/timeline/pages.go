@@ -34,6 +34,25 @@ const (
 // never call it. A nil Opener means that there are no pages, and that a long Line is written in one piece.
 type Opener func() Store
 
+// Pages are kept small in bytes, so that a commit writes little besides what has changed, and a read fits in memory.
+const (
+	// A stored leaf of bulkyBytes takes no new item at either end. The item starts another leaf, and the page stays.
+	bulkyBytes = 768
+	// A leaf of more than pageBytes is divided before it is written, unless it has only one item. A bulky one that has
+	// to be written again is divided more finely, as it is likely to change once more.
+	pageBytes = 8 << 10
+)
+
+// encodePage writes an array, and returns into how many pages it had better be divided.
+func (l *Line) encodePage(w *wire.Writer, typ *Type) (pages int) {
+	start, limit := len(w.Buf), pageBytes
+	if l.bulky {
+		limit = 2 * bulkyBytes
+	}
+	l.encodeArray(w, typ)
+	return min((len(w.Buf)-start+limit-1)/limit, int(l.len))
+}
+
 // A page is what a node knows of its stored copy.
 type page struct {
 	id      uint64 // 0 if the node was never written
@@ -48,7 +67,7 @@ var newPage = page{changed: true, touched: true}
 // paging is a tree's link to its pages. It is zero until the tree is first written or read.
 type paging struct {
 	store Store
-	read  int // the pages read since the tree last let go of them all
+	read  int // the pages read since the tree last let go of them all; a large one counts as several
 	walks int // those in progress, which hold pointers to nodes
 }
 
@@ -97,7 +116,7 @@ func (t *tree) load(n *node) error {
 		return fmt.Errorf("page %d: %w", n.id, err)
 	}
 	n.cold, n.records = false, int32(records)
-	t.read++
+	t.read += 1 + len(data)/pageBytes
 	return nil
 }
 
@@ -123,14 +142,30 @@ func (t *tree) loadAll(b *branch, forget bool) (items int, err error) {
 	return items, nil
 }
 
-// flush writes the nodes that have changed, from n down. After an error those not written are still marked.
-func (t *tree) flush(n *node, scratch *wire.Writer) error {
-	if !n.touched {
-		return nil
-	}
-	for i := 0; n.branch != nil && i < len(n.branch.kids); i++ {
-		if err := t.flush(&n.branch.kids[i], scratch); err != nil {
+// flushKids writes the nodes below b that have changed. After an error those not written are still marked.
+func (t *tree) flushKids(b *branch, scratch *wire.Writer) error {
+	for i := 0; i < len(b.kids); {
+		switch pages, err := t.flush(&b.kids[i], scratch, true); {
+		case err != nil:
 			return err
+		case pages > 1:
+			t.divide(b, i, pages)
+		default:
+			i++
+		}
+	}
+	return nil
+}
+
+// flush writes what has changed, from n down. If n is a leaf that may be divided and is too large, it only returns
+// the number of pages that the leaf needs.
+func (t *tree) flush(n *node, scratch *wire.Writer, mayDivide bool) (pages int, err error) {
+	if n.touched && n.branch != nil {
+		kids := len(n.branch.kids)
+		err := t.flushKids(n.branch, scratch)
+		n.changed = n.changed || len(n.branch.kids) != kids
+		if err != nil {
+			return 0, err
 		}
 	}
 	if n.changed {
@@ -138,27 +173,44 @@ func (t *tree) flush(n *node, scratch *wire.Writer) error {
 		if n.branch != nil {
 			n.branch.encode(scratch)
 		} else {
-			n.leaf.encodeArray(scratch, t.typ)
+			pages = n.leaf.encodePage(scratch, t.typ)
 		}
-		if scratch.Err != nil {
-			return scratch.Err
+		if scratch.Err != nil || mayDivide && pages > 1 {
+			return pages, scratch.Err
 		}
 		if n.id == 0 {
 			n.id = t.store.NewPage()
 		}
 		records, err := t.store.Write(n.id, scratch.Buf, int(n.records))
 		if err != nil {
-			return err
+			return 0, err
 		}
 		n.records = int32(records)
 	}
 	n.changed, n.touched = false, false
-	return nil
+	return 1, nil
+}
+
+// divide makes so many leaves of the child i of b. It leaves the old array as it is, since a seek may have returned
+// one of its items. If b gets too many children, the next insertions split it.
+func (t *tree) divide(b *branch, i, leaves int) {
+	whole := b.kids[i].leaf
+	for part := range leaves {
+		from, to := part*int(whole.len)/leaves, (part+1)*int(whole.len)/leaves
+		var leaf Line
+		leaf.reserve(t.typ, to-from)
+		leaf.len, leaf.marks = uint8(to-from), whole.marks>>from&(1<<(to-from)-1)
+		t.typ.copy(leaf.First(), whole.array(t.typ).At(from), to-from)
+		if part > 0 {
+			b.insertAfter(i+part-1, leaf.First().At, node{page: newPage})
+		}
+		b.kids[i+part].leaf = leaf
+	}
 }
 
 // unload writes a node if need be, and lets go of it.
 func (t *tree) unload(n *node) {
-	if err := t.flush(n, new(wire.Writer)); err != nil {
+	if _, err := t.flush(n, new(wire.Writer), false); err != nil {
 		panic(failure{err})
 	}
 	*n = node{page: page{id: n.id, cold: true}}

@@ -12,10 +12,22 @@ import (
 	"github.com/streamjoin/streamjoin/window"
 )
 
-var ints = TypeOf[int]().With(Codec{
-	Put: func(w *wire.Writer, n Value) { w.Int(int64(*(*int)(n))) },
-	Get: func(r *wire.Reader, n Value) { *(*int)(n) = int(r.Int()) },
-})
+var ints = paddedInts(0)
+
+// paddedInts returns a Type whose values are written with so many more bytes.
+func paddedInts(bytes int) *Type {
+	padding := make([]byte, bytes)
+	return TypeOf[int]().With(Codec{
+		Put: func(w *wire.Writer, n Value) {
+			w.Int(int64(*(*int)(n)))
+			w.Bytes(padding)
+		},
+		Get: func(r *wire.Reader, n Value) {
+			*(*int)(n) = int(r.Int())
+			r.Bytes()
+		},
+	})
+}
 
 type intItem struct {
 	At    window.Time
@@ -28,6 +40,7 @@ type pageMap struct {
 	pages map[uint64][]byte
 	last  uint64
 	tight bool
+	wrote int // bytes
 }
 
 var errNoPage = errors.New("no such page")
@@ -51,13 +64,15 @@ func (m *pageMap) Read(page uint64) ([]byte, int, error) {
 
 func (m *pageMap) Write(page uint64, data []byte, _ int) (int, error) {
 	m.pages[page] = slices.Clone(data)
+	m.wrote += len(data)
 	return 1, nil
 }
 
 // reread writes a line and reads it again, with none of its pages in memory.
-func (m *pageMap) reread(l *Line) (Line, error) {
+func (m *pageMap) reread(ints *Type, l *Line) (Line, error) {
 	var w wire.Writer
 	l.Encode(&w, ints, m.open)
+	m.wrote += len(w.Buf)
 	var again Line
 	r := wire.Reader{Buf: w.Buf, Err: w.Err}
 	again.Decode(&r, ints, m.open)
@@ -80,12 +95,13 @@ func allMarked(l *Line) (items []markedItem) {
 func TestAPagedLineIsOneInMemory(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var plain, paged Line
+		ints := paddedInts(rapid.SampledFrom([]int{0, 0, 40, 300, 1000}).Draw(t, "padding"))
 		store := &pageMap{pages: map[uint64][]byte{}}
 		times := rapid.Map(rapid.Int64Range(0, 3000), func(n int64) window.Time { return window.Time(n) })
 		t.Repeat(map[string]func(*rapid.T){
 			"insert": func(t *rapid.T) {
 				at, step := times.Draw(t, "first"), window.Time(rapid.IntRange(-3, 3).Draw(t, "step"))
-				for i := range rapid.IntRange(1, 700).Draw(t, "items") {
+				for i := range rapid.OneOf(rapid.IntRange(1, 3), rapid.IntRange(1, 700)).Draw(t, "items") {
 					plain.Add(ints, at, i%5 == 0, Value(&i))
 					paged.Add(ints, at, i%5 == 0, Value(&i))
 					at += step
@@ -110,9 +126,10 @@ func TestAPagedLineIsOneInMemory(t *testing.T) {
 					t.Fatalf("the first from %d is %v, want %v", at, b, a)
 				}
 			},
+			"write": func(*rapid.T) { paged.Encode(new(wire.Writer), ints, store.open) },
 			"reread": func(t *rapid.T) {
 				var err error
-				paged, err = store.reread(&paged)
+				paged, err = store.reread(ints, &paged)
 				store.tight = rapid.Bool().Draw(t, "tight")
 				if err != nil {
 					t.Fatal(err)
@@ -129,6 +146,37 @@ func TestAPagedLineIsOneInMemory(t *testing.T) {
 	})
 }
 
+func TestAWriteCostsLittleMoreThanTheNewItem(t *testing.T) {
+	const size = 1000
+	typ := paddedInts(size)
+	for order, step := range map[string]int{"ascending": 1, "descending": 199, "scattered": 77} {
+		var line Line
+		store := &pageMap{pages: map[uint64][]byte{}}
+		for i := range 200 {
+			line.Insert(typ, window.Time((i+1)*step%200), false)
+			store.wrote = 0
+			read, err := store.reread(typ, &line)
+			if err != nil || store.wrote > size*5/2 {
+				t.Fatalf("%s: item %d took %d bytes, and the error is %v", order, i, store.wrote, err)
+			}
+			if i%3 == 0 {
+				line = read
+			}
+		}
+	}
+}
+
+func TestLargeItemsHavePagesOfTheirOwn(t *testing.T) {
+	var line Line
+	typ, store := paddedInts(pageBytes), &pageMap{pages: map[uint64][]byte{}}
+	for range 20 {
+		line.Insert(typ, 0, false)
+	}
+	if _, err := store.reread(typ, &line); err != nil || len(store.pages) != 20 {
+		t.Errorf("20 items have %d pages, and the error is %v", len(store.pages), err)
+	}
+}
+
 func TestALongLineIsReadInLittleMemory(t *testing.T) {
 	const n = 100_000
 	var line Line
@@ -137,7 +185,7 @@ func TestALongLineIsReadInLittleMemory(t *testing.T) {
 	}
 	store := &pageMap{pages: map[uint64][]byte{}, tight: true}
 	whole := line.Heap(ints)
-	line, err := store.reread(&line)
+	line, err := store.reread(ints, &line)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -156,7 +204,7 @@ func TestALongLineIsReadInLittleMemory(t *testing.T) {
 		t.Errorf("it held %d bytes of %d", most, whole)
 	}
 
-	line, _ = store.reread(&line)
+	line, _ = store.reread(ints, &line)
 	clear(store.pages)
 	func() {
 		defer Recover(&err)

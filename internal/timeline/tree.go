@@ -7,8 +7,8 @@ import (
 	"github.com/streamjoin/streamjoin/window"
 )
 
-// A tree is a Line that has outgrown one array. Nodes split when they are full and go when they are empty, but
-// never merge. That keeps the height logarithmic in the number of insertions.
+// A tree is a Line that has outgrown one array or page. Nodes split when they are full and go when they are
+// empty, but never merge. That keeps the height logarithmic in the number of insertions.
 type tree struct {
 	root branch
 	len  int
@@ -30,7 +30,12 @@ type node struct {
 }
 
 func (n *node) full() bool {
-	return n.leaf.len == fanout || n.branch != nil && len(n.branch.kids) == fanout
+	return n.leaf.len == fanout || n.branch != nil && len(n.branch.kids) >= fanout
+}
+
+// spares reports whether n is a bulky leaf whose page is up to date, and stays so if an item at a time goes beside it.
+func (n *node) spares(typ *Type, at window.Time) bool {
+	return n.leaf.bulky && !n.changed && (at < n.leaf.First().At || n.leaf.array(typ).At(int(n.leaf.len)-1).At <= at)
 }
 
 func (n *node) empty() bool {
@@ -61,16 +66,21 @@ func (b *branch) after(t window.Time) int {
 	return b.before(t + 1)
 }
 
+// makeTree makes a short Line the only leaf of a tree.
+func (l *Line) makeTree(typ *Type) {
+	t := &tree{root: branch{kids: []node{{leaf: *l, page: newPage}}}, len: int(l.len), typ: typ}
+	*l = Line{data: unsafe.Pointer(t), tall: true}
+}
+
 // leafFor counts one more item, and returns the leaf, which is not full, into which the caller must put it.
 // It makes l a tree if need be.
 func (l *Line) leafFor(typ *Type, at window.Time) *Line {
 	if !l.tall {
-		t := &tree{root: branch{kids: []node{{leaf: *l, page: newPage}}}, len: int(l.len), typ: typ}
-		*l = Line{data: unsafe.Pointer(t), tall: true}
+		l.makeTree(typ)
 	}
 	t := l.tree()
 	t.unloadIfTight()
-	if len(t.root.kids) == fanout {
+	if len(t.root.kids) >= fanout {
 		old := t.root
 		t.root = branch{kids: []node{{branch: &old, page: newPage}}}
 	}
@@ -79,7 +89,8 @@ func (l *Line) leafFor(typ *Type, at window.Time) *Line {
 	b, parent := &t.root, &root
 	for {
 		i := b.after(at)
-		if t.kid(b, i).full() { // splitting on the way down means that a parent always has room
+		// Splitting on the way down means that a parent always has room.
+		if kid := t.kid(b, i); kid.full() || kid.spares(typ, at) {
 			t.split(b, i, at)
 			parent.changed = true
 			i += bit(b.bounds[i] <= at)
@@ -94,26 +105,33 @@ func (l *Line) leafFor(typ *Type, at window.Time) *Line {
 	}
 }
 
-// split makes two children of the full child i of b, into which an item at a time is about to go.
+// split makes two children of the child i of b, into which an item at a time is about to go.
 func (t *tree) split(b *branch, i int, at window.Time) {
-	const half = fanout / 2
 	kid, upper, bound := &b.kids[i], node{page: newPage}, at
 	switch {
 	case kid.branch != nil:
-		lower := kid.branch
+		lower, half := kid.branch, len(kid.branch.kids)/2
 		upper.branch = &branch{bounds: slices.Clone(lower.bounds[half:]), kids: slices.Clone(lower.kids[half:])}
 		bound = lower.bounds[half-1]
-		lower.bounds, lower.kids = lower.bounds[:half-1], slices.Delete(lower.kids, half, fanout)
+		lower.bounds, lower.kids = lower.bounds[:half-1], slices.Delete(lower.kids, half, len(lower.kids))
 		kid.changed, kid.touched = true, true
+	case kid.spares(t.typ, at):
+		if first := kid.leaf.First().At; at < first {
+			*kid, upper, bound = upper, *kid, first
+		}
 	case i == len(b.bounds) && kid.leaf.array(t.typ).At(fanout-1).At <= at:
 		// Items that come in time order start a new leaf, and so leave the old one full and its page as it is.
 		upper.leaf = kid.leaf.splitOff(t.typ, fanout)
 	default:
-		upper.leaf = kid.leaf.splitOff(t.typ, half)
+		upper.leaf = kid.leaf.splitOff(t.typ, fanout/2)
 		bound = upper.leaf.First().At
 		kid.changed, kid.touched = true, true
 	}
-	b.bounds, b.kids = slices.Insert(b.bounds, i, bound), slices.Insert(b.kids, i+1, upper)
+	b.insertAfter(i, bound, upper)
+}
+
+func (b *branch) insertAfter(i int, bound window.Time, kid node) {
+	b.bounds, b.kids = slices.Insert(b.bounds, i, bound), slices.Insert(b.kids, i+1, kid)
 }
 
 // within is Line.Within for a tree.
@@ -175,6 +193,9 @@ func (l *Line) walkTree(from, through window.Time, f func(leaf *Line) Step) {
 			break
 		}
 		only := t.kid(&t.root, 0)
+		if only.leaf.bulky && t.store != nil { // it keeps its page
+			break
+		}
 		t.discard(only)
 		if only.branch != nil {
 			t.root = *only.branch
