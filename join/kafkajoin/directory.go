@@ -33,6 +33,9 @@ type disk interface {
 //
 //	Dir: kafkajoin.OnDisk("/var/lib/paid", pebblestate.Open, &pebblestate.Options{Memory: 64 << 20})
 //
+// Options that have a method Shared, as pebblestate's do, are replaced by its result. So Memory is one budget for all
+// the Worker's stores.
+//
 // An empty path keeps the state in memory. Give each Worker its own path. The stores are only a copy of the
 // changelog: one that is missing, damaged or out of date is built again, and any may be deleted while the Worker is
 // stopped.
@@ -42,6 +45,9 @@ func OnDisk[D interface {
 }, O any](path string, open func(path string, options O) (D, error), options O) Directory {
 	if open == nil {
 		return Directory{path: path}
+	}
+	if o, ok := any(options).(interface{ Shared() O }); ok {
+		options = o.Shared()
 	}
 	return Directory{path, func(path string) (disk, error) { return open(path, options) }}
 }

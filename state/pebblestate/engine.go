@@ -14,14 +14,18 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/sstable"
+
+	"github.com/streamjoin/streamjoin/internal/commit"
 )
 
-// An engine is one run of Pebble, started from an image. Records reach it only as whole tables, so it has no log and its
-// memtable stays empty. Pebble merges the tables in the background, which it calls compaction.
+// An engine is one run of Pebble, started from an image. Records reach it only as whole tables, so it has no log and
+// its memtable stays empty. Pebble merges the tables in the background, which it calls compaction.
 type engine struct {
-	db   *pebble.DB
-	opts *pebble.Options
-	view *view
+	db          *pebble.DB
+	opts        *pebble.Options
+	view        *view
+	pool        *pool
+	compactions *scheduler
 
 	generation atomic.Uint64         // counts the changes to the set of tables
 	broken     atomic.Pointer[error] // the first damage that Pebble found; nothing is committed afterwards
@@ -40,39 +44,43 @@ const (
 	waitAtLayers    = 14
 )
 
-func openEngine(dir *directory, im *image, b budget, readOnly bool) (*engine, error) {
+func openEngine(dir *directory, im *image, p *pool, readOnly bool) (*engine, error) {
 	v, err := newView(dir, im)
 	if err != nil {
 		return nil, err
 	}
-	e := &engine{view: v, compacted: make(chan bool, 1)}
-	e.opts = e.options(b)
+	e := &engine{view: v, pool: p, compactions: newScheduler(p.compacting), compacted: make(chan bool, 1)}
+	e.opts = e.options()
 	// An empty image has no Pebble to read, and making one writes only to memory.
 	e.opts.ReadOnly = readOnly && len(im.metadata) > 0
 	e.opts.ErrorIfNotExists = len(im.metadata) > 0
-	compactions := new(scheduler)
-	tune(e.opts, "CompactionScheduler", compactions)
 	e.db, err = pebble.Open(liveDir, e.opts)
 	if err != nil {
 		return nil, errors.Join(e.explain(err), v.RemoveAll(liveDir))
 	}
-	compactions.Done()
+	go e.compactions.run()
 	return e, nil
 }
 
-func (e *engine) options(b budget) *pebble.Options {
+func (e *engine) options() *pebble.Options {
+	// Pebble's filters are on prefixes. The order is still that of the bytes, and the prefix of each key that layout
+	// version 1 could hold is still the whole key, so the comparer keeps its name.
+	comparer := *pebble.DefaultComparer
+	comparer.Split = commit.PrefixLen
 	o := &pebble.Options{
 		FS:                      e.view,
 		FormatMajorVersion:      format,
 		Logger:                  logger{e},
-		CacheSize:               b.blocks,
+		Comparer:                &comparer,
+		Cache:                   e.pool.blocks,
+		FileCache:               e.pool.files,
 		DisableWAL:              true,
 		MemTableSize:            32 << 10,
 		MaxManifestFileSize:     16 << 10, // Each commit copies the manifest, so it should have little history.
 		DisableConsistencyCheck: true,     // The directory has checked the tables.
 		L0CompactionThreshold:   compactAtLayers,
 		L0StopWritesThreshold:   1000, // engine.keepUp waits, and unlike Pebble it can stop waiting.
-		LBaseMaxBytes:           int64(max(20*b.batch, 16<<20)),
+		LBaseMaxBytes:           int64(max(20*e.pool.batch(), 16<<20)),
 		EventListener: &pebble.EventListener{
 			DataCorruption: func(info pebble.DataCorruptionInfo) { e.fail(e.damaged(info)) },
 			CompactionEnd:  e.compactionEnded,
@@ -80,7 +88,7 @@ func (e *engine) options(b budget) *pebble.Options {
 	}
 	// Reads are spread evenly, and would start compactions that gain nothing.
 	tune(o, "ReadSamplingMultiplier", int64(-1))
-	tune(o, "FileCacheShards", 1)
+	tune(o, "CompactionScheduler", e.compactions)
 	o.TargetFileSizes[0] = 4 << 20
 	o.Levels[0] = pebble.LevelOptions{
 		FilterPolicy: bloom.FilterPolicy(10),
@@ -152,7 +160,7 @@ func (e *engine) keepUp(stop <-chan struct{}) error {
 				return e.err()
 			}
 		case <-time.After(retryPause):
-			if e.db.Metrics().Compact.NumInProgress == 0 {
+			if e.compactions.idle() && e.db.Metrics().Compact.NumInProgress == 0 {
 				return e.err()
 			}
 		}
@@ -178,7 +186,7 @@ func (e *engine) ingest(t *table, replace bool) error {
 }
 
 // awaitRemoval waits until Pebble has let go of the tables that a replacing ingest has made useless. A compaction that
-// was reading them ends soon, but a Scan may go on for long, so it gives up after a second. They then go a little later.
+// was reading them ends soon, but a Scan may go on for long, so it gives up after a second. They then go later.
 func (e *engine) awaitRemoval(kept int) {
 	for deadline := time.Now().Add(time.Second); len(e.view.tablesIn(liveDir)) > kept && time.Now().Before(deadline); {
 		e.retire()
@@ -203,86 +211,6 @@ func (e *engine) size() (size int64) {
 	}
 	return size
 }
-
-// A seeker is an iterator that is kept from one get to the next. That is faster than Pebble's Get, which opens each
-// table anew and does not use the filters of the lowest level. It sees only the tables of its generation.
-type seeker struct {
-	*pebble.Iterator
-	generation uint64
-}
-
-// get appends the value of a record to dst.
-func (e *engine) get(dst, key []byte) ([]byte, error) {
-	s, err := e.seeker()
-	if err != nil {
-		return dst, e.explain(err)
-	}
-	// A key's prefix is the whole key, so this finds the key or nothing.
-	if s.SeekPrefixGE(key) {
-		dst = append(dst, s.Value()...)
-	}
-	if err := s.Error(); err != nil {
-		_ = s.Close()
-		return dst, e.explain(err)
-	}
-	e.mu.Lock()
-	e.seekers = append(e.seekers, s)
-	e.mu.Unlock()
-	return dst, e.err()
-}
-
-func (e *engine) seeker() (seeker, error) {
-	generation := e.generation.Load()
-	var s seeker
-	e.mu.Lock()
-	if n := len(e.seekers); n > 0 {
-		s, e.seekers = e.seekers[n-1], e.seekers[:n-1]
-	}
-	e.mu.Unlock()
-	if s.Iterator != nil {
-		if s.generation == generation {
-			return s, nil
-		}
-		_ = s.Close()
-	}
-	it, err := e.db.NewIter(&pebble.IterOptions{UseL6Filters: true})
-	return seeker{it, generation}, err
-}
-
-// retire starts a generation, and closes the seekers, which would keep old tables from being deleted.
-func (e *engine) retire() {
-	e.generation.Add(1)
-	e.mu.Lock()
-	idle := e.seekers
-	e.seekers = nil
-	e.mu.Unlock()
-	for _, s := range idle {
-		_ = s.Close()
-	}
-}
-
-// cursor returns a cursor on the records from from up to to. The caller closes it.
-func (e *engine) cursor(from, to []byte) (*engineCursor, error) {
-	if len(from) == 0 {
-		from = nil
-	}
-	it, err := e.db.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: to})
-	if err != nil {
-		return nil, e.explain(err)
-	}
-	it.First()
-	return &engineCursor{it, e}, nil
-}
-
-// An engineCursor is a Pebble iterator whose errors name their cause. It is at its first record from the start.
-type engineCursor struct {
-	*pebble.Iterator
-	engine *engine
-}
-
-func (c *engineCursor) err() error { return c.engine.explain(c.Error()) }
-
-func (c *engineCursor) close() { _ = c.Close() } // It would only repeat err.
 
 // close deletes the tables that nothing else holds.
 func (e *engine) close() error {

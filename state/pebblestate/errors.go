@@ -33,7 +33,9 @@ func damage(err error) error {
 }
 
 // visiting calls walk with a visit that also watches the context. It wraps walk's own errors, and not the caller's.
-func (d *directory) visiting(ctx context.Context, visit func(state.Record) error, walk func(func(state.Record) error) error) error {
+func (d *directory) visiting(
+	ctx context.Context, visit func(state.Record) error, walk func(func(state.Record) error) error,
+) error {
 	stopped := ctx.Err()
 	if stopped != nil {
 		return stopped

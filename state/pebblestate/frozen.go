@@ -66,7 +66,7 @@ func (f *frozen) commit(ctx context.Context) error {
 		}
 		return dir.publish(dir.committed) // That commit is not known to be durable.
 	}
-	err := dir.publish(f.image)
+	err := w.pool.write(func() error { return dir.publish(f.image) })
 	if dir.committed != f.image {
 		return err
 	}
@@ -105,8 +105,8 @@ func (f *frozen) Changes(ctx context.Context, visit func(state.Record) error) er
 	})
 }
 
-// sources returns, held, what the changes can be read from. That is tables of the journal, if it reaches back to the last
-// commit. Otherwise it is the frozen image, and then the images to compare it with.
+// sources returns, held, what the changes can be read from. That is tables of the journal, if it reaches back to the
+// last commit. Otherwise it is the frozen image, and then the images to compare it with.
 func (f *frozen) sources() (tables []*table, images []*image, err error) {
 	w := f.w
 	w.dir.mu.Lock()
@@ -176,7 +176,7 @@ func (w *working) compare(from, to *image, visit func(state.Record) error) error
 
 // scanImage visits the records of an image, with an engine of its own.
 func (w *working) scanImage(im *image, visit func(state.Record) error) error {
-	e, err := openEngine(w.dir, im, budget{batch: w.budget.batch, blocks: 512 << 10}, true)
+	e, err := openEngine(w.dir, im, w.pool, true)
 	if err != nil {
 		return err
 	}

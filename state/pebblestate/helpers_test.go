@@ -37,7 +37,7 @@ func mustOpen(t testing.TB, dir string, opts *Options) *DB {
 
 // openOn opens the root of a file system that the test controls, with batches so small that a few records reach Pebble.
 func openOn(disk vfs.FS) (*DB, error) {
-	return start(&directory{disk: disk, path: "/"}, nopLock, budget{runners: 1, batch: 8 << 10, blocks: 512 << 10})
+	return start(&directory{disk: disk, path: "/"}, nopLock, newPool(ownFiles), budget{runners: 1, batch: 8 << 10, blocks: 512 << 10})
 }
 
 // round returns the changes of one round of a history that any process can make again. Every third round is large, and the

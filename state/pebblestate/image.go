@@ -45,7 +45,7 @@ func (im *image) release() {
 // A list starts with its length, as does a name or a file's content. Numbers are uvarints.
 const (
 	magic         = "streamjoin pebblestate\n"
-	layoutVersion = 1
+	layoutVersion = 2 // Version 1 differs only in that its tables have no loose rows.
 )
 
 func (im *image) encode() []byte {
@@ -85,8 +85,9 @@ func decodeImage(d *directory, data []byte) (*image, error) {
 		return nil, corrupt("the file %s has a wrong checksum", commitName)
 	}
 	r := imageReader{rest: data[len(magic):end]}
-	if version := r.number(); version != layoutVersion {
-		return nil, fmt.Errorf("the directory has layout version %d, but this release reads only version %d", version, layoutVersion)
+	if version := r.number(); version == 0 || version > layoutVersion {
+		return nil, fmt.Errorf("the directory has layout version %d, but this release reads only up to version %d",
+			version, layoutVersion)
 	}
 	im := &image{metadata: map[string][]byte{}, levels: map[string]*table{}}
 	for range r.length() {

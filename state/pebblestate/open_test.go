@@ -32,7 +32,7 @@ func TestSampleOpens(t *testing.T) {
 	if *record != "" {
 		dir, lock, err := claim(*record, false)
 		ok(t, err)
-		db, err := start(dir, lock, budget{batch: 8 << 10, blocks: 1 << 20})
+		db, err := start(dir, lock, newPool(ownFiles), budget{batch: 8 << 10, blocks: 1 << 20})
 		ok(t, err)
 		for n := 1; n <= sampleRounds; n++ {
 			ok(t, commitStaged(t, db, round(n, sampleSize)))
@@ -125,7 +125,7 @@ func TestLaterLayoutIsRefused(t *testing.T) {
 	data := append([]byte(magic), layoutVersion+1)
 	data = binary.LittleEndian.AppendUint32(data, crc32.ChecksumIEEE(data))
 	_, err := Open(directoryOf(t, map[string][]byte{commitName: data}), nil)
-	wantError(t, err, nil, "layout version 2")
+	wantError(t, err, nil, "layout version 3")
 }
 
 func TestForeignDirectories(t *testing.T) {

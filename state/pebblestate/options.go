@@ -15,6 +15,17 @@ type Options struct {
 	// ReadOnly changes nothing in the directory, which must hold a state. What is staged stays in memory, and a
 	// commit fails. Several readers may have a directory open at once, but not together with a writer.
 	ReadOnly bool
+
+	pool *pool // set by Shared
+}
+
+// Shared returns a copy of o, which may be nil, under which Memory is one budget for all the DBs that are opened with
+// that copy. They have one cache and a small number of open files between them, and equal parts of the rest.
+// kafkajoin.OnDisk calls it, as a Worker has a DB for each of its tasks.
+func (o *Options) Shared() *Options {
+	shared := *cmp.Or(o, new(Options))
+	shared.pool = cmp.Or(shared.pool, newPool(sharedFiles))
+	return &shared
 }
 
 const (

@@ -14,7 +14,7 @@
 package pebblestate
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,9 +40,10 @@ var (
 
 // A DB is a [state.Disk] in a directory. That interface says which methods may be called at the same time.
 type DB struct {
-	dir    *directory
-	budget budget
-	lock   io.Closer
+	dir     *directory
+	pool    *pool
+	runners int // the pool's budget for them
+	lock    io.Closer
 
 	mu      sync.Mutex              // held by Revert and Close, which replace the working records
 	work    atomic.Pointer[working] // stays set once it is closed, and then refuses all calls
@@ -73,20 +74,22 @@ func open(path string, opts *Options) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	return start(dir, lock, b)
+	return start(dir, lock, cmp.Or(opts.pool, newPool(ownFiles)), b)
 }
 
 // start reads the last commit of a directory that is locked. It gives up the lock if it fails.
-func start(dir *directory, lock io.Closer, b budget) (*DB, error) {
+func start(dir *directory, lock io.Closer, p *pool, b budget) (*DB, error) {
 	if err := dir.load(); err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
-	w, err := openWorking(dir, b)
+	p.join(b)
+	w, err := openWorking(dir, p)
 	if err != nil {
+		p.leave()
 		return nil, errors.Join(err, lock.Close())
 	}
 	dir.sweep()
-	db := &DB{dir: dir, budget: b, lock: lock}
+	db := &DB{dir: dir, pool: p, runners: p.budget.runners, lock: lock}
 	db.work.Store(w)
 	return db, nil
 }
@@ -101,12 +104,13 @@ func (db *DB) Close() error {
 	}
 	db.stopped = true
 	err := db.work.Load().close(errClosed)
+	db.pool.leave()
 	db.dir.sweeping.Wait()
 	return db.dir.wrap("close", errors.Join(err, db.lock.Close()))
 }
 
 // CacheBytes implements [state.Disk]. It is the Runners' share of [Options.Memory].
-func (db *DB) CacheBytes() int { return db.budget.runners }
+func (db *DB) CacheBytes() int { return max(db.pool.share(db.runners), 1) }
 
 // Get implements [state.Disk].
 func (db *DB) Get(ctx context.Context, dst, key []byte) ([]byte, error) {
@@ -160,7 +164,7 @@ func (db *DB) Revert(ctx context.Context) error {
 	}
 	// What could go wrong in closing concerns only the records that are being discarded.
 	_ = old.close(errors.New("the DB has been reverted"))
-	w, err := openWorking(db.dir, db.budget)
+	w, err := openWorking(db.dir, db.pool)
 	if err != nil {
 		return db.dir.wrap("revert", err)
 	}
@@ -188,8 +192,8 @@ func (db *DB) Commit(ctx context.Context, records []state.Record) error {
 	// Stage keeps what it is given, so it gets copies, and only so many at a time as the budget allows.
 	for len(records) > 0 {
 		var copies []state.Record
-		for size := 0; len(records) > 0 && size < db.budget.batch; records = records[1:] {
-			copies = append(copies, state.Record{Key: bytes.Clone(records[0].Key), Value: bytes.Clone(records[0].Value)})
+		for size := 0; len(records) > 0 && size < db.pool.batch(); records = records[1:] {
+			copies = append(copies, clone(records[0]))
 			size += footprint(records[0])
 		}
 		if err := db.Stage(ctx, copies); err != nil {

@@ -21,7 +21,7 @@ type run struct {
 	step    uint64 // when the last of them was staged; see working.step
 
 	hashed sync.Once
-	slots  []uint32 // the low bits are an index into records plus one, or 0 for none; the others are from the key's hash
+	slots  []uint32 // the low bits are an index into records plus one, or 0 for none; the rest are of the key's hash
 	mask   uint32   // the low bits
 
 	sorted sync.Once
@@ -30,6 +30,10 @@ type run struct {
 
 // footprint is the memory that a record takes in a run: its bytes, its two slices, and its share of slots and order.
 func footprint(r state.Record) int { return len(r.Key) + len(r.Value) + 64 }
+
+func clone(r state.Record) state.Record {
+	return state.Record{Key: bytes.Clone(r.Key), Value: bytes.Clone(r.Value)}
+}
 
 func newRun(records []state.Record) *run {
 	r := &run{records: records, size: (cap(records) - len(records)) * int(unsafe.Sizeof(state.Record{}))}
@@ -87,7 +91,7 @@ func (r *run) between(from, to []byte) []uint32 {
 
 // merge yields the last record of each key from from up to to, in order of key. The runs are oldest first.
 func merge(runs []*run, from, to []byte) iter.Seq[state.Record] {
-	type cursor struct {
+	type place struct {
 		records []state.Record
 		order   []uint32
 		age     int
@@ -95,7 +99,7 @@ func merge(runs []*run, from, to []byte) iter.Seq[state.Record] {
 	return func(yield func(state.Record) bool) {
 		// The cursors are kept in order of their next key, and of two with one key the newer is first.
 		// There are few, so moving one along is cheaper than a heap.
-		var cursors []cursor
+		var cursors []place
 		settle := func() {
 			for i := 1; i < len(cursors); i++ {
 				a, b := &cursors[i-1], &cursors[i]
@@ -108,7 +112,7 @@ func merge(runs []*run, from, to []byte) iter.Seq[state.Record] {
 		}
 		for i, r := range runs {
 			if order := r.between(from, to); len(order) > 0 {
-				cursors = slices.Insert(cursors, 0, cursor{r.records, order, len(runs) - i})
+				cursors = slices.Insert(cursors, 0, place{r.records, order, len(runs) - i})
 				settle()
 			}
 		}

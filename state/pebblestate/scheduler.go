@@ -3,6 +3,7 @@ package pebblestate
 import (
 	"reflect"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
 )
@@ -19,54 +20,66 @@ func tune(o *pebble.Options, name string, value any) {
 	}
 }
 
-// A scheduler lets Pebble run one compaction at a time, and none until Done is first called. Pebble would otherwise
-// start one while it opens, and wait for it.
+// A scheduler starts Pebble's compactions one at a time, each once its pool has a slot. It starts none until run is
+// first called, as Pebble would otherwise start one while it opens, and wait for it.
 type scheduler struct {
-	granting sync.Mutex             // held during calls to db, which take Pebble's own lock
-	db       pebble.DBForCompaction // nil unless Pebble is open
+	slots chan struct{}
+	ended chan struct{}
+	asked atomic.Int64 // how often Pebble has asked since run was last idle
 
-	mu      sync.Mutex // taken under Pebble's lock
-	free    bool       // no compaction is running
-	refused bool       // Pebble has asked for one since it was last offered one
+	mu sync.Mutex             // held during calls to db, which take Pebble's own lock
+	db pebble.DBForCompaction // nil unless Pebble is open
+}
+
+func newScheduler(slots chan struct{}) *scheduler {
+	s := &scheduler{slots: slots, ended: make(chan struct{}, 1)}
+	s.asked.Store(1)
+	return s
 }
 
 func (s *scheduler) Register(_ int, db pebble.DBForCompaction) {
-	s.granting.Lock()
-	defer s.granting.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.db = db
 }
 
 func (s *scheduler) Unregister() { s.Register(0, nil) }
 
+// TrySchedule always refuses, and leaves the compaction to run.
 func (s *scheduler) TrySchedule() (bool, pebble.CompactionGrantHandle) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	allowed := s.free
-	s.free, s.refused = false, !allowed
-	return allowed, s
+	if s.asked.Add(1) == 1 {
+		go s.run()
+	}
+	return false, nil
 }
 
-// Done ends a compaction, and starts the one that was refused meanwhile. Pebble does not ask for that again.
-func (s *scheduler) Done() {
-	s.granting.Lock()
-	defer s.granting.Unlock()
-	for s.db != nil && !s.release() {
-		if waiting, _ := s.db.GetWaitingCompaction(); waiting && s.db.Schedule(s) {
-			s.mu.Lock()
-			s.refused = true // more may be waiting behind this one
-			s.mu.Unlock()
-			return
+// run runs compactions until none is waiting.
+func (s *scheduler) run() {
+	for more := true; more; {
+		asked := s.asked.Load()
+		s.slots <- struct{}{}
+		started := s.start()
+		if started {
+			<-s.ended
 		}
+		<-s.slots
+		more = started || !s.asked.CompareAndSwap(asked, 0)
 	}
 }
 
-// release lets the next compaction start when Pebble asks, unless one was refused.
-func (s *scheduler) release() bool {
+func (s *scheduler) start() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.free, s.refused = !s.refused, false
-	return s.free
+	if s.db == nil {
+		return false
+	}
+	waiting, _ := s.db.GetWaitingCompaction()
+	return waiting && s.db.Schedule(s)
 }
+
+func (s *scheduler) idle() bool { return s.asked.Load() == 0 }
+
+func (s *scheduler) Done() { s.ended <- struct{}{} }
 
 func (*scheduler) UpdateGetAllowedWithoutPermission()                {}
 func (*scheduler) Started()                                          {}

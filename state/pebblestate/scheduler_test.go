@@ -8,12 +8,12 @@ import (
 
 // A user's build goes on without an option that Pebble has moved, but ours should notice.
 func TestThePinnedPebbleHasTheTunedOptions(t *testing.T) {
-	o, s := new(engine).options(budget{}), new(scheduler)
-	tune(o, "CompactionScheduler", s)
+	s := new(scheduler)
+	o := (&engine{pool: newPool(1), compactions: s}).options()
 	tune(o, "NoSuchOption", 1)
-	tune(o, "FileCacheShards", "of another type")
+	tune(o, "ReadSamplingMultiplier", "of another type")
 	e := &o.Experimental
-	if e.CompactionScheduler != pebble.CompactionScheduler(s) || e.ReadSamplingMultiplier != -1 || e.FileCacheShards != 1 {
+	if e.CompactionScheduler != pebble.CompactionScheduler(s) || e.ReadSamplingMultiplier != -1 {
 		t.Errorf("the options are %+v", e)
 	}
 }

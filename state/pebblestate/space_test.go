@@ -46,7 +46,7 @@ func TestSmallCommitWritesLittle(t *testing.T) {
 
 func TestManySmallCommitsLeaveFewFiles(t *testing.T) {
 	disk := vfs.NewMem()
-	db, err := start(&directory{disk: disk, path: "/"}, nopLock, budget{batch: 1 << 20, blocks: 1 << 20})
+	db, err := start(&directory{disk: disk, path: "/"}, nopLock, newPool(ownFiles), budget{batch: 1 << 20, blocks: 1 << 20})
 	ok(t, err)
 	for n := range 4 * maxTailTables {
 		ok(t, commitStaged(t, db, numbered(n, n+1, 10)))

@@ -14,7 +14,15 @@ import (
 )
 
 // writeTable writes records, which are in order of key, to a new table that the caller holds.
-func (e *engine) writeTable(records iter.Seq[state.Record]) (*table, error) {
+func (e *engine) writeTable(records iter.Seq[state.Record]) (t *table, err error) {
+	err = e.pool.write(func() error {
+		t, err = e.fillTable(records)
+		return err
+	})
+	return t, err
+}
+
+func (e *engine) fillTable(records iter.Seq[state.Record]) (*table, error) {
 	t, f, err := e.view.dir.newTable()
 	if err != nil {
 		return nil, err

@@ -14,7 +14,7 @@ import (
 // Stage adds runs to the queue, and the writer, a goroutine, moves them to the engine.
 type working struct {
 	dir    *directory
-	budget budget
+	pool   *pool
 	engine *engine
 	seed   maphash.Seed
 
@@ -41,12 +41,14 @@ type working struct {
 }
 
 // openWorking starts from the last commit.
-func openWorking(dir *directory, b budget) (*working, error) {
-	e, err := openEngine(dir, dir.committed, b, dir.readOnly)
+func openWorking(dir *directory, p *pool) (*working, error) {
+	e, err := openEngine(dir, dir.committed, p, dir.readOnly)
 	if err != nil {
 		return nil, err
 	}
-	w := &working{dir: dir, budget: b, engine: e, seed: maphash.MakeSeed(), stop: make(chan struct{}), changed: make(chan struct{})}
+	w := &working{
+		dir: dir, pool: p, engine: e, seed: maphash.MakeSeed(), stop: make(chan struct{}), changed: make(chan struct{}),
+	}
 	tail, err := e.readTail(dir.committed)
 	if err != nil {
 		_ = e.close()
@@ -68,7 +70,7 @@ func (e *engine) readTail(im *image) ([]*run, error) {
 	var records []state.Record
 	for _, t := range im.tail {
 		err := e.readTable(t, func(r state.Record) error {
-			records = append(records, state.Record{Key: bytes.Clone(r.Key), Value: bytes.Clone(r.Value)})
+			records = append(records, clone(r))
 			return nil
 		})
 		if err != nil {
@@ -254,7 +256,7 @@ func (w *working) stage(ctx context.Context, records []state.Record) error {
 	r := newRun(records)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	err := w.await(ctx, func() bool { return w.dir.readOnly || sizeOf(w.runs) < queuedBatches*w.budget.batch })
+	err := w.await(ctx, func() bool { return w.dir.readOnly || sizeOf(w.runs) < queuedBatches*w.pool.batch() })
 	if err != nil || len(records) == 0 {
 		return err
 	}
@@ -264,13 +266,13 @@ func (w *working) stage(ctx context.Context, records []state.Record) error {
 	runs := w.runs
 	for n := len(runs); n > 0; n-- {
 		last := runs[n-1]
-		if last.step <= w.sealed || len(last.records) > 2*len(r.records) || last.size+r.size > w.budget.batch/2 {
+		if last.step <= w.sealed || len(last.records) > 2*len(r.records) || last.size+r.size > w.pool.batch()/2 {
 			break
 		}
 		r, runs = last.concat(r), runs[:n-1]
 	}
 	w.runs = append(slices.Clip(runs), r)
-	if sizeOf(w.runs) >= w.budget.batch {
+	if sizeOf(w.runs) >= w.pool.batch() {
 		w.notify()
 	}
 	return nil

@@ -3,7 +3,6 @@ package pebblestate
 // The goroutine that moves staged records to the disk, and makes the images of Frozens.
 
 import (
-	"bytes"
 	"errors"
 	"slices"
 
@@ -32,7 +31,7 @@ func (w *working) write() {
 				runs = runs[:len(runs)-1]
 			}
 		}
-		if w.failed != nil || next == nil && sizeOf(runs) < w.budget.batch {
+		if w.failed != nil || next == nil && sizeOf(runs) < w.pool.batch() {
 			w.sleep(nil)
 			continue
 		}
@@ -121,15 +120,16 @@ func (w *working) replace(old []*run, with ...*run) {
 // record hands the table of some runs to the journal. A journal that outgrows the state is emptied, or it would grow
 // for ever if nothing were committed. Comparing two images is then no more work than reading it would have been.
 func (w *working) record(t *table, runs []*run) {
-	limit := max(2*w.engine.size(), 8*int64(w.budget.batch))
+	limit := max(2*w.engine.size(), 8*int64(w.pool.batch()))
 	w.mu.Lock()
 	dropped := w.journal.add(t, runs[len(runs)-1].step, limit)
 	w.mu.Unlock()
 	releaseAll(dropped)
 }
 
-// save makes a few runs durable without the engine: their table is added to the tail, and they stay in the queue, as one.
-// The engine rewrites megabytes for every few tables that it is given, however small, so it should not get one for each commit.
+// save makes a few runs durable without the engine: their table is added to the tail, and they stay in the queue, as
+// one. The engine rewrites megabytes for every few tables that it is given, however small, so it should not get one
+// for each commit.
 func (w *working) save(runs []*run) error {
 	_, fresh := w.splitTail(runs)
 	if len(fresh) == 0 {
@@ -152,7 +152,7 @@ func (w *working) save(runs []*run) error {
 // capture writes the runs that a Frozen needs, and gives it its image.
 func (w *working) capture(runs []*run, f *frozen) error {
 	var err error
-	if sizeOf(runs) <= min(w.budget.batch/2, maxTailBytes) && len(w.tail) < maxTailTables {
+	if sizeOf(runs) <= min(w.pool.batch()/2, maxTailBytes) && len(w.tail) < maxTailTables {
 		err = w.save(runs)
 	} else {
 		err = w.flush(runs)
@@ -197,7 +197,7 @@ func (w *working) shrink() error {
 		if room < 0 {
 			return tooMany
 		}
-		left = append(left, state.Record{Key: bytes.Clone(r.Key), Value: bytes.Clone(r.Value)})
+		left = append(left, clone(r))
 		return nil
 	})
 	if errors.Is(err, tooMany) {
