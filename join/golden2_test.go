@@ -27,11 +27,16 @@ func TestVersion3Restores(t *testing.T) { checkGoldensOf(t, "v3") }
 // Each file of a version was committed on a disk, by two shards, after goldenPastV2. A join restored from one must go
 // on as one that never stopped.
 func checkGoldensOf(t *testing.T, version string) {
-	for _, g := range slices.Concat(goldens, []golden{
+	all := slices.Concat(goldens, []golden{
 		{name: "first", window: window.First{Lower: -3, Upper: 5}, rule: "left outer"},
 		{name: "nearest", window: window.Nearest{Lower: -3, Upper: 5}, rule: "inner"},
 		{name: "table", window: window.Table{History: 50}, rule: "left outer"},
-	}) {
+	})
+	if version != "v2" {
+		all = append(all, golden{name: "lookup", window: window.Lookup{}, rule: "left outer"},
+			golden{name: "aggregate", window: window.Interval{Lower: -6, Upper: 4}, rule: "aggregate"})
+	}
+	for _, g := range all {
 		t.Run(g.name, func(t *testing.T) {
 			if *addGolden && version == "v3" {
 				writeGolden(t, g)

@@ -50,7 +50,9 @@ func ruleNamed(name string) textRule {
 		"anti":        join.Anti[string](giveRow),
 		"cogroup":     join.CoGroup(func(_ textAt, l, r []string) (string, bool) { return fmt.Sprint(l, r), true }),
 		"fold":        join.Fold(appendRow, appendRow, giveFold),
-		"merging":     join.MergingFold(appendRow, appendRow, func(a, b string) string { return a + "+" + b }, giveFold),
+		"aggregate": join.Aggregate(appendRow, func(a, b string) string { return a + b },
+			func(_ textAt, l, rights string) (string, bool) { return l + rights, true }),
+		"merging": join.MergingFold(appendRow, appendRow, func(a, b string) string { return a + "+" + b }, giveFold),
 	}[name]
 }
 

@@ -56,9 +56,9 @@ type Options struct {
 
 // New returns the join of a window and a rule, or an error that names the setting at fault.
 //
-// Not every rule goes with every window. Interval takes no CoGroup or fold. The windows that pick one right row
-// (AsOf, Last, First, Nearest, Lookup and Table) take only Inner, LeftOuter, Semi and Anti. Session's fold is
-// MergingFold, and Deadline needs Rule.Anchor. A Table needs a History if the rule has Deletes.
+// Not every rule goes with every window. Only Interval takes Aggregate, and it takes no CoGroup or fold. The windows
+// that pick one right row (AsOf, Last, First, Nearest, Lookup and Table) take only Inner, LeftOuter, Semi and Anti.
+// Session's fold is MergingFold, and Deadline needs Rule.Anchor. A Table needs a History if the rule has Deletes.
 func New[L, R any, K comparable, Out any](
 	w Window, rule Rule[L, R, K, Out], opts *Options,
 ) (*Join[L, R, K, Out], error) {
@@ -98,8 +98,8 @@ func (j *Join[L, R, K, Out]) built() bool { return j != nil && j.def != nil }
 // Info describes a join, for hosts and test kits.
 type Info struct {
 	Window Window
-	// Rule is "inner", "left outer", "right outer", "full outer", "semi", "anti", "cogroup" or "fold".
-	// State is read only by a join with the same Rule and the same Shape of window.
+	// Rule is "inner", "left outer", "right outer", "full outer", "semi", "anti", "cogroup", "fold" or
+	// "aggregate". State is read only by a join with the same Rule and the same Shape of window.
 	Rule string
 	// Options has its defaults filled in.
 	Options Options

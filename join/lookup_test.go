@@ -216,3 +216,13 @@ func TestALookupGoesOnFromACheckpoint(t *testing.T) {
 		t.Errorf("there were only %d runs", runs)
 	}
 }
+
+func TestInspectShowsWhatAnAggregateWaitsFor(t *testing.T) {
+	r := newRig(t, textJoinOf(window.Interval{Lower: -5, Upper: 2}, "aggregate", nil))
+	r.accept(rightAt("a", 7, "P"), leftAt("a", 10, "p"), rightAt("a", 12, "Q"))
+	held, err := r.Inspect(t.Context(), "a")
+	noError(t, err)
+	sameAs(t, []any{held.LeftRows, held.RightRows, held.GivesResult, held.Due}, []any{1, 2, true, window.Time(13)})
+	r.advance(12)
+	r.advance(13, "a@10:pPQ")
+}

@@ -20,7 +20,8 @@ type At[K comparable] struct {
 // A Rule says what results come of the rows that meet. Get one from [Inner] or its siblings.
 //
 // A rule's functions must not call into the host that runs them. They may keep whatever they are given, pointers
-// and slices too, except a fold's *A. The join holds rows as they are, so nobody may change what a row points to.
+// and slices too, except an accumulator's *A. The join holds rows as they are, so nobody may change what a row
+// points to.
 type Rule[L, R any, K comparable, Out any] struct {
 	rule *engine.Rule // nil in the zero Rule
 	// bind returns the function that makes a result of the rows that an operator reports, and gives it to an output.
@@ -99,6 +100,30 @@ func Anti[R, L any, K comparable, Out any](f func(At[K], L) Out) Rule[L, R, K, O
 			o.give(&at, f(at, *(*L)(l)))
 		}
 	})
+}
+
+// Aggregate is a rule for [window.Interval]. When a left row's span closes, it calls result with that row and the
+// accumulator of its partners, and gives a result if that returns true. The accumulator is what add would make of a
+// zero A, given the partners in order of time and then of arrival. With none it is the zero A.
+//
+// merge returns the accumulator of two runs of rows, neither of them empty, and must be associative. With it a left row
+// costs O(log n) calls, however many partners it has. If it is nil, or the rule has a Where, they are scanned.
+//
+// Partial accumulators are cached and never stored, so A may be any type. But neither merge nor result may change what
+// an A points to: use slices.Concat, and not append. jointest.CheckLaws tests a merge.
+func Aggregate[L, R any, K comparable, Out, A any](
+	add func(*A, R), merge func(earlier, later A) A, result func(At[K], L, A) (Out, bool),
+) Rule[L, R, K, Out] {
+	r := newRule[L, R](operator.Aggregate, add == nil || result == nil, func(o *output[K, Out]) operator.Emit {
+		return func(t window.Time, span window.Span, l operator.Row, acc operator.Accumulator) {
+			at := o.at(t, span)
+			if out, ok := result(at, *(*L)(l), *(*A)(acc)); ok {
+				o.give(&at, out)
+			}
+		}
+	})
+	r.rule.Sum = operator.AggregatorOf(add, merge)
+	return r
 }
 
 // CoGroup calls f once for each span that has rows, when it closes, and gives a result if f returns true.

@@ -27,6 +27,7 @@ func newStateReader(j *checkpoint.Join) (*stateReader, error) {
 	}
 	raw := operator.RowsOf[wire.Raw]()
 	rule := &operator.Rule{Kind: kind, Rows: [2]operator.RowType{raw, raw}, Fold: operator.FolderOf[wire.Raw]()}
+	rule.Sum = &operator.Aggregator{Type: raw.Type}
 	s := &stateReader{op: operator.New(cfg, rule, nil), shape: cfg.Shape}
 	s.traits = s.op.Traits()
 	return s, nil

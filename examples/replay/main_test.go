@@ -135,7 +135,7 @@ func TestMalformed(t *testing.T) {
 		{"\xff\xfe{\x00", "2: the scenario is not UTF-8"},
 		{with("left", "l\xe9ft"), "2: the scenario is not UTF-8"},
 		{with("steps", "step"), `2: scenario: field "steps" is missing`},
-		{with("left", "outer"), `2: rule: "outer" is not one of anti, cogroup`},
+		{with("left", "outer"), `2: rule: "outer" is not one of aggregate, anti, cogroup`},
 		{with("asof", "sliding"), `2: window: kind "sliding" is not one of`},
 		{with("asof", "session"), `2: window: field "gap" is missing`},
 		{with(`"asof"`, `"asof", "size": 1`), `2: window: field "size" is not one of kind, tolerance`},

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"slices"
 
 	"github.com/streamjoin/streamjoin/join"
 	"github.com/streamjoin/streamjoin/window"
@@ -18,7 +19,7 @@ type row struct {
 	deletes bool // under a table, this version ends its key
 }
 
-// ids names the rows of each side that are in a result. It is also the accumulator of the rule fold.
+// ids names the rows of each side that are in a result. It is also the accumulator of the rules fold and aggregate.
 type ids struct {
 	Left  []string `json:"left"`
 	Right []string `json:"right"`
@@ -51,6 +52,9 @@ var rules = map[string]rule{
 	"fold": join.MergingFold((*ids).addLeft, (*ids).addRight,
 		func(a, b ids) ids { return ids{append(a.Left, b.Left...), append(a.Right, b.Right...)} },
 		func(_ at, s ids) (ids, bool) { return s, true }),
+	"aggregate": join.Aggregate((*ids).addRight,
+		func(a, b ids) ids { return ids{Right: slices.Concat(a.Right, b.Right)} },
+		func(_ at, l row, s ids) (ids, bool) { return ids{[]string{l.id}, s.Right}, true }),
 }
 
 func pair(_ at, l, r *row) (s ids) {

@@ -57,7 +57,7 @@ func (e *Engine) take(
 	case c.store != nil:
 		outcome, err = e.addStored(ref, entry, side, row)
 	default:
-		c.Wake = window.Max
+		c.Wake, c.Birth = window.Max, entry.Birth()
 		outcome = e.op.Add(&c.Call, e.space.State(entry), side, row)
 		err = c.err
 	}

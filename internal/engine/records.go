@@ -33,6 +33,9 @@ func (m member) Attach(assigned checkpoint.Assignment) {
 	m.space.Attach(assigned, m.def.Keys.stored.Wire, shardOf)
 	if m.space.OnDisk() {
 		m.direct = false
+		if m.def.Rule.Kind == operator.Aggregate {
+			m.call.Shelf = operator.NewShelf(max(m.space.Budget()/4, 4<<20))
+		}
 		for side, rows := range m.def.Rule.Rows {
 			m.rowBytes[side] = bytesOfRow(rows.Type)
 		}

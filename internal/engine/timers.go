@@ -13,6 +13,7 @@ type model Engine
 func (e *model) Fire(ref keyspace.Ref, entry *keyspace.Entry, now window.Time) (pause bool, err error) {
 	c := e.call
 	c.setKey(entry.Key())
+	c.Birth = entry.Birth()
 	var outcome operator.Outcome
 	var due window.Time
 	if c.store == nil {

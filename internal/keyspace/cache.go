@@ -51,6 +51,9 @@ func (c *cache) setStoredTurn(ref Ref, turn checkpoint.Turn) {
 	c.storedTurns[ref] = turn
 }
 
+// Budget returns the bytes that the cache may take. It is for a Space on a disk.
+func (k *Space) Budget() int { return k.cache.budget }
+
 // Charge adds what an event may have added to memory. It is for a Space on a disk.
 func (k *Space) Charge(bytes int) { k.cache.estimate += bytes }
 

@@ -36,6 +36,9 @@ type Entry struct {
 	due   window.Time // of the key's timer
 }
 
+// Birth returns a number that no other key has had, and that the key keeps for as long as it holds state.
+func (e *Entry) Birth() uint64 { return e.birth }
+
 // Vacant reports whether the key holds no state. It is new, or it has gone and its records are still to be deleted.
 func (e *Entry) Vacant() bool { return e.birth == 0 }
 

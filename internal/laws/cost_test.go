@@ -93,7 +93,7 @@ func checkCost(t failer, l load, seed uint64) {
 	s := l.settings()
 	m := &meter{Window: s.Window(), t: t, store: newLiveStore()}
 	rule := s.JoinRule()
-	if !l.Rule.Groups() {
+	if !l.Rule.Groups() && l.Rule != oracle.Aggregate { // with a Where, that scans its rows
 		rule = rule.Where(func(_, _ oracle.Row) bool { m.wheres++; return true })
 	}
 	j := join.Must(join.New(m, rule, nil))

@@ -72,7 +72,7 @@ func (r *resize) deadlineHadPassed(key oracle.Key) bool {
 
 // checkNoneLost checks that every accepted left row is in a result, under the rules that report them all.
 func (r *resize) checkNoneLost(t *rapid.T, run trace) {
-	if rule := r.after.Rule; rule != oracle.LeftOuter && rule != oracle.FullOuter && !rule.Groups() {
+	if rule := r.after.Rule; rule != oracle.LeftOuter && rule != oracle.FullOuter && rule != oracle.Aggregate && !rule.Groups() {
 		return
 	}
 	for i, s := range r.after.Steps {

@@ -226,7 +226,8 @@ func keeping(sc oracle.Scenario) join.Rule[oracle.Row, oracle.Row, oracle.Key, f
 func TestRulesMayKeepWhatTheyAreGiven(t *testing.T) {
 	eachWindow(t, func(t *rapid.T, kind oracle.Kind) {
 		sc := oneOf(t, slices.DeleteFunc(underEachRule(t, small, kind), func(sc oracle.Scenario) bool {
-			return sc.Rule == oracle.Inner || sc.Rule == oracle.Semi || sc.Rule == oracle.Anti // these get only values
+			return sc.Rule == oracle.Inner || sc.Rule == oracle.Semi || sc.Rule == oracle.Anti || // these get only values
+				sc.Rule == oracle.Aggregate
 		}))
 		sc.Where = false
 		rule := keeping(sc)

@@ -41,7 +41,7 @@ func TestStatementsGrowLikeNLogN(t *testing.T) {
 	}
 	for _, load := range []string{
 		"interval", "wide semi", "asof", "last", "first", "first touch", "nearest", "long wait", "table", "late versions",
-		"hopping", "one bucket", "sessions", "long session", "a key for two",
+		"hopping", "one bucket", "sessions", "long session", "a key for two", "aggregate",
 	} {
 		t.Run(load, func(t *testing.T) {
 			for _, order := range orders {

@@ -66,7 +66,8 @@ func (o *lookup) Traits() Traits {
 	room := o.right.rows.Room(0)
 	room.Array = reflect.ArrayOf(1, room.Array.Elem())
 	return Traits{
-		Type: reflect.TypeFor[timeline.Line](), Layout: LookupLayout, Pointers: []uintptr{0}, Rooms: []timeline.Room{room},
+		Type: reflect.TypeFor[timeline.Line](), Layout: LookupLayout,
+		Pointers: []uintptr{0}, Rooms: []timeline.Room{room},
 	}
 }
 

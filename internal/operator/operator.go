@@ -6,6 +6,7 @@
 //
 //   - relative.go: a row meets all rows within a distance of it (Interval).
 //   - picking.go: a left row meets one right row (AsOf, Last, First, Nearest, Table).
+//   - aggregate.go: a left row gives one result from all the right rows in its span (Interval with Aggregate).
 //   - lookup.go: a left row meets the right row that came last (Lookup).
 //   - groups.go: rows meet in the spans that they share (Tumbling, Hopping, Session, Deadline).
 //   - folds.go: the same spans, with an accumulator in place of rows.
@@ -34,12 +35,12 @@ import (
 // that type is empty.
 type State = unsafe.Pointer
 
-// A Row points to one of the user's rows, and an Accumulator to that of a fold. Whoever is given either may use it
-// until the call returns, and copies what it keeps.
-type (
-	Row         = unsafe.Pointer
-	Accumulator = unsafe.Pointer
-)
+// A Row points to one of the user's rows. Whoever is given one may use it until the call returns, and copies what it
+// keeps.
+type Row = unsafe.Pointer
+
+// An Accumulator points to that of a fold or of Aggregate, on the same terms.
+type Accumulator = unsafe.Pointer
 
 // An Operator is the mechanism of one family of joins. It is immutable, so any number of hosts may use it at once.
 type Operator interface {
@@ -87,6 +88,8 @@ func New(cfg *Config, rule *Rule, codecs *codec.Set) Operator {
 	switch {
 	case cfg.Lookup:
 		return &lookup{cfg, halves}
+	case rule.Kind == Aggregate:
+		return newAggregate(cfg, halves, rule.Sum)
 	case cfg.Family == Grouping:
 		return newGroups(cfg, halves, rule.Kind)
 	case cfg.Family == Picking:
@@ -128,6 +131,7 @@ func (o Outcome) with(flag Outcome, cond bool) Outcome {
 
 // Emit gives a result. For a pair, a and b are the left and the right Row, and one is nil if the other is alone.
 // Under CoGroup each points to a []Row, in order of time and then of arrival. Under a fold, a is the Accumulator.
+// Under Aggregate, a is the left Row and b the Accumulator.
 type Emit = func(at window.Time, span window.Span, a, b unsafe.Pointer)
 
 // A Call carries events and timers through one operator. Each host has one, and uses it again and again.
@@ -155,7 +159,13 @@ type Call struct {
 	Timers      []watermark.Timer
 	ListsTimers bool
 
+	// Shelf, if not nil, keeps the summaries of Aggregate in place of the states. Birth then has to stand for the
+	// key in hand, from its first row until it is empty.
+	Shelf *Shelf
+	Birth uint64
+
 	scratch     []window.Span
+	sum         *sum           // scratch, for Aggregate
 	group       [2][]Row       // scratch, for CoGroup
 	merged      *timeline.Item // scratch, for sessions
 	otherBucket window.Span    // under Tumbling, the one before that in Spans; events near an edge go to each in turn

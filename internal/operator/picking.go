@@ -12,7 +12,11 @@ const (
 	pickLatest pick = iota
 	pickEarliest
 	pickClosest
+	pickAll // for Aggregate
 )
+
+// replaces reports whether a right row can make an earlier one needless.
+func (p pick) replaces() bool { return p == pickLatest || p == pickClosest }
 
 // picking is the operator of the shapes in which a left row meets one right row.
 //
@@ -26,6 +30,8 @@ type picking struct {
 	onLines
 	// onlyFirst says that every left row would pick the earliest right row of all, so no other is kept.
 	onlyFirst bool
+	// settleAll takes the place of settle under pickAll.
+	settleAll func(c *Call, s *lines, t window.Time, span window.Span, row Row)
 }
 
 func newPicking(cfg *Config, h halves) *picking {
@@ -56,7 +62,7 @@ func (o *picking) Add(c *Call, state State, side window.Side, row Row) Outcome {
 
 // settles returns the watermark at which the left row at t is settled, by the right rows that have come so far.
 func (o *picking) settles(c *Call, s *lines, t window.Time, span window.Span) window.Time {
-	if o.pick != pickLatest {
+	if o.pick == pickEarliest || o.pick == pickClosest {
 		from := span.Start
 		if o.pick == pickClosest {
 			from = max(from, t)
@@ -73,6 +79,10 @@ func (o *picking) passed(t window.Time) window.Time { return t.Add(1).Add(o.Grac
 
 // settle gives the result of a left row.
 func (o *picking) settle(c *Call, s *lines, t window.Time, span window.Span, row Row) {
+	if o.pick == pickAll {
+		o.settleAll(c, s, t, span, row)
+		return
+	}
 	var picked Row
 	if r := o.choose(s, t, span); r != nil && !o.isDelete(r.Value()) {
 		picked = r.Value()
@@ -140,7 +150,7 @@ func (o *picking) addRight(c *Call, s *lines, row Row) Outcome {
 // watch asks for the timers that drop a new right row, and the rows before it.
 func (o *picking) watch(c *Call, s *lines, row Row, supersedes, expires window.Time) {
 	// Where timers are listed, a row that comes later but lies earlier relies on this timer too.
-	if o.pick != pickEarliest && supersedes > c.watermark && (c.ListsTimers || s.right.Len() > 1) {
+	if o.pick.replaces() && supersedes > c.watermark && (c.ListsTimers || s.right.Len() > 1) {
 		c.cleanUp(supersedes)
 	}
 	if drop := o.right.slack.dropTime(c, expires); drop > c.watermark { // if not, it goes with the left row that needs it
@@ -151,8 +161,7 @@ func (o *picking) watch(c *Call, s *lines, row Row, supersedes, expires window.T
 	}
 }
 
-// supersedes returns the watermark from which no left row picks a right row before the one at t. It does not apply to
-// pickEarliest.
+// supersedes returns the watermark from which no left row picks a right row before the one at t, if the pick replaces.
 func (o *picking) supersedes(t window.Time, span window.Span) window.Time {
 	return o.passed(max(t, span.Start))
 }
@@ -190,7 +199,7 @@ func (o *picking) settleDue(c *Call, s *lines, now window.Time) {
 // dropRight drops the right rows that nothing needs at now. The left rows that are due by then have been settled.
 func (o *picking) dropRight(c *Call, s *lines, now window.Time) {
 	superseded := -1
-	if o.pick != pickEarliest && s.right.Len() > 1 {
+	if o.pick.replaces() && s.right.Len() > 1 {
 		s.right.Walk(o.right.rows, window.Min, window.Max, func(r *timeline.Item, _ bool) timeline.Step {
 			if o.supersedes(r.At, o.spanOf(c, window.Right, r.At)) > now {
 				return timeline.Stop
@@ -245,7 +254,7 @@ func (o *picking) Due(c *Call, state State) window.Time {
 			due, first = min(due, o.ends(c, r, needed)), false
 			return timeline.Next
 		}
-		if o.pick != pickEarliest || o.onlyFirst {
+		if o.pick.replaces() || o.onlyFirst {
 			due = min(due, o.supersedes(r.At, o.spanOf(c, window.Right, r.At)))
 		}
 		return timeline.Stop
@@ -261,7 +270,7 @@ func (o *picking) Inspect(c *Call, state State, visit func(Held)) {
 	})
 	o.inspect(c, s, o.right, false, func(h Held) {
 		h.Closes = min(h.Closes, o.forgets(h.Time, h.Value))
-		if next := s.right.Ceil(o.right.rows, h.Time+1); next != nil && o.pick != pickEarliest {
+		if next := s.right.Ceil(o.right.rows, h.Time+1); next != nil && o.pick.replaces() {
 			h.Closes = min(h.Closes, o.supersedes(next.At, o.spanOf(c, window.Right, next.At)))
 		}
 		visit(h)

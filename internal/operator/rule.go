@@ -21,12 +21,15 @@ const (
 	Anti
 	CoGroup
 	Fold
+	Aggregate
 	kinds
 )
 
 // String returns the name that checkpoints store.
 func (k Kind) String() string {
-	names := [kinds]string{"", "inner", "left outer", "right outer", "full outer", "semi", "anti", "cogroup", "fold"}
+	names := [kinds]string{
+		"", "inner", "left outer", "right outer", "full outer", "semi", "anti", "cogroup", "fold", "aggregate",
+	}
 	if k == 0 || k >= kinds {
 		return fmt.Sprintf("rule %d", uint8(k))
 	}
@@ -48,13 +51,16 @@ func (k Kind) Whole() bool { return k == CoGroup || k == Fold }
 
 // Fits reports whether the rule goes with a family of shapes.
 func (k Kind) Fits(f Family) bool {
+	if k == Aggregate {
+		return f == Relative
+	}
 	return f == Grouping || !k.Whole() && (f == Relative || !k.ReportsAlone(window.Right))
 }
 
 // ReportsAlone reports whether a row of a side gives a result if it has met no partner.
 func (k Kind) ReportsAlone(side window.Side) bool {
 	if side == window.Left {
-		return k == LeftOuter || k == FullOuter || k == Anti
+		return k == LeftOuter || k == FullOuter || k == Anti || k == Aggregate
 	}
 	return k == RightOuter || k == FullOuter
 }
@@ -66,6 +72,7 @@ type Rule struct {
 	Where   func(left, right Row) bool // nil passes all pairs
 	Deletes func(Row) bool             // nil if no version ends a key
 	Fold    *Folder                    // under Fold
+	Sum     *Aggregator                // under Aggregate
 }
 
 // A half is a rule as one side sees it. The operators are written once, for a half, and so serve both sides and all

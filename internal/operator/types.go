@@ -45,6 +45,30 @@ func FolderOf[A any]() *Folder {
 	}
 }
 
+// An Aggregator is what the operators need of the rule Aggregate.
+type Aggregator struct {
+	Type   reflect.Type // of an accumulator
+	AddRow func(Accumulator, Row)
+	Set    func(to, from Accumulator)
+	// Merge makes the earlier accumulator that of both, and changes nothing that either points to. It may be nil.
+	Merge func(earlier, later Accumulator)
+}
+
+// AggregatorOf returns the Aggregator of a user's functions. merge may be nil.
+func AggregatorOf[A, R any](add func(*A, R), merge func(earlier, later A) A) *Aggregator {
+	a := &Aggregator{
+		Type:   reflect.TypeFor[A](),
+		AddRow: func(acc Accumulator, row Row) { add((*A)(acc), *(*R)(row)) },
+		Set:    func(to, from Accumulator) { *(*A)(to) = *(*A)(from) },
+	}
+	if merge != nil {
+		a.Merge = func(earlier, later Accumulator) { *(*A)(earlier) = merge(*(*A)(earlier), *(*A)(later)) }
+	}
+	return a
+}
+
+func (a *Aggregator) new() Accumulator { return reflect.New(a.Type).UnsafePointer() }
+
 func isZero(pointer any) bool { return reflect.ValueOf(pointer).Elem().IsZero() }
 
 // Stored says how one of the user's types is stored. A join that never stores anything may have any types, so the

@@ -23,9 +23,10 @@ var addGolden = flag.Bool("add-golden", false, "write the blobs that testdata/v2
 
 // A golden is a join whose blob, as each version wrote it, is in testdata/v1 and testdata/v2. Those files must never change.
 type golden struct {
-	name string
-	join *noteJoin
-	want string // its results, from the blob on
+	name    string
+	join    *noteJoin
+	want    string // its results, from the blob on
+	sinceV2 bool
 }
 
 func goldens() []golden {
@@ -46,6 +47,9 @@ func goldens() []golden {
 		"anti":    join.Anti[note](one),
 		"fold":    join.Fold(appendNote, appendNote, result),
 		"merging": join.MergingFold(appendNote, appendNote, func(a, b text) text { return text{a.Text + b.Text} }, result),
+		"aggregate": join.Aggregate(appendNote, nil, func(_ join.At[key], l note, acc text) (text, bool) {
+			return text{l.Text + acc.Text}, true
+		}),
 		"cogroup": join.CoGroup(func(_ join.At[key], l, r []note) (all text, _ bool) {
 			for _, n := range slices.Concat(l, r) {
 				all.Text += n.Text
@@ -77,6 +81,7 @@ func goldens() []golden {
 		{name: "deadline-fold", want: "abcXYZ"},
 		{name: "interval-full", want: "-Y cZ"},
 		{name: "interval-anti", want: ""},
+		{name: "interval-aggregate", want: "aX bX cZ", sinceV2: true},
 		{name: "asof-left", want: "a- bX cZ"},
 	}
 	for i, g := range all {
@@ -132,7 +137,11 @@ func TestEveryVersionOpens(t *testing.T) {
 			if _, err := os.Stat(g.path("v2")); err != nil && *addGolden {
 				must(0, os.WriteFile(g.path("v2"), g.write(t), 0o600))
 			}
-			for _, blob := range [][]byte{g.write(t), must(os.ReadFile(g.path("v1"))), must(os.ReadFile(g.path("v2")))} {
+			blobs := [][]byte{g.write(t), must(os.ReadFile(g.path("v2")))}
+			if !g.sinceV2 {
+				blobs = append(blobs, must(os.ReadFile(g.path("v1"))))
+			}
+			for _, blob := range blobs {
 				for _, p := range []place{internal, column} {
 					got, err := resume(must(newFunction(p, flowjoin.Fixed(g.join))), p, blob)
 					same(t, err, nil)
@@ -141,6 +150,21 @@ func TestEveryVersionOpens(t *testing.T) {
 			}
 		})
 	}
+}
+
+// No timer closes a Lookup's state, so it is read with a left event.
+func TestALookupsBlobOpens(t *testing.T) {
+	rule := join.Inner(func(_ join.At[key], l, r note) text { return text{l.Text + r.Text} })
+	g := golden{name: "lookup-inner", join: join.Must(join.New(window.Lookup{}, rule, nil))}
+	if _, err := os.Stat(g.path("v2")); err != nil && *addGolden {
+		must(0, os.WriteFile(g.path("v2"), g.write(t), 0o600))
+	}
+	_, w := startNotes(internal, g.join)
+	w.Put(internal.name, must(w.Key(map[string]any{"id": "k"})), must(os.ReadFile(g.path("v2"))))
+	w.Send("left", 5, note{"k", "d"})
+	run(t, w)
+	same(t, texts(w), []string{"dY"})
+	same(t, len(w.Pending()), 0)
 }
 
 func sealed(body []byte) []byte {
@@ -186,6 +210,9 @@ func FuzzBlob(f *testing.F) {
 	var functions []*function
 	for i, g := range goldens() {
 		for _, version := range []string{"v1", "v2"} {
+			if g.sinceV2 && version == "v1" {
+				continue
+			}
 			blob := must(os.ReadFile(g.path(version)))
 			f.Add(uint8(i), blob[:len(blob)-4])
 		}

@@ -9,8 +9,9 @@
 //	d.Want(Receipt{ID: "o1", Paid: false})
 //
 // [CheckLaws] and [CheckRestarts] need no expected results. They play the same steps in several ways that must agree.
-// That finds a rule whose function depends on more than its arguments, a window whose Lag is too short, or a type that
-// does not survive a checkpoint. Give them steps that you have recorded, or draw random ones with [Steps]:
+// That finds a rule whose function depends on more than its arguments, a window whose Lag is too short, a faulty merge
+// in an Aggregate, or a type that does not survive a checkpoint. Give them steps that you have recorded, or draw
+// random ones with [Steps]:
 //
 //	rapid.Check(t, func(t *rapid.T) {
 //		steps := jointest.Steps(keys, order, payment, noon, time.Minute).Draw(t, "steps")

@@ -18,6 +18,8 @@ import (
 // CheckLaws plays the steps through j in several ways, each time to the end of the input. It returns an error that
 // names the first of these laws that is broken:
 //
+//   - Merge: the merge of an Aggregate is associative, gives what adding the rows gives, and changes no argument. It is
+//     tried on the steps' right rows. Floats may differ by rounding; for any other liberty, add a cmp.Comparer.
 //   - Repeatable: the same steps give the same verdicts and results, in the same order.
 //   - Prompt: a watermark gives the results of the spans that it closes, earliest first.
 //   - Chainable: no result is behind the output watermark.
@@ -42,6 +44,7 @@ func CheckLaws[L, R any, K comparable, Out any](
 		name  string
 		check func() error
 	}{
+		{"merge", first.merges},
 		{"repeatable", func() error { return first.repeat(newRun(j), func(int) error { return nil }) }},
 		{"prompt", first.prompt},
 		{"chainable", first.chainable},

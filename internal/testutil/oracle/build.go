@@ -1,6 +1,7 @@
 package oracle
 
 import (
+	"slices"
 	"time"
 
 	"github.com/streamjoin/streamjoin/join"
@@ -112,6 +113,11 @@ func (s Settings) bareRule() join.Rule[Row, Row, Key, Result] {
 		return join.Semi[Row](alone)
 	case Anti:
 		return join.Anti[Row](alone)
+	case Aggregate:
+		merge := func(earlier, later IDs) IDs { return IDs{Right: slices.Concat(earlier.Right, later.Right)} }
+		return join.Aggregate(addRight, merge, func(a at, l Row, ids IDs) (Result, bool) {
+			return result(a, IDs{[]int{l.ID}, ids.Right})
+		})
 	case CoGroup:
 		return join.CoGroup(func(a at, left, right []Row) (Result, bool) {
 			var ids IDs

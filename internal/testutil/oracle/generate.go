@@ -189,7 +189,7 @@ func (d drawer) scenario(c Combination, origin int64) Scenario {
 		}
 		m.Side, m.Time = pick(t, "side", Left, Right), rapid.Int64Range(-5, 3).Draw(t, "time")
 		m.Key.Name, m.Tag = pick(t, "key", "a", "a", "b", "c"), pick(t, "tag", 0, 1)
-		if (c.Kind == Table || c.Kind == Lookup) && m.Side == Right { // versions come further behind, and some are deletes
+		if (c.Kind == Table || c.Kind == Lookup) && m.Side == Right { // they come further behind, and some delete
 			m.Time -= pick[int64](t, "behind", 0, 0, 5, 12)
 			m.Tag = pick(t, "version", m.Tag, m.Tag, Delete)
 		}

@@ -1,6 +1,6 @@
 package oracle
 
-// This file solves the windows under which a left row picks one right row: AsOf, Last, First, Nearest, Table and Lookup.
+// This file solves the windows under which a left row picks one right row.
 
 import (
 	"cmp"

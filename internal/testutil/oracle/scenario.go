@@ -51,10 +51,11 @@ func (k Kind) Picks() bool {
 	return slices.Contains([]Kind{AsOf, Last, First, Nearest, Table, Lookup}, k)
 }
 
-// A Rule names one of the eight rules.
+// A Rule names one of the rules.
 type Rule string
 
-// The rules. The first six give pairs and single rows, the last two give groups.
+// The rules. The first six give pairs and single rows, the next two give groups, and the last a left row with all
+// its partners.
 const (
 	Inner      Rule = "inner"
 	LeftOuter  Rule = "left"
@@ -64,6 +65,7 @@ const (
 	Anti       Rule = "anti"
 	CoGroup    Rule = "cogroup"
 	Fold       Rule = "fold"
+	Aggregate  Rule = "aggregate"
 )
 
 // Groups reports whether r gives one result for each span.
@@ -88,7 +90,7 @@ func Combinations() []Combination {
 			all = append(all, Combination{k, r})
 		}
 	}
-	return all
+	return append(all, Combination{Interval, Aggregate})
 }
 
 // A Scenario is a join and the steps to play through it. A drain follows, as step len(Steps).

@@ -246,6 +246,10 @@ type solver struct {
 func (s *solver) join(events []event) {
 	switch s.Kind {
 	case Interval:
+		if s.Rule == Aggregate {
+			s.aggregate(events)
+			return
+		}
 		for _, e := range events {
 			s.hold(e, e.spans[0])
 		}
@@ -273,6 +277,29 @@ func (s *solver) join(events []event) {
 		}
 		for _, g := range groups {
 			s.group(g)
+		}
+	}
+}
+
+// aggregate is join for the rule Aggregate.
+func (s *solver) aggregate(events []event) {
+	lefts, rights := of(Left, events), byTime(of(Right, events))
+	for _, l := range lefts {
+		s.hold(l, l.spans[0])
+		rows := []event{l}
+		for _, r := range rights {
+			if l.spans[0].holds(r.Time) && (!s.Where || l.Tag == r.Tag) {
+				rows = append(rows, r)
+			}
+		}
+		s.add(rows, nil, -1)
+	}
+	for _, r := range rights {
+		s.hold(r, r.spans[0])
+		for _, l := range lefts { // rows go in order of time, so one may stay for any left row that is not past it
+			if h := &s.Held[len(s.Held)-1]; l.spans[0].start.Cmp(sum(r.Time)) <= 0 {
+				h.Until = max(h.Until, s.closes(l.spans[0]))
+			}
 		}
 	}
 }
@@ -369,7 +396,7 @@ func (s *solver) add(events []event, shared *span, met int) {
 	switch {
 	case s.Kind == Deadline:
 		time = first.Key.Anchor
-	case s.Kind == Interval:
+	case s.Kind == Interval && s.Rule != Aggregate:
 		time = max(time, events[len(events)-1].Time)
 	case shared != nil:
 		sp, time = *shared, clamp(shared.end)-1

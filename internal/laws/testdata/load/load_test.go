@@ -30,6 +30,7 @@ func TestLoad(t *testing.T) {
 	left := join.LeftOuter(func(at, int, *int) int { return 0 })
 	group := join.CoGroup(func(at, []int, []int) (int, bool) { return 0, true })
 	fold := join.MergingFold(add, add, func(a, b int) int { return a + b }, func(_ at, n int) (int, bool) { return n, true })
+	sum := join.Aggregate(add, func(a, b int) int { return a + b }, func(_ at, _, n int) (int, bool) { return n, true })
 	all := time.Duration(2 * *rows)
 	load := map[string]struct {
 		window window.Window
@@ -38,6 +39,7 @@ func TestLoad(t *testing.T) {
 	}{
 		"interval":      {window.Interval{Lower: -2, Upper: 2}, full, 1},
 		"wide semi":     {window.Interval{Lower: -all, Upper: all}, join.Semi[int](row), 1},
+		"aggregate":     {window.Interval{Lower: -all / 2}, sum, 1},
 		"asof":          {window.AsOf{Tolerance: window.Forever}, left, 1},
 		"last":          {window.Last{Lower: -all, Upper: all / 2}, left, 1},
 		"first":         {window.First{Lower: 1, Upper: window.Forever}, left, 1},
