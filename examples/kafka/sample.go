@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/streamjoin/streamjoin/examples/internal/service"
 	"github.com/streamjoin/streamjoin/examples/waitclick/clickjoin"
 	"github.com/streamjoin/streamjoin/examples/waitclick/sample"
 	"github.com/streamjoin/streamjoin/join/kafkajoin"
@@ -31,7 +32,7 @@ func joinSample(ctx context.Context, c config, stdout, stderr io.Writer) error {
 		return fmt.Errorf("start a broker: %w", err)
 	}
 	defer broker.Close()
-	c.brokers = broker.ListenAddrs()
+	c.Brokers = broker.ListenAddrs()
 
 	stats, err := feedAndJoin(ctx, c)
 	if err == nil {
@@ -66,7 +67,7 @@ func feedAndJoin(ctx context.Context, c config) (stats kafkajoin.Stats, err erro
 	if err != nil {
 		return stats, err
 	}
-	producer, err := kgo.NewClient(kgo.SeedBrokers(c.brokers...))
+	producer, err := kgo.NewClient(kgo.SeedBrokers(c.Brokers...))
 	if err != nil {
 		return stats, err
 	}
@@ -76,10 +77,10 @@ func feedAndJoin(ctx context.Context, c config) (stats kafkajoin.Stats, err erro
 	}
 
 	// A topic has no end, so the last hits would wait for ever for later records. The clock closes them instead.
-	c.commit, c.idle, c.followClock = 50*time.Millisecond, 50*time.Millisecond, true
-	if time.Since(sampleEnd)-c.wait < c.delay {
-		return stats, usageError{
-			errors.New("-wait and -delay are longer than the sample is old, so its hits would still be waiting"),
+	c.Commit, c.Idle, c.followClock = 50*time.Millisecond, 50*time.Millisecond, true
+	if time.Since(sampleEnd)-c.wait < c.Delay {
+		return stats, service.UsageError{
+			Err: errors.New("-wait and -delay are longer than the sample is old, so its hits would still be waiting"),
 		}
 	}
 	worker, err := newWorker(c)
@@ -88,7 +89,7 @@ func feedAndJoin(ctx context.Context, c config) (stats kafkajoin.Stats, err erro
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	err = runAndWatch(ctx, worker, c.commit, func(s kafkajoin.Stats) {
+	err = runAndWatch(ctx, worker, c.Commit, func(s kafkajoin.Stats) {
 		taken := records(s.Left)+records(s.Right) == int64(len(input))
 		if taken && len(s.Partitions) == 1 && !s.Partitions[0].Restoring && s.Partitions[0].Join.Keys == 0 {
 			stop() // the worker commits before it returns
@@ -99,7 +100,7 @@ func feedAndJoin(ctx context.Context, c config) (stats kafkajoin.Stats, err erro
 
 // printResults reads n results, as any consumer of the output should: only those of committed transactions.
 func printResults(ctx context.Context, c config, n int64, stdout io.Writer) error {
-	consumer, err := kgo.NewClient(kgo.SeedBrokers(c.brokers...), kgo.ConsumeTopics(c.out),
+	consumer, err := kgo.NewClient(kgo.SeedBrokers(c.Brokers...), kgo.ConsumeTopics(c.out),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(100*time.Millisecond),
 		kgo.DisableFetchSessions())
 	if err != nil {

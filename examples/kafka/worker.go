@@ -10,7 +10,6 @@ import (
 	"github.com/streamjoin/streamjoin/examples/waitclick/clickjoin"
 	"github.com/streamjoin/streamjoin/join"
 	"github.com/streamjoin/streamjoin/join/kafkajoin"
-	"github.com/streamjoin/streamjoin/state/pebblestate"
 	"github.com/streamjoin/streamjoin/window"
 )
 
@@ -19,24 +18,13 @@ func newWorker(c config) (*kafkajoin.Worker, error) {
 	if err != nil {
 		return nil, err
 	}
+	settings := c.Config(c.rejected)
+	settings.Logger, settings.FollowClock = c.logger, c.followClock // nil is the default logger
+	settings.MaxAhead = 24 * time.Hour                              // as in examples/waitclick
 	return kafkajoin.New(waitClick,
 		kafkajoin.From(kafkajoin.DecodeJSON(beforeTheEnd(clickjoin.Hit.Stamp)), c.hits),
 		kafkajoin.From(kafkajoin.DecodeJSON(beforeTheEnd(clickjoin.Action.Stamp)), c.actions),
-		kafkajoin.To(encodeJoined, c.out),
-		kafkajoin.Config{
-			Brokers:        c.brokers,
-			Logger:         c.logger, // nil is the default logger
-			Group:          c.group,
-			Rejects:        c.rejected,
-			SessionTimeout: c.session,
-			CommitInterval: c.commit,
-			Disorder:       c.delay,
-			MaxAhead:       24 * time.Hour, // as in examples/waitclick
-			IdleAfter:      c.idle,
-			FollowClock:    c.followClock,
-			// Each partition has a store, and so a cache, of its own. With no directory the state is in memory.
-			Dir: kafkajoin.OnDisk(c.dir, pebblestate.Open, &pebblestate.Options{Memory: 64 << 20}),
-		})
+		kafkajoin.To(encodeJoined, c.out), settings)
 }
 
 // beforeTheEnd keeps a row's time short of the end of time, which milliseconds that are read as seconds would reach.

@@ -313,8 +313,8 @@ func (l *Loop) look() (bool, error) {
 			}
 			return true, s.take()
 		}
-		if s.SilentFor(l.waited) >= patience {
-			s.AtEnd()
+		if s.SilentFor(l.waited) >= patience { // to wait for more votes would hold the last results back for ever
+			s.settle(0)
 		}
 		if s.Empty(l.waited) && s.Live {
 			s.FollowClock(now)

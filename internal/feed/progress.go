@@ -20,11 +20,10 @@ import (
 // A Progress is how far in event time one source has come, such as a channel or a partition of a topic.
 //
 // An event is joined at its own time, but one event cannot take the watermark ahead. It counts only as far as the clock
-// stood when it was read. If it is doubted, it also counts only as far as most of the next few events agree.
+// stood when it was read. In a log, it also counts only as far as most of the next few events agree. A channel or an
+// iterator cannot show those, so there an event that is past the clock is pending until they have come.
 type Progress struct {
 	stage.Timing
-	// Doubts says that every event is doubted. Otherwise only one that is past the clock is.
-	Doubts bool
 	// Watermark follows from Latest or, while the source is idle, from the other sources. It is Max at the end.
 	Watermark window.Time
 	Times
@@ -36,13 +35,13 @@ type Progress struct {
 
 // Times is the part of a Progress that is stored.
 type Times struct {
-	Latest window.Time `json:"latest" yson:"latest"` // of the times that are believed
-	// Pending has the times from the first that is still doubted on, in the order of reading.
-	Pending []window.Time `json:"pending,omitempty" yson:"pending"`
+	Latest window.Time `yson:"latest"` // of the times that are believed
+	// Pending has the times from the first that is pending on, in the order of reading.
+	Pending []window.Time `yson:"pending"`
 }
 
-// votes is how many of the next events are asked about a doubted one.
-const votes = 8
+// Votes is how many of the next events are asked about one.
+const Votes = 8
 
 // Start readies p, whose Timing is set, to go on from stored times.
 func (p *Progress) Start(from Times) {
@@ -70,21 +69,30 @@ func (p *Progress) Beyond(t window.Time, d time.Duration) bool {
 
 // Observe notes the time of an event, which is neither Min nor Max.
 func (p *Progress) Observe(t window.Time) {
+	capped := p.read(t)
+	if capped == t {
+		p.believe(t)
+	}
+	if capped > p.Latest || len(p.Pending) > 0 {
+		p.Pending = append(p.Pending, capped)
+		p.settle(Votes)
+	}
+}
+
+// ObserveInLog is Observe for an event of a log, in which the next events with a time, at most Votes, have these.
+func (p *Progress) ObserveInLog(t window.Time, next []window.Time) {
+	if t = p.read(t); t > p.Latest {
+		p.believe(agreed(t, next, p.Disorder))
+	}
+}
+
+// read returns the time of an event that is being read, or the clock's if that is earlier.
+func (p *Progress) read(t window.Time) window.Time {
 	if t > p.clock || p.MustCatchUp {
 		p.clock = window.At(time.Now())
 	}
-	future := t > p.clock
-	t = min(t, p.clock)
-	if !p.Doubts && !future {
-		p.believe(t)
-	}
-	if t > p.Latest || len(p.Pending) > 0 {
-		p.Pending = append(p.Pending, t)
-		p.settle(votes)
-	}
-	if p.MustCatchUp {
-		p.caughtUp = max(t, p.Latest) >= p.clock.Sub(p.Within)
-	}
+	p.caughtUp = !p.MustCatchUp || max(t, p.Latest) >= p.clock.Sub(p.Within)
+	return min(t, p.clock)
 }
 
 func (p *Progress) believe(t window.Time) {
@@ -93,7 +101,7 @@ func (p *Progress) believe(t window.Time) {
 	}
 }
 
-// settle decides on each doubted time that is followed by at least so many others.
+// settle decides on each pending time that is followed by at least so many others.
 func (p *Progress) settle(needed int) {
 	done := 0
 	for ; done < len(p.Pending); done++ {
@@ -104,13 +112,13 @@ func (p *Progress) settle(needed int) {
 		if len(next) < needed {
 			break
 		}
-		p.believe(agreed(t, next[:min(len(next), votes)], p.Disorder))
+		p.believe(agreed(t, next[:min(len(next), Votes)], p.Disorder))
 	}
 	p.Pending = p.Pending[:copy(p.Pending, p.Pending[done:])]
 }
 
-// agreed returns how far a time can be believed: until it would make late half of the next events, or more.
-// No event is more than the disorder behind an earlier one if the source keeps its promise, and t then stands.
+// agreed returns how far a time can be believed. If the source keeps its promise, none of the next events is more than
+// the disorder behind it. A few that are, are late. If most of them are, the time is a stray, and makes none late.
 func agreed(t window.Time, next []window.Time, disorder time.Duration) window.Time {
 	behind, limit := 0, t.Sub(disorder)
 	for _, n := range next {
@@ -118,16 +126,11 @@ func agreed(t window.Time, next []window.Time, disorder time.Duration) window.Ti
 			behind++
 		}
 	}
-	if behind == 0 || 2*behind < len(next) {
+	if 2*behind <= len(next) {
 		return t
 	}
-	sorted := slices.Sorted(slices.Values(next))
-	return sorted[(len(sorted)-1)/2].Add(disorder)
+	return slices.Min(next).Add(disorder)
 }
-
-// AtEnd notes that the source has been read as far as it goes for now. The last events have few others to ask, or none,
-// and to doubt them for longer would hold the last results back for ever.
-func (p *Progress) AtEnd() { p.settle(0) }
 
 // Wake notes that the source has, or may have, events that were not taken yet.
 func (p *Progress) Wake() {

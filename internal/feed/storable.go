@@ -3,6 +3,7 @@ package feed
 import (
 	"context"
 	"fmt"
+	"reflect"
 
 	"github.com/streamjoin/streamjoin/internal/stage"
 	"github.com/streamjoin/streamjoin/internal/verdict"
@@ -52,4 +53,17 @@ func (l *Loop) guardStorage(e *stage.Edge) {
 		e.Unjoined[verdict.Outside]++
 		return true, e.Reject(ctx, ev, verdict.Outside)
 	}
+}
+
+// IsText reports whether a type of key is a string, or a struct that has one. Its zero value is then what a decoder
+// gives for a missing field, and rows that lack their keys must not meet under it.
+func IsText(t reflect.Type) bool {
+	if t.Kind() == reflect.Struct {
+		for field := range t.Fields() {
+			if IsText(field.Type) {
+				return true
+			}
+		}
+	}
+	return t.Kind() == reflect.String
 }

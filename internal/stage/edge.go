@@ -157,7 +157,7 @@ func (e *Edge) Refuse(ev *Event, v verdict.Verdict) error {
 }
 
 // KeyOf returns a copy of an event's key.
-func (e *Edge) KeyOf(ev *Event) any { return reflect.NewAt(e.KeyType, ev.Key).Elem().Interface() }
+func (in *Input) KeyOf(ev *Event) any { return reflect.NewAt(in.KeyType, ev.Key).Elem().Interface() }
 
 // tooEarly returns the error for a result that was stamped further before its own time than the edge allows.
 // It is an error even if the next join would still take the result: whether it would depends on how the inputs

@@ -158,7 +158,7 @@ func (in *Input) fault() string {
 	results := in.Kind == Results
 	switch {
 	case in.Kind == 0:
-		return " has a nil iterator, channel or stamp function, or a nil decoder"
+		return " has a nil iterator, channel or stamp function, or a nil Decoder"
 	case in.Missing != "":
 		return "'s " + in.Missing + " was given nil"
 	case in.Disorder < 0 || in.IdleAfter < 0 || in.MaxAhead < 0:

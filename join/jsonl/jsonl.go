@@ -13,8 +13,10 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"reflect"
 	"unicode/utf8"
 
+	"github.com/streamjoin/streamjoin/internal/feed"
 	"github.com/streamjoin/streamjoin/join"
 	"github.com/streamjoin/streamjoin/window"
 )
@@ -23,11 +25,14 @@ import (
 const maxLine = 64 << 20
 
 // From returns the input that reads a file with one JSON value on each line, in UTF-8 and of at most 64 MiB.
-// Blank lines are skipped. A line that does not decode ends the run with an error that reads "file:line: cause".
+// Blank lines are skipped. A line that does not decode, or whose key is the empty string, ends the run with an error
+// that reads "file:line: cause".
 //
 // Its position is stored under the file's base name, so the directory may move between runs. A run refuses to go on
 // in a file that no longer has the last line that was read, at the place where it was.
 func From[K comparable, T any](path string, stamp func(T) (K, window.Time)) join.Input[K, T] {
+	var missing K
+	textual := feed.IsText(reflect.TypeFor[K]())
 	read := func(at *position) iter.Seq2[T, error] {
 		return func(yield func(T, error) bool) {
 			var row, none T
@@ -35,6 +40,9 @@ func From[K comparable, T any](path string, stamp func(T) (K, window.Time)) join
 				row = none
 				if err := json.Unmarshal(line, &row); err != nil {
 					return false, err
+				}
+				if key, _ := stamp(row); textual && key == missing {
+					return false, errors.New("the row's key is empty")
 				}
 				return yield(row, nil), nil
 			})

@@ -31,6 +31,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"\uFEFF" + a + "\r\n" + b + "\r\n":   clean,
 		"\n " + a + " \n\t\n" + b + "\n\n\n": clean,
 		a + "\n\n" + b[:9]:                   failed + "3: unexpected end of JSON input",
+		`{"id":"a","unix":1}`:                failed + "1: the row's key is empty",
 		a + "\nnull":                         failed + "2: the value is null",
 		`{"order":"` + "\xe9" + `"}`:         failed + "1: the text is not UTF-8; save the file in that encoding",
 		"\xff\xfe{\x00}\x00":                 failed + "1: the text is not UTF-8; save the file in that encoding",

@@ -11,15 +11,15 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// A balancer assigns partition numbers, each with that partition of every input. Kafka's cooperative-sticky
-// balancer would give partition 3 of two topics to two members, and their events would never meet.
+// A balancer assigns tasks, which are the partitions of its first topic. Each comes with the partitions of the other
+// topics that it reads, so that Kafka's tools show who reads what.
 type balancer struct {
 	topics []string
 	onDisk func() []int32
 }
 
 func newBalancer(c *cluster) *balancer {
-	return &balancer{c.inputNames(), func() []int32 { return c.config.Dir.partitions(c.config.Changelog) }}
+	return &balancer{c.groupTopics(), func() []int32 { return c.config.Dir.partitions(c.config.Changelog) }}
 }
 
 // ProtocolName depends on the topics, so that the broker itself turns away a member that reads others.
@@ -65,11 +65,14 @@ func (b *balancer) Balance(cb *kgo.ConsumerBalancer, counts map[string]int32) kg
 		claims = append(claims, c)
 	})
 	plan := cb.NewPlan()
-	for i, partitions := range assign(int(counts[b.topics[0]]), claims) {
+	n := counts[b.topics[0]]
+	for i, tasks := range assign(int(n), claims) {
 		member, _ := cb.MemberAt(i)
 		for _, topic := range b.topics {
-			if len(partitions) > 0 {
-				plan.AddPartitions(member, topic, partitions)
+			for _, task := range tasks {
+				for p := task; p < counts[topic]; p += n {
+					plan.AddPartition(member, topic, p)
+				}
 			}
 		}
 	}

@@ -33,6 +33,7 @@ type posting struct {
 	PartitionStats
 	alive   time.Time   // when its task last ended a step
 	moved   []time.Time // when each input last gave a record, or began to have some
+	raised  []time.Time // when the watermark of each join last moved
 	waiting bool        // its task could take no record
 	failure error       // what ended its last task, until another has got as far as a commit
 	queries chan query  // nil unless its task is at work
@@ -59,26 +60,35 @@ func (b *board) note(partition int32, change func(*posting)) {
 
 func (b *board) alive(partition int32) { b.note(partition, func(*posting) {}) }
 
-// post replaces a partition's figures. It does not keep s.Inputs.
+// post replaces a partition's figures. It keeps none of their slices.
 func (b *board) post(s PartitionStats, waiting bool) {
 	b.note(s.Partition, func(p *posting) {
 		if len(p.Inputs) != len(s.Inputs) {
 			p.Inputs, p.moved = make([]InputStats, len(s.Inputs)), make([]time.Time, len(s.Inputs))
 		}
 		for i, in := range s.Inputs {
-			in.Lag = b.lag(s.Partition, in)
+			in.Lag = b.lag(in)
 			if was := p.Inputs[i]; p.Restoring || was.Offset != in.Offset || was.Lag == 0 && in.Lag > 0 {
 				p.moved[i] = p.alive
 			}
 			p.Inputs[i] = in
 		}
-		s.Inputs = p.Inputs
+		if len(p.Stages) != len(s.Stages) {
+			p.Stages, p.raised = slices.Clone(s.Stages), slices.Repeat([]time.Time{p.alive}, len(s.Stages))
+		}
+		for i, stage := range s.Stages {
+			if p.Stages[i].Join.Watermark != stage.Join.Watermark {
+				p.raised[i] = p.alive
+			}
+			p.Stages[i] = stage
+		}
+		s.Inputs, s.Stages = p.Inputs, p.Stages
 		p.PartitionStats, p.waiting = s, waiting
 	})
 }
 
-func (b *board) lag(partition int32, in InputStats) int64 {
-	return max(in.Lag, b.ends[topicPartition{in.Topic, partition}]-in.Offset)
+func (b *board) lag(in InputStats) int64 {
+	return max(in.Lag, b.ends[topicPartition{in.Topic, in.Partition}]-in.Offset)
 }
 
 // sorted returns the postings in order of partition.

@@ -49,7 +49,6 @@ func TestAHotKeysResultsAreSpreadOverTransactions(t *testing.T) {
 }
 
 func TestOneWatermarksResultsAreSpreadOverTransactions(t *testing.T) {
-	t.Skip("the core cannot stop part-way through a close yet")
 	inBothModes(t, 1, func(t *testing.T, r *rig) {
 		r.slowResults()
 		r.send(r.left, 0, numbered("k%[1]d 1 l%[1]d", 3000)...)
@@ -106,7 +105,9 @@ func TestAMigrationIsSpreadOverTransactionsAndSurvivesEachFailure(t *testing.T) 
 			}
 			r.send(r.right, 0, "k7 2 r")
 			r.tick(0, 100)
-			r.catchUp()
+			w = r.start()
+			w.await("the results", func(s kafkajoin.Stats) bool { return s.Results >= keys })
+			w.stop()
 			r.wantResults(r.nestedLoop(10)...)
 			if n := r.liveKeys(); n != 2 {
 				t.Errorf("the changelog has %d keys, and should have only the manifest and the mark", n)

@@ -1,13 +1,16 @@
 package kafkajoin_test
 
 import (
+	"bytes"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -291,13 +294,11 @@ func TestOffsetsThatWereMovedForwardAreCountedAndLogged(t *testing.T) {
 	}
 }
 
-// A beforeConsumer is called when a worker makes a consumer of a partition, before that has fetched.
-type beforeConsumer func()
+type writerFunc func([]byte)
 
-func (f beforeConsumer) OnNewClient(cl *kgo.Client) {
-	if partitions, _ := cl.OptValue(kgo.ConsumePartitions).(map[string]map[int32]kgo.Offset); len(partitions) > 0 {
-		f()
-	}
+func (f writerFunc) Write(p []byte) (int, error) {
+	f(p)
+	return len(p), nil
 }
 
 func TestRecordsThatAreDeletedJustBeforeTheyAreFetchedStopTheRun(t *testing.T) {
@@ -305,18 +306,12 @@ func TestRecordsThatAreDeletedJustBeforeTheyAreFetchedStopTheRun(t *testing.T) {
 	r.makeState()
 	r.send(r.left, 0, "a 2 deleted")
 	r.send(r.left, 0, "a 3 l3")
-	r.config.Client = append(r.config.Client, kgo.WithHooks(beforeConsumer(func() { r.deleteRecords(r.left, 2) })))
-	if r.Fake != nil { // franz-go jumps only if its metadata is late, so the test makes the jump for it
-		r.Fake.ControlKey(kmsg.Fetch.Int16(), func(req kmsg.Request) (kmsg.Response, error, bool) {
-			r.Fake.KeepControl()
-			for _, topic := range req.(*kmsg.FetchRequest).Topics {
-				if p := &topic.Partitions[0]; p.FetchOffset == 1 {
-					p.FetchOffset = 2
-				}
-			}
-			return nil, nil, false
-		})
-	}
+	var restored sync.Once
+	r.config.Logger = slog.New(slog.NewTextHandler(writerFunc(func(line []byte) {
+		if bytes.Contains(line, []byte("msg=restored")) {
+			restored.Do(func() { r.deleteRecords(r.left, 2) })
+		}
+	}), nil))
 	r.start().fails(r.left, "does not have the offset 1")
 }
 

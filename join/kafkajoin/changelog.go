@@ -38,7 +38,7 @@ func (t *task) replay(ctx context.Context, from, to int64, apply func([]state.Re
 	if err := t.endRewrite(ctx, last); err != nil {
 		return last, err
 	}
-	_, end, err := t.log(t.config.Changelog).bounds(ctx)
+	_, end, err := t.changelog().bounds(ctx)
 	if err != nil {
 		return last, err
 	}
@@ -50,7 +50,7 @@ func (t *task) replay(ctx context.Context, from, to int64, apply func([]state.Re
 func (t *task) readChangelog(ctx context.Context, from, to int64, visit func([]state.Record, []*kgo.Record) error,
 ) (last mark, err error) {
 	unmarked := false // there is state after the last mark
-	err = t.log(t.config.Changelog).read(ctx, from, to, func(records []*kgo.Record) error {
+	err = t.changelog().read(ctx, from, to, func(records []*kgo.Record) error {
 		batch := make([]state.Record, 0, len(records))
 		var marked *kgo.Record
 		for _, r := range records {
@@ -85,7 +85,7 @@ func (t *task) readChangelog(ctx context.Context, from, to int64, visit func([]s
 
 // loadIntoMemory reads the whole changelog.
 func (t *task) loadIntoMemory(ctx context.Context) (state.Backend, mark, error) {
-	start, end, err := t.log(t.config.Changelog).bounds(ctx)
+	start, end, err := t.changelog().bounds(ctx)
 	if err != nil {
 		return nil, mark{}, err
 	}

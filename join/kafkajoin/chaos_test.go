@@ -9,6 +9,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -43,12 +44,15 @@ const (
 )
 
 // TestChaos kills, freezes, adds and removes worker processes while records flow. The committed results and
-// rejects must be exactly those of a nested loop over the records.
+// rejects must be exactly those of nested loops over the records. It runs a pipeline of three joins with two outputs,
+// on topics of 6, 4, 2 and 1 partitions whose keys lie anywhere, and one join whose producers place the keys.
 func TestChaos(t *testing.T) {
 	t.Parallel()
-	for name, dir := range map[string]bool{"memory": false, "disk": true} {
+	for _, name := range []string{"memory", "disk", "partitioned"} {
 		t.Run(name, func(t *testing.T) {
-			c := newChaos(newRig(t, chaosPartitions), dir, chaosSession)
+			r := newRig(t, chaosPartitions)
+			r.config.Partitioned = name == "partitioned"
+			c := newChaos(r, name != "memory", chaosSession)
 			for range *chaosRounds {
 				harms := []func(){c.kill, c.kill, c.freeze, c.stutter, c.add, c.remove}
 				c.rand.Shuffle(len(harms), func(i, j int) { harms[i], harms[j] = harms[j], harms[i] })
@@ -66,6 +70,7 @@ func TestChaos(t *testing.T) {
 func TestTheBrokerIsKilled(t *testing.T) {
 	r := newSerialRig(t, chaosPartitions)
 	r.NeedRestart()
+	r.config.Partitioned = false
 	c := newChaos(r, true, chaosSession)
 	c.flow(300 * time.Millisecond)
 	r.Script("restart")
@@ -82,6 +87,7 @@ func TestEachOfThreeBrokersIsKilled(t *testing.T) {
 	if r.NeedRestart(); len(r.Addrs) < 3 {
 		t.Skip("this needs three brokers: set KAFKA_NODES=3")
 	}
+	r.config.Partitioned = false
 	c := newChaos(r, true, 0)
 	for node := range len(r.Addrs) {
 		kafkatest.Await(t, "every replica to be in sync", func() bool {
@@ -110,6 +116,11 @@ type chaos struct {
 	dir     string
 	workers [4]*process // each has its own directory, which its successor inherits
 
+	names, rates, priced string // the topics of the later joins
+	partitions           map[string]int32
+	rateTimes            []int64
+	mayBeLate            bool // every task has a watermark
+
 	now     int64
 	sent    int
 	events  map[string][2][]chaosEvent // the sound ones, by key and side
@@ -131,12 +142,20 @@ func newChaos(r *rig, dir bool, session time.Duration) *chaos {
 	if dir {
 		c.dir = r.t.TempDir()
 	}
-	for p := range int32(chaosPartitions) {
-		c.tick(p, c.now-chaosDisorder)
+	c.partitions = map[string]int32{r.left: chaosPartitions, r.right: chaosPartitions}
+	if !r.config.Partitioned {
+		r.left, c.names, c.rates, c.priced = r.Topic("six", 6), r.Topic("names", 2), r.Topic("rates", 1), r.Topic("priced", 3)
+		c.partitions = map[string]int32{r.left: 6, r.right: chaosPartitions, c.rates: 1}
+		r.scatter(c.names, numbered("%[1]d 0 n%[1]d", 8)...)
 	}
+	c.tickAll(c.now-chaosDisorder, slices.Collect(maps.Keys(c.partitions))...)
+	c.flow(100 * time.Millisecond) // a backlog
 	c.add()
 	c.add()
-	c.flowUntilCommitted()
+	for range 3 {
+		c.flowUntilCommitted()
+	}
+	c.mayBeLate = true
 	return c
 }
 
@@ -153,14 +172,14 @@ func (c *chaos) burst() {
 		e := chaosEvent{c.now - c.data.Int64N(chaosDisorder+1), fmt.Sprint("lr"[side:side+1], c.sent)}
 		value := func(t int64) string { return fmt.Sprintf("k%d %d %s", key, t, e.name) }
 		text := value(e.time)
-		switch c.data.IntN(60) {
-		case 0:
+		switch fate := c.data.IntN(60); {
+		case fate == 0:
 			text = "junk" + e.name
 			c.rejects = append(c.rejects, "undecodable: "+text)
-		case 1:
+		case fate == 1 && c.mayBeLate:
 			text = value(1)
 			c.rejects = append(c.rejects, "late: "+text)
-		case 2:
+		case fate == 2:
 			text = value(9_000_000_000)
 			c.rejects = append(c.rejects, "future: "+text)
 		default:
@@ -168,7 +187,15 @@ func (c *chaos) burst() {
 			sides[side] = append(sides[side], e)
 			c.events[fmt.Sprint(key)] = sides
 		}
-		records = append(records, &kgo.Record{Topic: [2]string{c.left, c.right}[side], Partition: int32(key % chaosPartitions), Value: []byte(text)})
+		record := &kgo.Record{Topic: [2]string{c.left, c.right}[side], Partition: int32(key % chaosPartitions), Value: []byte(text)}
+		if !c.config.Partitioned {
+			record.Partition = c.data.Int32N(c.partitions[record.Topic])
+		}
+		records = append(records, record)
+	}
+	if c.rates != "" && (len(c.rateTimes) == 0 || c.rateTimes[len(c.rateTimes)-1] < c.now) {
+		c.rateTimes = append(c.rateTimes, c.now)
+		records = append(records, &kgo.Record{Topic: c.rates, Value: fmt.Appendf(nil, "even %d x%[1]d", c.now)})
 	}
 	c.Produce(records...)
 	time.Sleep(25 * time.Millisecond)
@@ -187,7 +214,7 @@ func (c *chaos) flowUntilCommitted() {
 	kafkatest.Await(c.t, "the end offsets", func() bool {
 		var err error
 		ends, err = c.Admin.ListEndOffsets(c.t.Context(), c.left)
-		return err == nil && ends.Error() == nil && len(ends[c.left]) == chaosPartitions
+		return err == nil && ends.Error() == nil && len(ends[c.left]) == int(c.partitions[c.left])
 	})
 	kafkatest.Await(c.t, "every partition to commit", func() bool {
 		c.flow(100 * time.Millisecond)
@@ -202,13 +229,31 @@ func (c *chaos) flowUntilCommitted() {
 	})
 }
 
-func (c *chaos) batchJoin() (results []string) {
+// The later joins of the pipeline give each pair a name by its last digit, and then a rate by the evenness of its length.
+func nameKey(pair string) string  { return pair[len(pair)-1:] }
+func rateKey(named string) string { return []string{"even", "odd"}[len(named)%2] }
+
+func (c *chaos) price(pair string, at int64) string {
+	named, rate := pair+" -", "-"
+	if nameKey(pair) < "8" {
+		named = pair + " n" + nameKey(pair)
+	}
+	for _, t := range c.rateTimes {
+		if rateKey(named) == "even" && at-chaosWindow <= t && t <= at {
+			rate = fmt.Sprint("x", t)
+		}
+	}
+	return named + " " + rate
+}
+
+func (c *chaos) batchJoin() (results, priced []string) {
 	for _, sides := range c.events {
 		matched := map[string]bool{}
 		for _, l := range sides[0] {
 			for _, r := range sides[1] {
 				if max(l.time-r.time, r.time-l.time) <= chaosWindow {
 					results = append(results, l.name+" "+r.name)
+					priced = append(priced, c.price(l.name+" "+r.name, max(l.time, r.time)))
 					matched[l.name], matched[r.name] = true, true
 				}
 			}
@@ -219,24 +264,31 @@ func (c *chaos) batchJoin() (results []string) {
 			}
 		}
 	}
-	return results
+	return results, priced
 }
 
 func (c *chaos) finish() {
-	for p := range int32(chaosPartitions) {
-		c.tick(p, c.now+1000)
+	topics := slices.Collect(maps.Keys(c.partitions))
+	c.tickAll(c.now+1000, topics...)
+	want, priced := c.batchJoin()
+	if !c.config.Partitioned {
+		topics = append(topics, c.config.Group+"-forwarded")
 	}
-	kafkatest.Await(c.t, "the lag to reach 0", func() bool {
+	kafkatest.Await(c.t, "all results, and a lag of 0", func() bool {
 		c.checkAlive()
-		return c.Lag(c.config.Group, c.left, c.right) == 0
+		return c.Lag(c.config.Group, topics...) == 0 && len(c.Read(c.out)) >= len(want) &&
+			(c.priced == "" || len(c.Read(c.priced)) >= len(priced))
 	})
 	for len(c.alive()) > 0 {
 		c.terminate(c.alive()[0])
 	}
-	want := c.batchJoin()
 	c.t.Logf("%d records, %d results, %d rejects", c.sent, len(want), len(c.rejects))
 	c.wantResults(want...)
 	c.wantRejects(c.rejects...)
+	if c.priced != "" {
+		c.out = c.priced
+		c.wantResults(priced...)
+	}
 }
 
 func (c *chaos) alive() (slots []int) {
@@ -325,6 +377,7 @@ type process struct {
 type processSettings struct {
 	Brokers                               []string
 	Left, Right, Out, Rejects, Group, Dir string
+	Names, Rates, Priced                  string
 	Session                               time.Duration
 }
 
@@ -334,7 +387,7 @@ func (c *chaos) add() {
 		return
 	}
 	c.t.Logf("worker %d: started", slot)
-	s := processSettings{c.Addrs, c.left, c.right, c.out, c.config.Rejects, c.config.Group, "", c.session}
+	s := processSettings{c.Addrs, c.left, c.right, c.out, c.config.Rejects, c.config.Group, "", c.names, c.rates, c.priced, c.session}
 	if c.dir != "" {
 		s.Dir = filepath.Join(c.dir, fmt.Sprint(slot))
 	}
@@ -398,7 +451,19 @@ func runProcess(settings string) error {
 		// Results reach the broker at once, so a worker nearly always dies with a transaction open.
 		config.Client = []kgo.Opt{kgo.ProducerLinger(0), kgo.RebalanceTimeout(2 * s.Session)}
 	}
-	w, err := kafkajoin.New(j, kafkajoin.From(decode, s.Left), kafkajoin.From(decode, s.Right), kafkajoin.To(encode, s.Out), config)
+	config.Partitioned = s.Priced == ""
+	byName := func(at join.At[string], result string) (string, window.Time) { return nameKey(result), at.Time }
+	byRate := func(at join.At[string], named string) (string, window.Time) { return rateKey(named), at.Time }
+	results := join.Results(j, kafkajoin.From(decode, s.Left), kafkajoin.From(decode, s.Right), byName).Shared()
+	sinks := []kafkajoin.Sink{kafkajoin.Write(results, kafkajoin.To(encode, s.Out))}
+	if !config.Partitioned {
+		pairs := results.Where(func(result string) bool { return strings.Contains(result, " ") })
+		named := join.Results(lookUp(), pairs, kafkajoin.From(decode, s.Names), byRate)
+		price := join.Must(join.New(window.AsOf{Tolerance: chaosWindow * time.Second}, leftOuter(), nil))
+		priced := join.Results(price, named, kafkajoin.From(decode, s.Rates), byKey)
+		sinks = append(sinks, kafkajoin.Write(priced, kafkajoin.To(encode, s.Priced)))
+	}
+	w, err := kafkajoin.NewPipeline(config, sinks...)
 	if err != nil {
 		return err
 	}

@@ -57,3 +57,38 @@ func (cl *client) checkOptions() error {
 	}
 	return nil
 }
+
+// fetchHooks are the user's hooks. Those for fetches are called here, as no franz-go consumer is there to call them.
+type fetchHooks []kgo.Hook
+
+func (cl *client) hooks() (all fetchHooks) {
+	if list := reflect.ValueOf(cl.OptValue(kgo.WithHooks)); list.Kind() == reflect.Slice {
+		for _, hook := range list.Seq2() {
+			all = append(all, hook.Interface())
+		}
+	}
+	return all
+}
+
+func (all fetchHooks) batchRead(leader int32, topic string, partition int32, m kgo.FetchBatchMetrics) {
+	for _, hook := range all {
+		if h, ok := hook.(kgo.HookFetchBatchRead); ok {
+			h.OnFetchBatchRead(kgo.BrokerMetadata{NodeID: leader}, topic, partition, m)
+		}
+	}
+}
+
+func (all fetchHooks) recordsRead(records []*kgo.Record) {
+	for _, hook := range all {
+		buffered, _ := hook.(kgo.HookFetchRecordBuffered)
+		unbuffered, _ := hook.(kgo.HookFetchRecordUnbuffered)
+		for _, r := range records {
+			if buffered != nil {
+				buffered.OnFetchRecordBuffered(r)
+			}
+			if unbuffered != nil {
+				unbuffered.OnFetchRecordUnbuffered(r, true)
+			}
+		}
+	}
+}

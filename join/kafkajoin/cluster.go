@@ -22,10 +22,18 @@ type cluster struct {
 	client *client // for requests that concern no one partition
 	admin  *kadm.Client
 
-	partitions int32
-	topicIDs   map[string]string        // of every topic that the join uses; "" if the broker gives none
-	settings   map[string]topicSettings // of the same topics
-	limits     sync.Map                 // the sizeLimit of each topic that has been written to, by name
+	partitions   int32       // the number of tasks, and of the partitions of the Worker's own topics
+	partitioned  bool        // as in Config.Partitioned
+	forwarding   *inputTopic // nil if nothing is ever forwarded
+	frameLimit   sizeLimit
+	census       census
+	placements   map[string]*placement // by stage, for those whose keys the producers place
+	decompressor kgo.Decompressor
+	hooks        fetchHooks
+
+	topicIDs map[string]string        // of every topic that the join uses; "" if the broker gives none
+	settings map[string]topicSettings // of the same topics
+	limits   sync.Map                 // the sizeLimit of each topic that has been written to, by name
 }
 
 // startTimeout is how long Run tries to reach the brokers before it reports that it cannot.
@@ -34,6 +42,7 @@ const startTimeout = time.Minute
 func connect(ctx context.Context, w *Worker) (*cluster, error) {
 	c := &cluster{
 		Worker: w, ctx: context.WithoutCancel(ctx), topicIDs: map[string]string{}, settings: map[string]topicSettings{},
+		placements: map[string]*placement{},
 	}
 	cl, err := c.newClient(nil)
 	if err != nil {
@@ -44,16 +53,23 @@ func connect(ctx context.Context, w *Worker) (*cluster, error) {
 		return nil, err
 	}
 	c.client, c.admin = cl, kadm.NewClient(cl.Client)
+	c.hooks = cl.hooks()
+	if c.decompressor, _ = cl.OptValue(kgo.WithDecompressor).(kgo.Decompressor); c.decompressor == nil {
+		c.decompressor = kgo.DefaultDecompressor()
+	}
 	return c, nil
 }
 
 func (c *cluster) close() { c.client.close() }
 
-// inspect refuses topics that the join cannot run on, and creates the changelog if it is missing.
+// inspect refuses topics that the join cannot run on, and creates its own if they are missing.
 func (c *cluster) inspect(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	written := []string{c.output}
+	var written []string
+	for _, s := range c.sinks {
+		written = append(written, s.topic)
+	}
 	if c.config.Rejects != "" {
 		written = append(written, c.config.Rejects)
 	}
@@ -61,15 +77,12 @@ func (c *cluster) inspect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	first := c.inputs[0].name
-	c.partitions = int32(len(topics[first].Partitions))
-	c.groupPartitions.Store(c.partitions)
+	if err := c.layOut(ctx, topics); err != nil {
+		return err
+	}
+	c.noteCounts(time.Time{}, func(name string) int { return len(topics[name].Partitions) })
 	replicas := 1
 	for _, in := range c.inputs {
-		if n := len(topics[in.name].Partitions); n != int(c.partitions) {
-			return fmt.Errorf("the topic %q has %d partitions and %q has %d, "+
-				"but a join's inputs must have equally many", first, c.partitions, in.name, n)
-		}
 		replicas = max(replicas, replicasOf(topics[in.name]))
 	}
 	for name, topic := range topics {
@@ -84,7 +97,20 @@ func (c *cluster) inspect(ctx context.Context) error {
 	if err := c.checkCommittedCount(ctx); err != nil {
 		return err
 	}
+	if c.forwarding != nil {
+		if err := c.ensureForwarding(ctx, replicas); err != nil {
+			return err
+		}
+	}
 	return c.ensureChangelog(ctx, replicas)
+}
+
+// groupTopics returns the topics whose partitions the group assigns. The first has one for each task.
+func (c *cluster) groupTopics() []string {
+	if c.forwarding == nil {
+		return c.inputNames()
+	}
+	return append([]string{c.forwarding.name}, c.inputNames()...)
 }
 
 func idOf(t kadm.TopicDetail) string {
@@ -127,7 +153,7 @@ func (c *cluster) describe(ctx context.Context, names ...string) (kadm.TopicDeta
 	}
 }
 
-// checkCommittedCount refuses inputs that have gained partitions since the group's last commit. The changelog
+// checkCommittedCount refuses placed inputs that have gained partitions since the group's last commit. The changelog
 // says so too, but only to the owners of the old partitions, while those of the new ones would go ahead.
 func (c *cluster) checkCommittedCount(ctx context.Context) error {
 	var offsets kadm.OffsetResponses
@@ -140,7 +166,7 @@ func (c *cluster) checkCommittedCount(ctx context.Context) error {
 	}
 	for _, in := range c.inputs {
 		for _, o := range offsets[in.name] {
-			if n, ours := parseOffsetNote(o.Metadata); ours && n != c.partitions {
+			if n, ours := parseOffsetNote(o.Metadata); ours && in.placed && n != c.partitions {
 				return countChanged(in.name, n, c.partitions)
 			}
 		}

@@ -9,25 +9,47 @@ import (
 	"github.com/streamjoin/streamjoin/state"
 )
 
-// commit makes the work since the last commit count, if there was any. The engine has no events queued.
-func (t *task) commit(ctx context.Context) error {
-	now := t.engine.stats()
-	moved := slices.ContainsFunc(t.merger.sources, func(s *source) bool { return s.next != s.committed })
-	if !moved && !t.producer.open && now.Keys == t.keys && now.Rows == t.rows {
-		t.board.note(t.partition, func(p *posting) { p.failure = nil })
-		return nil
+// A commitPoint is what a task had at its last commit.
+type commitPoint struct {
+	sizes  [][2]int // the keys and rows of each join
+	held   int64
+	counts []StageCounts
+}
+
+func (t *task) point() commitPoint {
+	p := commitPoint{held: t.held(), counts: t.stageCounts()}
+	for _, r := range t.runners {
+		stats := r.Stats()
+		p.sizes = append(p.sizes, [2]int{stats.Keys, stats.Rows})
 	}
-	if err := t.placement.check(); err != nil {
+	return p
+}
+
+// commit makes the work since the last commit count, if there was any. All that has been read is joined or forwarded.
+func (t *task) commit(ctx context.Context) error {
+	began, now := time.Now(), t.point()
+	t.nextCommit = began.Add(t.config.CommitInterval)
+	status, changed := t.status()
+	if err := t.announce(ctx, status, changed); err != nil {
 		return err
 	}
-	inputs := slices.Clone(t.inputMarks)
-	for i, s := range t.merger.sources {
-		inputs[i].Offset, inputs[i].Latest = s.next, s.latest
-		if s.caughtUp() {
-			inputs[i].CaughtUp = s.heard
+	if !t.producer.open && slices.Equal(now.sizes, t.committed.sizes) && !slices.ContainsFunc(t.sources, (*source).moved) {
+		t.board.note(t.partition, func(p *posting) { p.failure = nil })
+		return t.checkCounts(ctx, time.Time{})
+	}
+	if err := t.checkCounts(ctx, t.received); err != nil {
+		return err
+	}
+	for _, sample := range t.placements {
+		if err := sample.check(); err != nil {
+			return err
 		}
 	}
-	began, next := time.Now(), t.last.next(t, inputs)
+	var inputs []inputMark
+	for _, s := range t.sources {
+		inputs = append(inputs, s.mark())
+	}
+	next := t.last.next(t, inputs)
 	err := t.writeCheckpoint(ctx, &next, func(records iter.Seq2[state.Record, error]) error {
 		return t.writeChangelog(ctx, records, &next)
 	})
@@ -35,18 +57,23 @@ func (t *task) commit(ctx context.Context) error {
 		t.board.update(func(b *board) { b.totals.FailedCommits++ })
 		return err
 	}
-	for _, s := range t.merger.sources {
-		s.committed = s.next
+	for i, s := range t.sources {
+		s.committed = inputs[i]
 	}
-	t.last, t.inputMarks, t.lastCommit, t.keys, t.rows = next, inputs, time.Now(), now.Keys, now.Rows
+	t.last, t.lastCommit = next, time.Now()
+	// Commits keep to the interval, but slow ones must still leave time for work.
+	if soonest := t.lastCommit.Add(t.config.CommitInterval / 2); t.nextCommit.Before(soonest) {
+		t.nextCommit = soonest
+	}
 	t.board.note(t.partition, func(p *posting) {
 		totals := &t.board.totals
 		t.tally.addTo(totals)
+		totals.addStages(t.committed.counts, now.counts)
 		totals.Commits++
 		totals.CommitTime += t.lastCommit.Sub(began)
 		p.failure = nil
 	})
-	t.tally = tally{}
+	t.tally, t.committed = tally{}, now
 	return nil
 }
 

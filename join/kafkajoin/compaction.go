@@ -60,7 +60,7 @@ func (t *task) checkSlowRead(ctx context.Context, from, to, n int64, began time.
 	if !t.settings[t.config.Changelog].outlives(began) {
 		return nil
 	}
-	err := t.log(t.config.Changelog).read(ctx, from, to, func(records []*kgo.Record) error {
+	err := t.changelog().read(ctx, from, to, func(records []*kgo.Record) error {
 		n -= int64(len(records))
 		t.board.alive(t.partition)
 		return nil

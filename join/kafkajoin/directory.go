@@ -114,7 +114,7 @@ func (t *task) loadOntoDisk(ctx context.Context) (state.Backend, mark, error) {
 // discardDisk deletes the store, but not if the changelog has lost state, of which the store may be the last copy.
 func (t *task) discardDisk(ctx context.Context, path string) error {
 	_ = t.closeDisk() // it may be damaged
-	start, end, err := t.log(t.config.Changelog).bounds(ctx)
+	start, end, err := t.changelog().bounds(ctx)
 	var last mark
 	if err == nil && start > 0 { // only a trial shows whether the records before the start were needed
 		trial := path + ".trial"
@@ -166,7 +166,7 @@ func (t *task) updateDisk(ctx context.Context, path string) (mark, error) {
 	if err != nil {
 		return mark{}, err
 	}
-	start, end, err := t.log(t.config.Changelog).bounds(ctx)
+	start, end, err := t.changelog().bounds(ctx)
 	if err != nil {
 		return mark{}, err
 	}
@@ -186,7 +186,7 @@ func (t *task) updateDisk(ctx context.Context, path string) (mark, error) {
 		err = errStale
 	case hasState && last.commits() != have.Mark.commits():
 		var lacks bool
-		if lacks, err = t.mayLackDeletes(ctx, t.log(t.config.Changelog), have.Offset, end, have.Time); lacks {
+		if lacks, err = t.mayLackDeletes(ctx, t.changelog(), have.Offset, end, have.Time); lacks {
 			err = cmp.Or(err, errStale)
 		}
 	case !hasState && start > 0:
@@ -248,7 +248,7 @@ func (t *task) readBookmark(ctx context.Context) (bookmark, error) {
 	if json.Unmarshal(data, &b) != nil || b.Mark.commits() < 1 {
 		return b, errForeign
 	}
-	if b.Mark.Format > markFormat || b.Mark.checkOwner(t) != nil {
+	if b.Mark.upgrade(b.Time); b.Mark.Format > markFormat || b.Mark.checkOwner(t) != nil {
 		return b, errStale
 	}
 	return b, nil

@@ -44,7 +44,7 @@ func ExampleFromTable() {
 		func(value []byte) (int, error) { return strconv.Atoi(string(value)) },
 		"prices")
 	priced := kafkajoin.To(kafkajoin.EncodeJSON[Priced](func(product string) string { return product }), "priced")
-	worker, err := kafkajoin.New(j, sales, prices, priced, kafkajoin.Config{Brokers: kafka.addrs, Group: "priced"})
+	worker, err := kafkajoin.New(j, sales, prices, priced, kafkajoin.Config{Brokers: kafka.addrs, Group: "priced", Disorder: kafkajoin.InOrder})
 	check(err)
 	check(worker.Run(kafka.printResults("priced", 2)))
 	// Output:

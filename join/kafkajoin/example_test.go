@@ -98,7 +98,8 @@ func ExampleWorker_Stats() {
 		join.Inner(func(_ join.At[string], q, a string) string { return q + "? " + a }), nil))
 	worker, err := kafkajoin.New(j,
 		kafkajoin.From(decoder, "questions"), kafkajoin.From(decoder, "answers").Disorder(5*time.Second), kafkajoin.To(encoder, "pairs"),
-		kafkajoin.Config{Brokers: kafka.addrs, Group: "pairs", CommitInterval: 100 * time.Millisecond,
+		kafkajoin.Config{Brokers: kafka.addrs, Group: "pairs", Disorder: kafkajoin.InOrder,
+			CommitInterval: 100 * time.Millisecond,
 			OnReject: func(_ context.Context, r *kafkajoin.Reject) error {
 				fmt.Println(r)
 				return nil

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/streamjoin/streamjoin/internal/stage"
+	"github.com/streamjoin/streamjoin/window"
 )
 
 // A Condition is what a Worker is doing. Those that are listed later are worse.
@@ -92,28 +95,44 @@ func (w *Worker) findings() []finding {
 	return all
 }
 
-// holdUps returns the inputs that a partition has waited for too long.
+// holdUps returns the partitions that a task has waited for too long.
 func (w *Worker) holdUps(p *posting) (all []finding) {
-	paused := slices.IndexFunc(p.Inputs, func(in InputStats) bool { return in.Paused })
 	for i, in := range p.Inputs {
-		still := time.Since(p.moved[i])
-		switch {
-		case still < w.patience || in.Paused || in.Idle:
-		case in.Lag > 0 && p.waiting:
+		if still := time.Since(p.moved[i]); still >= w.patience && in.Lag > 0 && p.waiting && !in.Paused {
 			all = append(all, found(Held, in.Topic, "partition %d of the topic %q has had records that cannot be read "+
 				"for %v: look for a producer's open transaction, or a partition with no leader",
-				p.Partition, in.Topic, still.Round(time.Second)))
-		case in.Lag == 0 && in.Topic == p.HeldBy && (paused >= 0 || w.waitsForTime && p.Join.Timers > 0):
-			what := "results wait"
-			if paused >= 0 {
-				what = fmt.Sprintf("the topic %q is paused, and results wait", p.Inputs[paused].Topic)
-			}
-			all = append(all, found(Held, in.Topic, "%s for partition %d of the topic %q, which has been silent for "+
-				"%v: send it heartbeats, or set Config.IdleAfter",
-				what, p.Partition, in.Topic, still.Round(time.Second)))
+				in.Partition, in.Topic, still.Round(time.Second)))
 		}
 	}
+	paused := slices.IndexFunc(p.Inputs, func(in InputStats) bool { return in.Paused })
+	for i, s := range p.Stages {
+		still, cure := time.Since(p.raised[i]), "send it heartbeats, or set Config.IdleAfter"
+		own := slices.IndexFunc(p.Inputs, func(in InputStats) bool {
+			return in.Topic == s.HeldBy && in.Partition == s.HeldByPartition
+		})
+		if own >= 0 {
+			still = time.Since(p.moved[own])
+		} else {
+			cure += fmt.Sprintf(", or if it has a lag, see to task %d", s.HeldByPartition%w.groupPartitions.Load())
+		}
+		waits := paused >= 0 || s.Join.Timers > 0 && waitsForTime(w.plan.graph.Stages[i])
+		if !waits || still < w.patience || s.HeldBy == "" || own >= 0 && p.Inputs[own].Lag > 0 {
+			continue
+		}
+		what := "results wait"
+		if paused >= 0 {
+			what = fmt.Sprintf("the topic %q is paused, and results wait", p.Inputs[paused].Topic)
+		}
+		all = append(all, found(Held, s.HeldBy, "in the join %q, %s for partition %d of the topic %q, which has been "+
+			"silent for %v: %s", s.Name, what, s.HeldByPartition, s.HeldBy, still.Round(time.Second), cure))
+	}
 	return all
+}
+
+// waitsForTime reports whether a key can give a result when the watermark moves, and not only when a partner comes.
+func waitsForTime(s *stage.Stage) bool {
+	rule, shape := infoOf(s).Rule, infoOf(s).Window.Shape()
+	return !s.Lookup && (rule != "inner" && rule != "semi" || shape != window.Relative && shape != window.Buckets)
 }
 
 // repeatAfter is how long the log stays quiet about a cause that lasts.

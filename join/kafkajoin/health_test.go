@@ -178,7 +178,7 @@ func TestInspectUsageAndLateness(t *testing.T) {
 		ctx := t.Context()
 		r.tick(0, 100)
 		r.tick(1, 100)
-		r.send(r.left, 0, "small 100 l1", "late 95 l2")
+		r.send(r.left, 0, "small 100 l1", "late 95 l2", "- 100 heartbeat", "- 100 heartbeat")
 		r.send(r.left, 1, "large 100 "+strings.Repeat("x", 5000), "large 101 l3", "late 70 l4")
 		w := r.start()
 		r.settle(w)

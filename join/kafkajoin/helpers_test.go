@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -86,6 +87,7 @@ func newSerialRig(t *testing.T, partitions int, opts ...kfake.Opt) *rig {
 		join: within(10, nil), decode: decode, encode: encode, log: log,
 		config: kafkajoin.Config{
 			Brokers: b.Addrs, Group: b.Name("group"), Changelog: b.Name("changelog"), Rejects: b.Topic("rejects", 1),
+			Disorder: kafkajoin.InOrder, Partitioned: partitions > 1,
 			CommitInterval: 50 * time.Millisecond, SessionTimeout: 6 * time.Second,
 			Logger: slog.New(slog.NewTextHandler(log, nil)),
 			Client: []kgo.Opt{kgo.HeartbeatInterval(200 * time.Millisecond)},
@@ -265,3 +267,56 @@ func inBothModes(t *testing.T, partitions int, test func(*testing.T, *rig)) {
 		test(t, r)
 	})
 }
+
+// newPipelineRig returns a rig with the default layout, whose inputs have so many partitions.
+func newPipelineRig(t *testing.T, left, right int) *rig {
+	r := newRig(t, 1)
+	r.left, r.right = r.Topic("orders", left), r.Topic("payments", right)
+	return r
+}
+
+func (r *rig) forwardTopic() string {
+	return strings.TrimSuffix(r.config.Changelog, "-changelog") + "-forwarded"
+}
+
+func (r *rig) partitionsOf(topic string) int32 {
+	r.t.Helper()
+	m, err := r.Admin.Metadata(r.t.Context(), topic)
+	r.must(err)
+	return int32(len(m.Topics[topic].Partitions))
+}
+
+// scatter sends records with no key, each to any partition.
+func (r *rig) scatter(topic string, values ...string) {
+	r.t.Helper()
+	n, random := r.partitionsOf(topic), rand.New(rand.NewPCG(uint64(len(values)), uint64(len(topic))))
+	var records []*kgo.Record
+	for _, v := range values {
+		records = append(records, &kgo.Record{Topic: topic, Partition: random.Int32N(n), Value: []byte(v)})
+	}
+	r.Produce(records...)
+}
+
+// tickAll moves every partition of some topics to a time.
+func (r *rig) tickAll(seconds int64, topics ...string) {
+	r.t.Helper()
+	var records []*kgo.Record
+	for _, topic := range topics {
+		for p := range r.partitionsOf(topic) {
+			records = append(records, &kgo.Record{Topic: topic, Partition: p, Value: fmt.Appendf(nil, "- %d heartbeat", seconds)})
+		}
+	}
+	r.Produce(records...)
+}
+
+// finish waits until the only worker has committed so many results and has nothing more to read, and stops it.
+func (r *rig) finish(w *running, results int) kafkajoin.Stats {
+	r.t.Helper()
+	w.await(fmt.Sprint(results, " results"), func(s kafkajoin.Stats) bool {
+		return s.Results >= int64(results) && r.Lag(r.config.Group, r.left, r.right, r.forwardTopic()) == 0
+	})
+	return w.stop()
+}
+
+// byKey stamps a result with its own key and time.
+func byKey(at join.At[string], _ string) (string, window.Time) { return at.Key, at.Time }

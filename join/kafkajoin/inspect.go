@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/streamjoin/streamjoin/internal/stage"
 	"github.com/streamjoin/streamjoin/join"
 	"github.com/streamjoin/streamjoin/window"
 )
@@ -80,8 +81,9 @@ type query func(context.Context, *task)
 func ask[L, R any, K comparable, Out, A any](ctx context.Context, w *Worker, j *join.Join[L, R, K, Out],
 	question func(context.Context, *join.Runner[L, R, K, Out]) (A, error),
 ) (answers []A, err error) {
-	if w == nil || !slices.Contains(w.joins, any(j)) {
-		return nil, errors.New("kafkajoin: the Worker does not run this Join")
+	index, err := w.stageOf(j)
+	if err != nil {
+		return nil, err
 	}
 	var owned []*posting
 	w.board.update(func(b *board) { owned, err = b.sorted(), b.stopped })
@@ -92,7 +94,7 @@ func ask[L, R any, K comparable, Out, A any](ctx context.Context, w *Worker, j *
 		var answer A
 		var failure error
 		answered, err := w.board.submit(ctx, p, func(ctx context.Context, t *task) {
-			answer, failure = question(ctx, t.engine.runnerOf(j).(*join.Runner[L, R, K, Out]))
+			answer, failure = question(ctx, t.runners[index].(*join.Runner[L, R, K, Out]))
 		})
 		if answered {
 			answers, err = append(answers, answer), failure
@@ -102,6 +104,19 @@ func ask[L, R any, K comparable, Out, A any](ctx context.Context, w *Worker, j *
 		}
 	}
 	return answers, nil
+}
+
+// stageOf returns the place in the pipeline of a *join.Join.
+func (w *Worker) stageOf(j any) (int, error) {
+	runs := func(s *stage.Stage) bool { return s.Definition == j }
+	if w == nil || w.shape == nil || !slices.ContainsFunc(w.plan.graph.Stages, runs) {
+		return 0, errors.New("kafkajoin: the Worker does not run this Join")
+	}
+	i := slices.IndexFunc(w.plan.graph.Stages, runs)
+	if slices.ContainsFunc(w.plan.graph.Stages[i+1:], runs) {
+		return 0, errors.New("kafkajoin: the Worker runs this Join twice: make one with join.New for each use")
+	}
+	return i, nil
 }
 
 // submit has a partition's task run q, and waits for that. It returns false if the Worker loses the partition first.

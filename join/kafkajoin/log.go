@@ -1,8 +1,10 @@
 package kafkajoin
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -27,13 +29,14 @@ type partitionLog struct {
 	topicID     [16]byte
 }
 
-func (t *task) log(topic string) *partitionLog {
-	decompressor, ok := t.client.OptValue(kgo.WithDecompressor).(kgo.Decompressor)
-	if !ok {
-		decompressor = kgo.DefaultDecompressor()
-	}
-	return &partitionLog{client: t.producer.Client, decompressor: decompressor, topic: topic, partition: t.partition}
+func (t *task) logOf(topic string, partition int32) *partitionLog {
+	return &partitionLog{client: t.producer.Client, decompressor: t.decompressor, topic: topic, partition: partition}
 }
+
+func (t *task) changelog() *partitionLog { return t.logOf(t.config.Changelog, t.partition) }
+
+// The isolation levels of a request.
+const readUncommitted, readCommitted = 0, 1
 
 // The special timestamps of a ListOffsets request.
 const (
@@ -46,32 +49,55 @@ var errEmptyResponse = errors.New("the broker's response lacks the partition")
 
 // bounds returns the offsets between which the partition's records lie.
 func (l *partitionLog) bounds(ctx context.Context) (start, end int64, err error) {
-	if start, err = l.offset(ctx, startOfLog); err != nil {
-		return 0, 0, err
-	}
-	end, err = l.offset(ctx, endOfLog)
-	return start, end, err
+	p := topicPartition{l.topic, l.partition}
+	starts, ends, err := listBounds(ctx, l.client, []topicPartition{p})
+	return starts[p], ends[p], err
 }
 
-func (l *partitionLog) offset(ctx context.Context, which int64) (offset int64, err error) {
-	err = persist(ctx, func() error {
-		partition := kmsg.NewListOffsetsRequestTopicPartition()
-		partition.Partition, partition.Timestamp = l.partition, which
+func listBounds(ctx context.Context, cl *kgo.Client, partitions []topicPartition,
+) (starts, ends map[topicPartition]int64, err error) {
+	if starts, err = listOffsets(ctx, cl, partitions, startOfLog, readUncommitted); err == nil {
+		ends, err = listOffsets(ctx, cl, partitions, endOfLog, readUncommitted)
+	}
+	return starts, ends, err
+}
+
+// listOffsets asks the leaders for an offset of each partition. Those of one topic must follow each other.
+func listOffsets(ctx context.Context, cl *kgo.Client, partitions []topicPartition, which int64, isolation int8,
+) (map[topicPartition]int64, error) {
+	offsets := map[topicPartition]int64{}
+	if len(partitions) == 0 {
+		return offsets, nil
+	}
+	err := persist(ctx, func() error {
 		req := kmsg.NewPtrListOffsetsRequest()
-		req.Topics = []kmsg.ListOffsetsRequestTopic{
-			{Topic: l.topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{partition}},
+		req.IsolationLevel = isolation
+		for i, p := range partitions {
+			if i == 0 || partitions[i-1].topic != p.topic {
+				req.Topics = append(req.Topics, kmsg.ListOffsetsRequestTopic{Topic: p.topic})
+			}
+			topic, partition := &req.Topics[len(req.Topics)-1], kmsg.NewListOffsetsRequestTopicPartition()
+			partition.Partition, partition.Timestamp = p.partition, which
+			topic.Partitions = append(topic.Partitions, partition)
 		}
-		resp, err := req.RequestWith(ctx, l.client)
+		resp, err := req.RequestWith(ctx, cl)
 		if err != nil {
 			return err
 		}
-		if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
+		for _, topic := range resp.Topics {
+			for _, p := range topic.Partitions {
+				if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
+					return fmt.Errorf("the topic %q: %w", topic.Topic, err)
+				}
+				offsets[topicPartition{topic.Topic, p.Partition}] = p.Offset
+			}
+		}
+		if len(offsets) != len(partitions) {
 			return errEmptyResponse
 		}
-		offset = resp.Topics[0].Partitions[0].Offset
-		return kerr.ErrorForCode(resp.Topics[0].Partitions[0].ErrorCode)
+		return nil
 	})
-	return offset, brokerError(err, "list the offsets of the topic %q", l.topic)
+	return offsets, brokerError(err, "list offsets")
 }
 
 // fetch returns about maxBytes of committed records from an offset on, and the offset to go on from.
@@ -90,7 +116,7 @@ func (l *partitionLog) fetch(ctx context.Context, offset int64, maxBytes int32, 
 	partition.Partition, partition.CurrentLeaderEpoch = l.partition, l.leaderEpoch
 	partition.FetchOffset, partition.PartitionMaxBytes = offset, maxBytes
 	req := kmsg.NewPtrFetchRequest()
-	req.IsolationLevel, req.MinBytes, req.MaxBytes, req.MaxWaitMillis = 1, 1, maxBytes, int32(wait.Milliseconds())
+	req.IsolationLevel, req.MinBytes, req.MaxBytes, req.MaxWaitMillis = readCommitted, 1, maxBytes, int32(wait.Milliseconds())
 	req.Topics = []kmsg.FetchRequestTopic{
 		{Topic: l.topic, TopicID: l.topicID, Partitions: []kmsg.FetchRequestTopicPartition{partition}},
 	}
@@ -118,21 +144,15 @@ func (l *partitionLog) findLeader(ctx context.Context) error {
 	if l.leader != nil {
 		return nil
 	}
-	req := kmsg.NewPtrMetadataRequest()
-	req.Topics = []kmsg.MetadataRequestTopic{{Topic: &l.topic}}
-	resp, err := req.RequestWith(ctx, l.client)
-	if err != nil {
+	topics, err := metadata(ctx, l.client, []string{l.topic})
+	topic := topics[l.topic]
+	if err = cmp.Or(err, kerr.ErrorForCode(topic.ErrorCode)); err != nil {
 		return err
 	}
-	for _, topic := range resp.Topics {
-		if err := kerr.ErrorForCode(topic.ErrorCode); err != nil {
-			return err
-		}
-		for _, p := range topic.Partitions {
-			if p.Partition == l.partition && p.Leader >= 0 {
-				l.leader, l.leaderEpoch, l.topicID = l.client.Broker(int(p.Leader)), p.LeaderEpoch, topic.TopicID
-				return nil
-			}
+	for _, p := range topic.Partitions {
+		if p.Partition == l.partition && p.Leader >= 0 {
+			l.leader, l.leaderEpoch, l.topicID = l.client.Broker(int(p.Leader)), p.LeaderEpoch, topic.TopicID
+			return nil
 		}
 	}
 	return kerr.LeaderNotAvailable

@@ -4,11 +4,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/streamjoin/streamjoin/internal/stage"
 	"github.com/streamjoin/streamjoin/window"
 )
 
@@ -19,35 +23,59 @@ const markKey = "z"
 // A mark ends each transaction in the changelog. It says whose state this is, and how far the inputs were read.
 // It is stored as JSON.
 type mark struct {
-	Format     int         `json:"streamjoin"`
-	Group      string      `json:"group"`
-	Partition  int32       `json:"partition"`
-	Partitions int32       `json:"partitions"`
-	Inputs     []inputMark `json:"inputs"`
+	Format     int    `json:"streamjoin"`
+	Group      string `json:"group"`
+	Partition  int32  `json:"partition"`
+	Partitions int32  `json:"partitions"`
+	layout
+	Inputs   []inputMark `json:"inputs"`
+	Statuses []status    `json:"statuses,omitempty"` // the last of each task, this one's too
 	// Writers are the last few tasks that have committed, the latest last.
-	Writers []writer `json:"writers"`
-	Rewrite *rewrite `json:"rewrite,omitempty"` // set while one is under way
+	Writers []committer `json:"writers"`
+	Rewrite *rewrite    `json:"rewrite,omitempty"` // set while one is under way
+}
+
+// A layout is what decides where a key's state lies. It must never change.
+type layout struct {
+	Shape       stage.Shape       `json:"shape"`
+	Partitioned bool              `json:"partitioned,omitempty"`
+	Owners      map[string]string `json:"router,omitempty"` // router.method, by stage that is forwarded to
+	// Origin tells the group from an earlier one of the same name, whose forwarded records may still be there.
+	Origin uint32 `json:"origin,omitempty"`
 }
 
 const (
-	// Format 2 adds Rewrite and CaughtUp.
 	markFormat = 2
 	maxWriters = 16
 )
 
 type inputMark struct {
-	Topic   string      `json:"topic"`
-	TopicID string      `json:"topic_id"`
-	Left    bool        `json:"left"`
-	Right   bool        `json:"right"`
-	Offset  int64       `json:"offset"` // of the next record to read
-	Latest  window.Time `json:"latest"` // the latest event time so far
+	Topic     string      `json:"topic"`
+	TopicID   string      `json:"topic_id"`
+	Partition int32       `json:"partition"`
+	Offset    int64       `json:"offset"`           // of the next record to read
+	Within    int         `json:"within,omitempty"` // the bytes of that record that have been joined, if it is a frame
+	Latest    window.Time `json:"latest"`           // of the event times that are believed
+	Ahead     int64       `json:"ahead,omitempty"`  // as in source
 	// CaughtUp is when the partition was last read to its end, or else when reading began.
 	CaughtUp time.Time `json:"caught_up,omitzero"`
+	// Left and Right say which sides the topic feeds, in format 1.
+	Left  bool `json:"left,omitempty"`
+	Right bool `json:"right,omitempty"`
 }
 
-// A writer is one task, and the number of its last commit. Commits are numbered from 1 over all tasks of a partition.
-type writer struct {
+// input returns how far a partition was read, or else a start with no offset.
+func (m *mark) input(p topicPartition) (in inputMark, known bool) {
+	for _, in := range m.Inputs {
+		if in.Topic == p.topic && in.Partition == p.partition {
+			return in, true
+		}
+	}
+	return inputMark{Topic: p.topic, Partition: p.partition, Latest: window.Min, CaughtUp: time.Now()}, false
+}
+
+// A committer is one task, and the number of its last commit. Commits are numbered from 1 over all tasks of a partition.
+type committer struct {
 	ID     uint64 `json:"id"` // random
 	Commit int64  `json:"commit"`
 }
@@ -63,12 +91,28 @@ func parseMark(r *kgo.Record) (mark, error) {
 	case err != nil || m.Format < 1 || m.commits() < 1:
 		return m, errNotChangelog
 	}
-	for i := range m.Inputs {
-		if m.Inputs[i].CaughtUp.IsZero() { // as in format 1
-			m.Inputs[i].CaughtUp = r.Timestamp
-		}
-	}
+	m.upgrade(r.Timestamp)
 	return m, nil
+}
+
+// upgrade gives a mark of format 1, which was written at a time, what that format left unsaid. It had one join, with
+// no name, whose producers placed the keys.
+func (m *mark) upgrade(written time.Time) {
+	if m.Format != 1 {
+		return
+	}
+	var topics [2][]string
+	for i, in := range m.Inputs {
+		for side, feeds := range []bool{in.Left, in.Right} {
+			if feeds {
+				topics[side] = append(topics[side], in.Topic)
+			}
+		}
+		in.Partition, in.CaughtUp, in.Left, in.Right = m.Partition, written, false, false
+		m.Inputs[i] = in
+	}
+	name := func(topics []string) string { return strings.Join(slices.Sorted(slices.Values(topics)), ",") }
+	m.Format, m.layout = markFormat, layout{Shape: stage.Shape{"": {name(topics[0]), name(topics[1])}}, Partitioned: true}
 }
 
 // commits returns the number of the commit that m ends. It is 0 for the zero mark, which stands for no state.
@@ -81,11 +125,11 @@ func (m *mark) commits() int64 {
 
 // next returns the mark of the commit after m.
 func (m *mark) next(t *task, inputs []inputMark) mark {
-	writers := slices.DeleteFunc(slices.Clone(m.Writers), func(w writer) bool { return w.ID == t.id })
-	writers = append(writers, writer{t.id, m.commits() + 1})
+	writers := slices.DeleteFunc(slices.Clone(m.Writers), func(w committer) bool { return w.ID == t.id })
+	writers = append(writers, committer{t.id, m.commits() + 1})
 	return mark{
-		Format: markFormat, Group: t.config.Group, Partition: t.partition, Partitions: t.partitions,
-		Inputs: inputs, Writers: writers[max(0, len(writers)-maxWriters):],
+		Format: markFormat, Group: t.config.Group, Partition: t.partition, Partitions: t.partitions, layout: t.layout,
+		Inputs: inputs, Statuses: slices.Clone(t.statuses), Writers: writers[max(0, len(writers)-maxWriters):],
 	}
 }
 
@@ -93,31 +137,47 @@ func (m *mark) next(t *task, inputs []inputMark) mark {
 // show that: a changelog that was deleted, or that lost its end, counts the same numbers again.
 func (m *mark) follows(earlier *mark) bool {
 	want := earlier.Writers[len(earlier.Writers)-1]
-	return slices.ContainsFunc(m.Writers, func(w writer) bool { return w.ID == want.ID && w.Commit >= want.Commit })
+	return slices.ContainsFunc(m.Writers, func(w committer) bool { return w.ID == want.ID && w.Commit >= want.Commit })
 }
 
-// checkOwner refuses the mark of another join.
-func (m *mark) checkOwner(t *task) error {
-	sameTopics := slices.EqualFunc(m.Inputs, t.inputs, func(a inputMark, b inputTopic) bool {
-		return a.Topic == b.name && [2]bool{a.Left, a.Right} == b.feeds
-	})
-	switch {
-	case m.Group != t.config.Group || !sameTopics:
-		var left, right []string
-		for _, in := range m.Inputs {
-			if in.Left {
-				left = append(left, in.Topic)
-			}
-			if in.Right {
-				right = append(right, in.Topic)
-			}
+// newLayout returns the layout that this Worker would give a new group.
+func (c *cluster) newLayout() layout {
+	l := layout{Shape: c.shape, Partitioned: c.partitioned, Owners: map[string]string{}}
+	for _, e := range c.plan.edges {
+		if !c.placed(e.To) && c.partitions > 1 {
+			l.Owners[e.To.Name] = e.router.method
 		}
-		return fmt.Errorf("it belongs to another join, that of the group %q over the topics %q and %q",
-			m.Group, left, right)
+	}
+	l.Origin = crc32.ChecksumIEEE([]byte(c.topicIDs[c.config.Changelog]))
+	return l
+}
+
+// checkOwner refuses the mark of another pipeline.
+func (m *mark) checkOwner(t *task) error {
+	stored := m.Shape
+	if inputs, unnamed := stored[""]; unnamed {
+		stored = stage.Shape{t.plan.graph.Stages[0].Name: inputs}
+	}
+	changed := t.shape.Check(stored)
+	switch {
+	case m.Group != t.config.Group:
+		return fmt.Errorf("it belongs to another join, that of the group %q", m.Group)
+	case changed != nil:
+		return fmt.Errorf("%w under a new group", changed)
 	case m.Partitions != t.partitions:
-		return countChanged(t.inputs[0].name, m.Partitions, t.partitions)
+		return countChanged(t.groupTopics()[0], m.Partitions, t.partitions)
 	case m.Partition != t.partition:
 		return fmt.Errorf("it holds the state of partition %d", m.Partition)
+	case m.Partitioned && !t.partitioned:
+		return errors.New("its state lies where the producers have placed the keys, so it needs Config.Partitioned")
+	case !m.Partitioned && t.partitioned:
+		return fmt.Errorf("its keys were forwarded to their tasks, but now Config.Partitioned is set or the topic %q is "+
+			"gone: undo that, or reprocess under a new group", t.config.forwardTopic())
+	case !maps.Equal(m.Owners, t.layout.Owners):
+		return fmt.Errorf("its keys were given to tasks by %v, and now would be by %v: change their type back, or "+
+			"reprocess under a new group", m.Owners, t.layout.Owners)
+	case len(m.Statuses) != 0 && len(m.Statuses) != int(t.partitions):
+		return errNotChangelog
 	}
 	return nil
 }

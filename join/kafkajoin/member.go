@@ -36,7 +36,8 @@ type ownership struct {
 	finish, abandon      context.CancelFunc
 	done                 chan struct{}
 
-	damage error // what a task found wrong with the store, which the next one builds again
+	retrying bool  // a task has failed
+	damage   error // what a task found wrong with the store, which the next one builds again
 }
 
 const (
@@ -58,7 +59,7 @@ func runMember(ctx context.Context, c *cluster) error {
 			// The group waits this long for a member that froze during a rebalance.
 			kgo.RebalanceTimeout(c.config.SessionTimeout + lastCommitTimeout + farewellTimeout),
 		},
-		kgo.ConsumerGroup(c.config.Group), kgo.ConsumeTopics(c.inputNames()...), kgo.DisableAutoCommit(),
+		kgo.ConsumerGroup(c.config.Group), kgo.ConsumeTopics(c.groupTopics()...), kgo.DisableAutoCommit(),
 		kgo.Balancers(newBalancer(c)),
 		kgo.AdjustFetchOffsetsFn(func(context.Context, fetchOffsets) (fetchOffsets, error) { return nil, nil }),
 		kgo.OnPartitionsAssigned(m.onChange(m.acquire)),
@@ -74,22 +75,22 @@ func runMember(ctx context.Context, c *cluster) error {
 	m.group = group
 	close(m.ready)
 
-	watched := make(chan struct{})
-	go func() {
-		defer close(watched)
-		m.stopFor(c.watch(ctx))
-	}()
+	var chores sync.WaitGroup
+	chores.Go(func() { m.stopFor(c.watch(ctx)) })
+	chores.Go(func() { c.purge(ctx) })
 	for ctx.Err() == nil {
 		// As nothing is fetched, a poll gives only the errors of the membership.
 		group.PollFetches(ctx).EachError(func(_ string, _ int32, err error) { m.noteGroupError(ctx, err) })
 	}
-	<-watched
+	chores.Wait()
 	return m.leave()
 }
 
 // onChange returns a callback for franz-go that gives f the partition numbers.
 func (m *member) onChange(f func([]int32)) func(context.Context, *kgo.Client, map[string][]int32) {
-	return func(_ context.Context, _ *kgo.Client, partitions map[string][]int32) { f(partitions[m.inputs[0].name]) }
+	return func(_ context.Context, _ *kgo.Client, partitions map[string][]int32) {
+		f(partitions[m.groupTopics()[0]])
+	}
 }
 
 func (m *member) noteGroupError(ctx context.Context, err error) {
@@ -210,7 +211,7 @@ func (m *member) own(o *ownership) {
 		close(o.done)
 	}()
 	if o.partition >= m.partitions {
-		m.stopFor(countChanged(m.inputs[0].name, m.partitions, o.partition+1))
+		m.stopFor(countChanged(m.groupTopics()[0], m.partitions, o.partition+1))
 		return
 	}
 	const shortest, longest = 50 * time.Millisecond, 5 * time.Second
@@ -220,7 +221,11 @@ func (m *member) own(o *ownership) {
 		if err == nil || o.abandoned.Err() != nil {
 			return
 		}
-		err = fmt.Errorf("partition %d: %w", o.partition, err)
+		if errors.Is(err, errGrown) {
+			m.logger.Info("an input has gained partitions", "partition", o.partition)
+			continue
+		}
+		o.retrying, err = true, fmt.Errorf("partition %d: %w", o.partition, err)
 		if !isPassing(err) {
 			m.stopFor(err)
 			return

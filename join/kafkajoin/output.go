@@ -8,13 +8,15 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/streamjoin/streamjoin/join"
+	"github.com/streamjoin/streamjoin/internal/stage"
 )
 
-// A sink encodes the results of one Output for one task, and adds them to its transaction.
-type sink[K comparable, Out any] struct {
-	Output[K, Out]
-	task *task
+// A writer encodes the results of one Sink for one task, and adds them to its transaction.
+type writer struct {
+	task    *task
+	topic   string
+	results *stage.Input
+	encode  func(*kgo.Record, *stage.Event) error
 
 	scratch    kgo.Record // what the Encoder writes into
 	key, value []byte     // the room that it gets
@@ -23,14 +25,16 @@ type sink[K comparable, Out any] struct {
 	lastLimit sizeLimit
 }
 
-func newSink[K comparable, Out any](t *task, output Output[K, Out]) *sink[K, Out] {
-	return &sink[K, Out]{Output: output, task: t, key: make([]byte, 0, 256), value: make([]byte, 0, 4<<10)}
+func newWriter(t *task, topic string, results *stage.Input, encode func(*kgo.Record, *stage.Event) error) *writer {
+	return &writer{
+		task: t, topic: topic, results: results, encode: encode, key: make([]byte, 0, 256), value: make([]byte, 0, 4<<10),
+	}
 }
 
-func (s *sink[K, Out]) emit(ctx context.Context, at join.At[K], out Out) error {
+func (s *writer) write(ctx context.Context, result *stage.Event) error {
 	t, r := s.task, &s.scratch
 	*r = kgo.Record{Topic: s.topic, Key: s.key, Value: s.value}
-	err := guard(func() error { return s.encode(r, at, out) })
+	err := guard(func() error { return s.encode(r, result) })
 	if errors.Is(err, ErrSkip) {
 		t.tally.skippedResults++
 		return nil
@@ -43,7 +47,7 @@ func (s *sink[K, Out]) emit(ctx context.Context, at join.At[K], out Out) error {
 		s.lastLimit, err = t.route(ctx, r.Topic)
 	}
 	if err != nil {
-		return fmt.Errorf("encode the result of the key %v for the topic %q: %w", at.Key, r.Topic, err)
+		return fmt.Errorf("encode the result of the key %v for the topic %q: %w", s.results.KeyOf(result), r.Topic, err)
 	}
 	if len(r.Key) == 0 {
 		r.Key = nil
@@ -51,7 +55,7 @@ func (s *sink[K, Out]) emit(ctx context.Context, at join.At[K], out Out) error {
 	if err := s.lastLimit.check(r); err != nil {
 		t.tally.oversizedResults++
 		r.Key, r.Value = slices.Clone(r.Key), slices.Clone(r.Value)
-		return t.reject(ctx, r, Reject{Result: true, Err: fmt.Errorf("the key is %v: %w", at.Key, err)})
+		return t.reject(ctx, r, Reject{Result: true, Err: fmt.Errorf("the key is %v: %w", s.results.KeyOf(result), err)})
 	}
 	// The Encoder may have put slices of its own there, so the room is never taken back from the record.
 	if len(r.Value) > cap(s.value) {
@@ -63,7 +67,7 @@ func (s *sink[K, Out]) emit(ctx context.Context, at join.At[K], out Out) error {
 
 // route returns the size limit of a topic that an Encoder has chosen, or an error if results cannot go there.
 func (c *cluster) route(ctx context.Context, topic string) (sizeLimit, error) {
-	if err := checkTopicNames(c.inputs, topic, &c.config); err != nil {
+	if err := c.checkTopicNames(topic); err != nil {
 		return sizeLimit{}, err
 	}
 	if limit, known := c.limit(topic); known {

@@ -192,7 +192,6 @@ func (f fussy) MarshalBinary() ([]byte, error) {
 func (f *fussy) UnmarshalBinary(data []byte) error { f.name = string(data); return nil }
 
 func TestARowThatCannotBeStoredIsRejectedWhenItArrives(t *testing.T) {
-	t.Skip("the core does not check a row when it arrives yet")
 	r := newRig(t, 1)
 	j := join.Must(join.New(window.Interval{Upper: time.Minute},
 		join.Inner(func(_ join.At[string], l fussy, r string) string { return l.name + " " + r }), nil))

@@ -14,15 +14,15 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// A placement watches a sample of the accepted records for signs that two topics put the same key in different
-// partitions. Their events would never meet, and nothing else would show it. All tasks of a Worker share one.
+// A placement watches a sample of the records for signs that two topics put the same key in different
+// partitions. Their events would never meet, and nothing else would show it. A Worker's tasks share one for each join.
 //
 // There are two signs. A Worker with several partitions may see a key in two of them, whatever put it there.
 // A Worker with one cannot, but it can tell by the records' keys which well-known partitioner each topic follows.
 // Neither sign rests on one key, because people write heartbeats with the same key to every partition.
 type placement struct {
 	seed   maphash.Seed
-	topics []inputTopic
+	topics []string
 	// sampling is, by topic, the mask of the bits of a key's hash that must be zero. It starts with all keys.
 	sampling []atomic.Uint64
 
@@ -86,7 +86,8 @@ func newKnownPartitioners() [knownPartitioners]knownPartitioner {
 	}
 }
 
-func newPlacement(topics []inputTopic) *placement {
+func newPlacement(topics []string) *placement {
+	topics = slices.Compact(slices.Sorted(slices.Values(topics)))
 	n := len(topics)
 	return &placement{
 		seed: maphash.MakeSeed(), topics: topics, known: newKnownPartitioners(), sampling: make([]atomic.Uint64, n),
@@ -95,7 +96,8 @@ func newPlacement(topics []inputTopic) *placement {
 }
 
 // see notes that a record of a topic had the key with this hash.
-func (p *placement) see(hash uint64, topic int, r *kgo.Record, partitions int32) {
+func (p *placement) see(hash uint64, r *kgo.Record, partitions int32) {
+	topic := slices.Index(p.topics, r.Topic)
 	if hash&p.sampling[topic].Load() != 0 || partitions == 1 {
 		return
 	}
@@ -175,7 +177,8 @@ func (f *fit) follows(partitions int32) int {
 func (p *placement) check() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	const advice = "so their events cannot meet: give all producers the same partitioner and record key"
+	const advice = "so their events cannot meet: give all producers the same partitioner and record key, " +
+		"or reprocess under a new group without Config.Partitioned"
 	first, firstFollows := 0, -1
 	for topic := range p.fits {
 		switch follows := p.fits[topic].follows(p.partitions); {
@@ -184,7 +187,7 @@ func (p *placement) check() error {
 			first, firstFollows = topic, follows
 		default:
 			return fmt.Errorf("the topic %q is partitioned by %s, but %q by %s, %s",
-				p.topics[first].name, p.known[firstFollows].name, p.topics[topic].name, p.known[follows].name, advice)
+				p.topics[first], p.known[firstFollows].name, p.topics[topic], p.known[follows].name, advice)
 		}
 	}
 	// Two unrelated partitioners split at least half of the keys.
@@ -193,7 +196,7 @@ func (p *placement) check() error {
 			if s.inBoth() && s.partition[0] != s.partition[1] {
 				return fmt.Errorf("the topics %q and %q put the same key in different partitions, "+
 					"such as %d (at offset %d) and %d (at offset %d), %s",
-					p.topics[s.topic[0]].name, p.topics[s.topic[1]].name,
+					p.topics[s.topic[0]], p.topics[s.topic[1]],
 					s.partition[0], s.offset[0], s.partition[1], s.offset[1], advice)
 			}
 		}

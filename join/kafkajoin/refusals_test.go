@@ -27,28 +27,34 @@ func TestNewNamesTheSettingAtFault(t *testing.T) {
 		kafkajoin.Config
 	}
 	for want, spoil := range map[string]func(*arguments){
-		"not from join.New":              func(a *arguments) { a.join = nil },
-		"Join is not from":               func(a *arguments) { a.join = new(testJoin) },
-		"Decoder":                        func(a *arguments) { a.left = kafkajoin.From(kafkajoin.DecodeJSON[string, string](nil), "l") },
-		"Encoder is nil":                 func(a *arguments) { a.out = kafkajoin.Output[string, string]{} },
-		"right input has no topic":       func(a *arguments) { a.right = kafkajoin.From(decode) },
-		`topic "l" twice`:                func(a *arguments) { a.left = kafkajoin.From(decode, "l", "l") },
-		"both the output and an input":   func(a *arguments) { a.out = kafkajoin.To(encode, "r") },
-		"both the changelog and the":     func(a *arguments) { a.Rejects = "g-changelog" },
-		`the output is named ""`:         func(a *arguments) { a.out = kafkajoin.To(encode, "") },
-		`changelog is named "a/../b`:     func(a *arguments) { a.Group = "a/../b" },
-		`changelog is named ".."`:        func(a *arguments) { a.Changelog = ".." },
-		"Group is empty":                 func(a *arguments) { a.Group = "" },
-		"Brokers is empty":               func(a *arguments) { a.Brokers = nil },
-		"nil option":                     func(a *arguments) { a.Client = []kgo.Opt{nil} },
-		"left input's Disorder is -1ns":  func(a *arguments) { a.left = a.left.Disorder(-1) },
-		"Disorder is -1s":                func(a *arguments) { a.Disorder = -time.Second },
-		"CommitInterval is 1h0m0s":       func(a *arguments) { a.CommitInterval = time.Hour },
-		"FollowClock needs IdleAfter":    func(a *arguments) { a.FollowClock = true },
-		"Dir has a nil function to open": func(a *arguments) { a.Dir = kafkajoin.OnDisk[*pebblestate.DB]("d", nil, 0) },
+		"a Join from New":                               func(a *arguments) { a.join = nil },
+		"needs a Join":                                  func(a *arguments) { a.join = new(testJoin) },
+		"Decoder":                                       func(a *arguments) { a.left = kafkajoin.From(kafkajoin.DecodeJSON[string, string](nil), "l") },
+		"Encoder is nil":                                func(a *arguments) { a.out = kafkajoin.Output[string, string]{} },
+		"right input has no topic":                      func(a *arguments) { a.right = kafkajoin.From(decode) },
+		`topic "l" twice`:                               func(a *arguments) { a.left = kafkajoin.From(decode, "l", "l") },
+		"both the output and an input":                  func(a *arguments) { a.out = kafkajoin.To(encode, "r") },
+		"both the changelog and the":                    func(a *arguments) { a.Rejects = "g-changelog" },
+		`the output is named ""`:                        func(a *arguments) { a.out = kafkajoin.To(encode, "") },
+		`changelog is named "a/../b`:                    func(a *arguments) { a.Group = "a/../b" },
+		`changelog is named ".."`:                       func(a *arguments) { a.Changelog = ".." },
+		"Group is empty":                                func(a *arguments) { a.Group = "" },
+		"Brokers is empty":                              func(a *arguments) { a.Brokers = nil },
+		"nil option":                                    func(a *arguments) { a.Client = []kgo.Opt{nil} },
+		"left input's Disorder":                         func(a *arguments) { a.left = a.left.Disorder(-1) },
+		`the left input, the topic "l", is not stated`:  func(a *arguments) { a.Disorder = 0 },
+		`the right input, the topic "r", is not stated`: func(a *arguments) { a.Disorder, a.left = 0, a.left.Disorder(0) },
+		"Config.Tasks":                                  func(a *arguments) { a.Tasks = -1 },
+		"is not from a topic":                           func(a *arguments) { a.left = join.Slice(nil, func(string) (string, window.Time) { return "", 0 }) },
+		"has a Snapshot":                                func(a *arguments) { a.right = a.right.Snapshot(func(func(string, error) bool) {}) },
+		"no end for a Lookup to wait for":               func(a *arguments) { a.right, a.join = join.Results(a.join, a.left, a.right, byKey), lookUp() },
+		"Disorder is -1s":                               func(a *arguments) { a.Disorder = -time.Second },
+		"CommitInterval is 1h0m0s":                      func(a *arguments) { a.CommitInterval = time.Hour },
+		"FollowClock needs IdleAfter":                   func(a *arguments) { a.FollowClock = true },
+		"Dir has a nil function to open":                func(a *arguments) { a.Dir = kafkajoin.OnDisk[*pebblestate.DB]("d", nil, 0) },
 	} {
 		a := arguments{within(1, nil), kafkajoin.From(decode, "l"), kafkajoin.From(decode, "r"), kafkajoin.To(encode, "o"),
-			kafkajoin.Config{Brokers: []string{"127.0.0.1:1"}, Group: "g"}}
+			kafkajoin.Config{Brokers: []string{"127.0.0.1:1"}, Group: "g", Disorder: kafkajoin.InOrder}}
 		spoil(&a)
 		_, err := kafkajoin.New(a.join, a.left, a.right, a.out, a.Config)
 		wantError(t, err, want)
@@ -85,15 +91,18 @@ func TestRunRefuses(t *testing.T) {
 			return []string{r.config.Rejects, "does not exist"}
 		},
 		"unequal counts": func(r *rig) []string {
+			r.config.Partitioned = true
 			r.grow(3, r.right)
 			return []string{r.left, "1 partitions", r.right, "has 3"}
 		},
 		"a count that has changed": func(r *rig) []string {
+			r.config.Partitioned = true
 			r.makeState()
 			r.grow(2, r.left, r.right, r.config.Changelog)
 			return []string{r.left, "has 2 partitions, but had 1"}
 		},
 		"a count that has changed, when the group does not show it": func(r *rig) []string {
+			r.config.Partitioned = true
 			r.makeState()
 			r.moveGroup(1, r.left)
 			r.moveGroup(0, r.right)
@@ -101,6 +110,7 @@ func TestRunRefuses(t *testing.T) {
 			return []string{r.left, "has 2 partitions, but had 1"}
 		},
 		"a changelog with another count": func(r *rig) []string {
+			r.config.Partitioned = true
 			return []string{r.Topic("changelog", 2, "cleanup.policy=compact"), "has 2 partitions"}
 		},
 		"a changelog that expires": func(r *rig) []string {
@@ -123,7 +133,7 @@ func TestRunRefuses(t *testing.T) {
 			r.makeState()
 			r.deleteGroup()
 			r.left, r.right = r.right, r.left
-			return []string{r.config.Changelog, "another join"}
+			return []string{r.config.Changelog, "the pipeline has changed"}
 		},
 		"a changelog of another shape of window": func(r *rig) []string {
 			r.makeState()
@@ -196,8 +206,9 @@ func TestRunRefuses(t *testing.T) {
 	}
 }
 
-func TestACountThatChangesStopsTheRun(t *testing.T) {
+func TestACountThatChangesStopsAPartitionedRun(t *testing.T) {
 	r := newRig(t, 1)
+	r.config.Partitioned = true
 	w := r.start()
 	w.awaitOwning(1)
 	r.grow(2, r.right)
@@ -239,10 +250,6 @@ func TestDeletedRecordsStopTheRunUntilTheGroupIsMovedPastThem(t *testing.T) {
 	r.wantResults("l1 r1", "l3 r1")
 }
 
-func murmur2(key string, n int) int {
-	return kgo.StickyKeyPartitioner(nil).ForTopic("").Partition(&kgo.Record{Key: []byte(key)}, n)
-}
-
 func librdkafka(key string, n int) int { return int(crc32.ChecksumIEEE([]byte(key)) % uint32(n)) }
 
 // spread sends one event for each of some keys, placed by a partitioner. It leaves out those for which that gives -1.
@@ -261,7 +268,7 @@ func TestTopicsThatPlaceKeysDifferentlyAreRefused(t *testing.T) {
 	t.Run("by what one partition shows", func(t *testing.T) {
 		r := newRig(t, 2)
 		onlyZero := func(p int) int { return -p }
-		r.spread(r.left, 100, func(key string) int { return onlyZero(murmur2(key, 2)) })
+		r.spread(r.left, 100, func(key string) int { return onlyZero(int(murmur2(key, 2))) })
 		r.spread(r.right, 100, func(key string) int { return onlyZero(librdkafka(key, 2)) })
 		r.start().fails(r.left, "murmur2", r.right, "librdkafka")
 	})

@@ -15,7 +15,10 @@ import (
 // A Reject is a record that did not count in the results, or a result that is too large for its topic.
 // Config.OnReject gets it and may keep it. If nothing takes rejects, [Worker.Run] returns it as an error.
 type Reject struct {
-	Record  *kgo.Record // with its topic, partition and offset
+	// Record has its topic, partition and offset. If a join has refused the result of another, it has none of those,
+	// and its value is that result as JSON.
+	Record  *kgo.Record
+	Stage   string // the name of the join that it was for
 	Side    window.Side
 	Verdict join.Verdict // why the join did not accept it, or 0 if Err is set
 	Err     error        // why it did not decode or could not be sent, or nil
@@ -31,12 +34,15 @@ func (r *Reject) Error() string {
 	case r.Err != nil:
 		return fmt.Sprintf("%s does not decode: %v", locate(r.Record), r.Err)
 	}
-	return fmt.Sprintf("%s has the verdict %v", locate(r.Record), r.Verdict)
+	return fmt.Sprintf("%s has the verdict %v in the join %q", locate(r.Record), r.Verdict, r.Stage)
 }
 
 func locate(r *kgo.Record) string {
 	if r == nil {
 		return "a record"
+	}
+	if r.Topic == "" {
+		return fmt.Sprintf("a result with the key %s", r.Key)
 	}
 	return fmt.Sprintf("the record in topic %q, partition %d, offset %d", r.Topic, r.Partition, r.Offset)
 }
@@ -78,6 +84,7 @@ func (r *Reject) asRecord(topic string, limit int) *kgo.Record {
 	if !r.Result {
 		add("partition", strconv.Itoa(int(in.Partition)))
 		add("offset", strconv.FormatInt(in.Offset, 10))
+		add("stage", r.Stage)
 		add("side", r.Side.String())
 	}
 	switch {

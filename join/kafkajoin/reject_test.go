@@ -26,7 +26,7 @@ func TestARejectKeepsItsRecordAndGainsItsOriginAndCause(t *testing.T) {
 	got := r.Read(r.config.Rejects)[0]
 	want := map[string]string{
 		"trace": "7", "streamjoin-topic": r.right, "streamjoin-partition": "1", "streamjoin-offset": "1",
-		"streamjoin-side": "right", "streamjoin-cause": "undecodable", "streamjoin-error": "expected integer",
+		"streamjoin-stage": r.left + "+" + r.right, "streamjoin-side": "right", "streamjoin-cause": "undecodable", "streamjoin-error": "expected integer",
 	}
 	if diff := cmp.Diff(want, headers(got)); diff != "" || string(got.Key) != "k" {
 		t.Errorf("the key is %q; headers (-want +got):\n%s", got.Key, diff)

@@ -68,7 +68,7 @@ func (t *task) commitMigration(ctx context.Context) error {
 }
 
 func (t *task) rewrite(ctx context.Context, records iter.Seq2[state.Record, error], next mark) error {
-	_, end, err := t.log(t.config.Changelog).bounds(ctx)
+	_, end, err := t.changelog().bounds(ctx)
 	if err != nil {
 		return err
 	}
@@ -116,7 +116,7 @@ func (t *task) stepRewrite(ctx context.Context, m *mark) error {
 
 // endRewrite completes or undoes the rewrite in m, which is the changelog's last mark.
 func (t *task) endRewrite(ctx context.Context, m mark) error {
-	log, progress := t.log(t.config.Changelog), m.Rewrite
+	log, progress := t.changelog(), m.Rewrite
 	start, end, err := log.bounds(ctx)
 	if err != nil {
 		return err

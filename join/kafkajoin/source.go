@@ -1,152 +1,91 @@
 package kafkajoin
 
 import (
-	"context"
-	"errors"
-	"fmt"
-	"sync/atomic"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/streamjoin/streamjoin/internal/feed"
+	"github.com/streamjoin/streamjoin/internal/stage"
 	"github.com/streamjoin/streamjoin/window"
 )
 
-// A source reads one partition of one input topic.
-//
-// It has a consumer of its own, which fetches once ahead and then waits to be polled. So pausing a source is merely
-// not asking it for more. A shared consumer would throw away and fetch again what it held for a paused partition.
+// A source is one partition that a task reads: of an input topic, or its own of the topic for forwarding.
 type source struct {
-	inputTopic
-	index          int // in the task's sources, and its name in the Tracker
-	holdsWatermark bool
-	consumer       *client
-	log            *partitionLog
-	want           chan struct{} // asks the polling goroutine for one more arrival
-	asked          bool
+	*inputTopic
+	feed.Progress
+	partition int32
+	committed inputMark
 
-	records   []*kgo.Record // fetched and not yet taken
-	next      int64         // the offset after all that was taken
-	committed int64
+	records []*kgo.Record // fetched and not yet taken
+	next    int64         // the offset after all that was taken
+	within  int           // how many bytes of a forwarded record at next have been taken
+	fetched int64         // the offset after all that was fetched
 	// stable is the offset of the first open transaction, or else end. Both are as the broker last said.
 	stable, end int64
 	heard       time.Time // when it did so
+	route
+	preview
 
-	latest      window.Time
-	watermark   window.Time // latest minus the disorder
-	ahead       int         // records taken in a row while it was further ahead than MaxLead
-	silentSince time.Time   // when it was first found read to its end, or zero if it is not
-	idle        bool
+	allowed int64 // the tables are up to date for the records before this offset: see gate.go
+	// loaded says that a table has been read to its end, and loadedTo is its watermark when it last was.
+	loaded   bool
+	loadedTo window.Time
+	// lumps are what it has given ahead of the slowest source, and ahead is their sum: see pace.go.
+	lumps []lump
+	ahead int64
 }
 
-// An arrival is what one poll of a source gave.
-type arrival struct {
-	source *source
-	kgo.FetchPartition
-}
-
-// open makes the consumer, which starts to fetch.
-func (s *source) open(t *task) (err error) {
-	s.consumer, err = t.newClient(
-		[]kgo.Opt{
-			// A compressed fetch grows many times when it is unpacked, and each source holds two.
-			kgo.FetchMaxPartitionBytes(256 << 10), kgo.FetchMaxWait(time.Second),
-			kgo.DisableFetchSessions(), kgo.WithPools(&scratchPool{}),
-		},
-		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{s.name: {t.partition: kgo.NewOffset().At(s.next)}}),
-		kgo.ConsumeResetOffset(kgo.NoResetOffset()), kgo.FetchIsolationLevel(kgo.ReadCommitted()),
-		kgo.KeepControlRecords(), // so that the offset passes the marker that ends a transaction, and the lag reaches 0
-	)
-	return err
-}
-
-// poll sends one arrival for each request on want, until ctx ends. arrivals has room for one from each source.
-func (s *source) poll(ctx context.Context, arrivals chan<- arrival) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-s.want:
-		}
-		a := arrival{source: s}
-		for len(a.Records) == 0 && a.Err == nil {
-			s.consumer.PollFetches(ctx).EachPartition(func(p kgo.FetchTopicPartition) {
-				if a.Records != nil {
-					p.Records = append(a.Records, p.Records...)
-				}
-				p.Err = errors.Join(a.Err, p.Err)
-				a.FetchPartition = p.FetchPartition
-			})
-		}
-		arrivals <- a
+func newSource(topic *inputTopic, start inputMark) *source {
+	s := &source{
+		inputTopic: topic, partition: start.Partition, committed: start, loadedTo: window.Min,
+		next: start.Offset, within: start.Within, fetched: start.Offset, route: route{leader: noLeader},
 	}
+	s.Timing = topic.timing
+	s.Start(feed.Times{Latest: start.Latest})
+	s.lumps, s.ahead = []lump{{s.Watermark, start.Ahead}}, start.Ahead
+	return s
 }
 
-// ask requests more records if the source has none left.
-func (s *source) ask() {
-	if len(s.records) == 0 && !s.asked {
-		s.records, s.asked = nil, true
-		s.want <- struct{}{}
+// mark returns what a commit stores of the source.
+func (s *source) mark() inputMark {
+	m := s.committed
+	m.Offset, m.Within, m.Latest, m.Ahead = s.next, s.within, s.Latest, s.ahead
+	if s.caughtUp() {
+		m.CaughtUp = s.heard
 	}
+	return m
 }
+
+func (s *source) moved() bool { return s.next != s.committed.Offset || s.within != s.committed.Within }
+
+// backlog reports whether the broker has, or may have, records that were not fetched yet.
+func (s *source) backlog() bool { return s.heard.IsZero() || s.fetched < s.stable }
 
 // caughtUp reports whether there is nothing to read, as far as is known.
-func (s *source) caughtUp() bool { return !s.heard.IsZero() && s.next >= s.stable }
+func (s *source) caughtUp() bool { return len(s.records) == 0 && !s.backlog() }
 
-// probe asks the broker whether anything follows what was taken. The source holds no records.
-// It reports whether the partition was read to its very end, with no transaction open.
-func (s *source) probe(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	for {
-		got, next, err := s.log.fetch(ctx, s.next, 1, 0)
-		if err != nil {
-			return false // the consumer reports an error that lasts
-		}
-		s.stable, s.end, s.heard = got.LastStableOffset, got.HighWatermark, time.Now()
-		if len(got.Records) > 0 || next == s.next {
-			return s.next >= s.end
-		}
-		s.next = next // these offsets hold nothing that the consumer would give
+// pop passes the first record at hand.
+func (s *source) pop() {
+	s.next, s.within = s.records[0].Offset+1, 0
+	if s.records = s.records[1:]; len(s.records) == 0 {
+		s.records, s.next = nil, s.fetched // the offsets between hold nothing that a reader gets
 	}
 }
 
-// check returns an error if an arrival holds one, or does not go on from where the source is. When its metadata comes
-// late, franz-go moves an offset that is out of range to the log's start and says nothing.
-func (s *source) check(a arrival) error {
-	if a.Err != nil {
-		return s.explain(a.Err)
-	}
-	if a.LogStartOffset > s.next && a.Records[0].Offset > s.next {
-		return recordsDeleted(s.name, s.next)
-	}
-	return nil
-}
+// noWait is the watermark of a table that its join does not wait for. Max would say that it has ended.
+const noWait = window.Max - 1
 
-// explain describes an error of the consumer.
-func (s *source) explain(err error) error {
-	var lost *kgo.ErrDataLoss
+// watermarkFor returns the source's part in the watermark of an edge that reads it.
+func (s *source) watermarkFor(e *stage.Edge) window.Time {
+	if s.first && s.caughtUp() {
+		s.loaded, s.loadedTo = true, s.Watermark
+	}
 	switch {
-	case errors.Is(err, kerr.OffsetOutOfRange):
-		return fmt.Errorf("%w: %w", recordsDeleted(s.name, s.next), err)
-	case errors.As(err, &lost):
-		return fmt.Errorf("the topic %q has lost records that the join had read: %w", s.name, err)
-	case errors.Is(err, kerr.UnknownTopicID):
-		return fmt.Errorf("the topic %q was deleted: %w", s.name, err)
+	case e.Side == window.Right && e.To.FollowsLeft && (e.To.Lookup || s.loaded || s.caughtUp()):
+		return noWait
+	case s.first: // a later record of the backlog may be a version of any time
+		return s.loadedTo
 	}
-	return brokerError(err, "read the topic %q at offset %d", s.name, s.next)
+	return s.Watermark
 }
-
-// A scratchPool lends franz-go the slice that it parses a batch into, which it would otherwise allocate for each.
-type scratchPool struct{ free atomic.Pointer[[]kmsg.Record] }
-
-func (p *scratchPool) GetKRecords(int) []kmsg.Record {
-	if free := p.free.Swap(nil); free != nil {
-		return *free
-	}
-	return nil
-}
-
-func (p *scratchPool) PutKRecords(records []kmsg.Record) { p.free.Store(&records) }

@@ -1,7 +1,11 @@
 package kafkajoin_test
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
+	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -91,4 +95,83 @@ func TestFollowStreamWaitsForATablesBacklogButNotForItsSilence(t *testing.T) {
 	r.catchUpWithTable(tableRule().Deletes(isNil), &join.Options{FollowStream: true}, window.Forever)
 	r.wantResults("l1 v1", "l2 v2", "l3 -", "l4 v3")
 	r.wantRejects()
+}
+
+func TestATableInNoOrderIsLoadedFirst(t *testing.T) {
+	t.Parallel()
+	for _, follow := range []bool{false, true} {
+		for _, partitions := range []int{1, 3} {
+			t.Run(fmt.Sprint("FollowStream ", follow, " on ", partitions), func(t *testing.T) {
+				r := newPipelineRig(t, partitions, partitions)
+				r.config.Disorder = time.Second
+				r.join = join.Must(join.New(window.Table{History: time.Second}, leftOuter(), &join.Options{FollowStream: follow}))
+				var want []string
+				for round := range int64(2) { // the second backlog gathers while the worker is stopped
+					var versions, rows []string
+					for i := range int64(41) {
+						versions = append(versions, fmt.Sprintf("k%d %d v%d.%[1]d", i, 1000*round+200+i*17%41*10, round))
+						rows, want = append(rows, fmt.Sprintf("k%d %d l", i, 1000*round+201+i*17%41*10)), append(want, fmt.Sprintf("l v%d.%d", round, i))
+					}
+					slices.SortFunc(rows, func(a, b string) int { return cmp.Compare(secondsOf(a), secondsOf(b)) })
+					r.scatter(r.right, versions...)
+					r.scatter(r.left, rows...)
+					r.tickAll(1000*round+900, r.left, r.right)
+					r.finish(r.start(), 41)
+				}
+				r.wantResults(want...)
+				r.wantRejects()
+			})
+		}
+	}
+}
+
+func secondsOf(value string) window.Time {
+	_, at, _, _ := decode(&kgo.Record{Value: []byte(value)})
+	return at
+}
+
+func lookUp() *testJoin {
+	return join.Must(join.New(window.Lookup{}, leftOuter().Deletes(func(row string) bool { return row == "" }), nil))
+}
+
+// change sends a change of a JSON table to any partition, with no timestamp. An empty value is a delete.
+func (r *rig) change(partition int32, key, value string) {
+	record := &kgo.Record{Topic: r.right, Partition: partition, Key: []byte(key), Timestamp: time.UnixMilli(-1)}
+	if value != "" {
+		record.Value = strconv.AppendQuote(nil, value)
+	}
+	r.Produce(record)
+}
+
+func (r *rig) startLookup() *running {
+	table := kafkajoin.From(kafkajoin.DecodeJSONTable(""), r.right)
+	worker, err := kafkajoin.New(lookUp(), kafkajoin.From(decode, r.left), table, kafkajoin.To(encode, r.out), r.config)
+	return run(r.t, worker, err)
+}
+
+func TestALookupAnswersWithNothingSentAfterIt(t *testing.T) {
+	t.Parallel()
+	for _, partitions := range []int{1, 4} {
+		t.Run(fmt.Sprint(partitions), func(t *testing.T) {
+			r := newPipelineRig(t, partitions, partitions)
+			r.config.Client = append(r.config.Client, kgo.WithHooks(slowTopic{r.right, 20 * time.Millisecond}))
+			var want []string
+			send := func(name string) {
+				for i := range 12 {
+					r.change(int32(i%partitions), fmt.Sprint("k", i), name)
+					want = append(want, "l "+cmp.Or(name, "-"))
+				}
+				r.scatter(r.left, numbered("k%d 5 l", 12)...)
+			}
+			send("first")
+			w := r.startLookup()
+			w.await("12 results", func(s kafkajoin.Stats) bool { return s.Results == 12 })
+			send("live") // a change that is sent before a stream's row counts for it, whichever task reads it
+			r.finish(w, 24)
+			send("") // and so does one from while the worker was stopped
+			r.finish(r.startLookup(), 12)
+			r.wantResults(want...)
+			r.wantRejects()
+		})
+	}
 }

@@ -5,48 +5,64 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"sync"
+	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/streamjoin/streamjoin/internal/wire"
 	"github.com/streamjoin/streamjoin/join"
 	"github.com/streamjoin/streamjoin/state"
 	"github.com/streamjoin/streamjoin/window"
 )
 
-// A task is one attempt to work on a partition number: it takes the transactional id, restores the state, and
-// then joins and commits until it is told to finish or anything fails. It runs in one goroutine.
+// A task is one attempt to do a group's work under one number. It takes the transactional id, restores the state, and
+// then joins and commits until it is told to finish or anything fails. It runs every join of the pipeline, for the keys
+// that the number owns, and reads the inputs' partitions whose numbers leave that as their remainder.
+// It runs in one goroutine, and has others only for requests.
 type task struct {
 	*member
 	*ownership
-	id uint64
+	id     uint64
+	layout layout
+	counts map[string]int32 // of the inputs' partitions
 
 	producer     *producer
-	disk         disk // nil without a Directory
-	rebuilt      bool // the task has built the store from nothing
-	engine       engine
+	disk         disk                      // nil without a Directory
+	rebuilt      bool                      // the task has built the store from nothing
 	checkpointer *join.Checkpointer[int64] // its position is the number of the commit
-	merger       *merger
-	arrivals     chan arrival
-	ceiling      window.Time // an event after it is in the future
 
-	last       mark  // of the last commit
-	markOffset int64 // in the changelog, at or before that mark
-	lastCommit time.Time
-	inputMarks []inputMark
-	tally      tally
-	hot        bool         // the records of the last batch were slow to join
-	keys, rows int          // in the state at the last commit
-	inputStats []InputStats // room for publish
+	pipeline
+	sources      []*source
+	inputSources []*source // all but forwarded
+	forwarded    *source   // nil if there is no other task to hear from
+	fetcher
+	pace
+	gate
+
+	statuses []status      // by task; nil if forwarded is
+	frames   []wire.Writer // by task, what is still to be sent to it
+	entry    wire.Writer   // scratch
+
+	decoded  []decoded
+	current  *kgo.Record // that of the event in progress, if it has one
+	relayed  kgo.Record  // room for current
+	selected bool        // an edge has taken current
+	stride   int         // how many records it gathers next
+	strict   bool        // a verdict can depend on each step of the watermark, so the stride stays at 1
+
+	last                   mark  // of the last commit
+	markOffset             int64 // in the changelog, at or before that mark
+	committed              commitPoint
+	lastCommit, nextCommit time.Time
+	tally                  tally
+	posting                PartitionStats // room for publish
 }
 
-const (
-	// batchSize is how many records a task takes before it looks up from its work.
-	batchSize = 512
-	// strideSize is how many of them it gives the join at once, and so between two chances to commit.
-	strideSize = 64
-)
-
-func newTask(m *member, o *ownership) *task { return &task{member: m, ownership: o, id: rand.Uint64()} }
+func newTask(m *member, o *ownership) *task {
+	counts, _ := m.partitionCounts(o.finishing, time.Time{}) // any answer will do, so it asks no broker
+	return &task{member: m, ownership: o, id: rand.Uint64(), layout: m.newLayout(), counts: counts, stride: 1}
+}
 
 func (t *task) run() (err error) {
 	t.board.post(restoring(t.partition), false)
@@ -61,9 +77,11 @@ func (t *task) run() (err error) {
 		if err := t.restore(t.finishing); err != nil {
 			return unlessDone(t.finishing, err)
 		}
-		return t.work(t.abandoned, t.finishing.Done())
+		return t.work(t.abandoned)
 	})
 	switch {
+	case errors.Is(err, errFinished):
+		return nil
 	case err == nil || isPassing(err):
 	case errors.Is(err, state.ErrCorrupt) && t.damage == nil && (!t.rebuilt || !t.lastCommit.IsZero()):
 		t.damage = err
@@ -92,36 +110,20 @@ func (t *task) restore(ctx context.Context) error {
 	if err := t.restoreState(ctx); err != nil {
 		return fmt.Errorf("restore from the changelog %q: %w", t.config.Changelog, err)
 	}
-	var err error
-	t.inputMarks, err = t.startingPoints(ctx, &t.last)
+	points, err := t.startingPoints(ctx, &t.last)
 	if err != nil {
 		return err
 	}
+	t.openSources(points)
 	if err := t.commitMigration(ctx); err != nil {
 		return fmt.Errorf("rewrite the changelog %q: %w", t.config.Changelog, err)
-	}
-	sources := make([]*source, len(t.inputs))
-	for i, in := range t.inputs {
-		start := t.inputMarks[i]
-		sources[i] = &source{
-			inputTopic: in, index: i, holdsWatermark: t.holdsWatermark(in), log: t.log(in.name),
-			want: make(chan struct{}, 1), next: start.Offset, committed: start.Offset,
-			latest: start.Latest, watermark: start.Latest.Sub(in.disorder),
-		}
-		if t.last.commits() > 0 {
-			t.noteSkipped(t.last.Inputs[i], start)
-			sources[i].committed = t.last.Inputs[i].Offset
-		}
-	}
-	if t.merger, err = newMerger(&t.config, sources); err != nil {
-		return err
 	}
 	took := time.Since(began)
 	t.board.update(func(b *board) {
 		b.totals.Restores++
 		b.totals.RestoreTime += took
 	})
-	t.logger.Info("restored", "partition", t.partition, "keys", t.keys, "took", took.Round(time.Millisecond))
+	t.logger.Info("restored", "partition", t.partition, "held", t.committed.held, "took", took.Round(time.Millisecond))
 	return nil
 }
 
@@ -129,13 +131,13 @@ func (t *task) restore(ctx context.Context) error {
 func (t *task) postLag(ctx context.Context) error {
 	group, err := t.groupOffsets(ctx)
 	stats := restoring(t.partition)
-	for _, in := range t.inputs {
-		at := group[in.name].offset
+	for _, p := range t.assigned() {
+		at := group[p].offset
 		stats.Inputs = append(stats.Inputs,
-			InputStats{Topic: in.name, Offset: at, Committed: at, Watermark: window.Min})
+			InputStats{Topic: p.topic, Partition: p.partition, Offset: at, Committed: at, Watermark: window.Min})
 	}
 	t.board.post(stats, false)
-	return brokerError(err, "read the offsets of the group %q", t.config.Group)
+	return err
 }
 
 func (t *task) restoreState(ctx context.Context) error {
@@ -147,70 +149,94 @@ func (t *task) restoreState(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	t.last, t.engine = last, t.newEngine(t)
+	if t.last = last; last.commits() > 0 {
+		t.layout.Origin = last.Origin
+	}
+	if err := t.connect(); err != nil {
+		return err
+	}
+	var parts []join.Part
+	for i, s := range t.graph.Stages {
+		parts = append(parts, join.Named(s.Name, t.runners[i]))
+	}
 	var commit int64
-	t.checkpointer, err = join.Restore(ctx, backend, &commit, t.engine.part())
+	t.checkpointer, err = join.Restore(ctx, backend, &commit, parts...)
 	if err != nil {
 		return err
 	}
 	if commit != last.commits() {
 		return fmt.Errorf("it ends with commit %d, but holds the state of commit %d", last.commits(), commit)
 	}
-	restored := t.engine.stats()
-	t.keys, t.rows = restored.Keys, restored.Rows
+	t.committed = t.point()
 	return nil
 }
 
-// work joins and commits until finish is closed, and then commits once more.
-func (t *task) work(ctx context.Context, finish <-chan struct{}) error {
-	stop, err := t.startSources(ctx)
-	defer stop()
-	if err != nil {
-		return err
+// openSources readies the task to read from the starting points, with the statuses of the last commit.
+func (t *task) openSources(points []inputMark) {
+	t.longestWait = 500 * time.Millisecond
+	for _, start := range points {
+		s := newSource(t.topicNamed(start.Topic), start)
+		s.maxBytes = int32(min(max(fetchBytes/len(points), leastFetch), fetchBytes/2))
+		t.sources = append(t.sources, s)
+		t.noteSkipped(s)
+		if s.inputTopic == t.forwarding {
+			t.forwarded, s.maxBytes = s, mostFetch
+			continue
+		}
+		t.inputSources = append(t.inputSources, s)
+		for _, i := range s.readers {
+			t.readers[i].sources = append(t.readers[i].sources, s)
+			s.slots = append(s.slots, newSlots(t.readers[i]))
+		}
+		if s.IdleAfter > 0 {
+			t.longestWait = min(t.longestWait, max(s.IdleAfter/4, 10*time.Millisecond))
+		}
 	}
-	// This tells the engine the watermark, and closes what a shorter window than before has made due.
-	if err := t.engine.flush(ctx); err != nil {
-		return err
+	t.gated = slices.ContainsFunc(t.inputs, func(in *inputTopic) bool { return in.first })
+	if t.forwarded != nil {
+		t.frames, t.statuses = make([]wire.Writer, t.partitions), slices.Repeat([]status{noStatus()}, int(t.partitions))
+		copy(t.statuses, t.last.Statuses)
+		for i, sent := range t.statuses[t.partition].Edges {
+			t.edges[i].promised = sent.Watermark
+		}
 	}
-	commits, checks := time.NewTimer(t.config.CommitInterval), time.NewTicker(t.merger.checkInterval())
-	defer commits.Stop()
-	defer checks.Stop()
-	t.merger.checkEmpty(ctx, 0)
-	commit := func() error {
-		began := time.Now()
-		err := t.commit(ctx)
-		// Commits keep to the interval, but slow ones must still leave time for work.
-		commits.Reset(max(t.config.CommitInterval-time.Since(began), t.config.CommitInterval/2))
-		return err
-	}
+	t.noteStatuses()
+}
+
+// work joins and commits until the task is told to finish, and then commits once more.
+func (t *task) work(ctx context.Context) error {
+	defer t.startFetching(ctx)()
+	defer func() { t.ahead.Add(-t.posted) }()
+	t.nextCommit = time.Now().Add(t.config.CommitInterval)
+	timer := time.NewTimer(0)
+	defer timer.Stop()
 	queries := make(chan query)
 	t.board.note(t.partition, func(p *posting) { p.queries = queries })
 	always := make(chan struct{})
 	close(always)
 	for {
 		took, err := t.step(ctx)
-		if err == nil && t.producer.due(time.Now()) {
-			err = commit()
+		t.fetch(took == 0)
+		if now := time.Now(); err == nil && (!now.Before(t.nextCommit) || t.enough() || took == 0 && t.hurried()) {
+			err = t.commit(ctx)
 		}
 		if err != nil {
 			return err
 		}
 		t.publish(took == 0)
-		var goOn <-chan struct{}
-		if took > 0 {
-			goOn = always
+		goOn := always
+		if took == 0 {
+			goOn = nil
+			timer.Reset(min(time.Until(t.nextCommit), watchInterval))
 		}
 		select {
 		case <-goOn:
-		case a := <-t.arrivals:
-			err = t.receive(ctx, a)
-		case <-checks.C:
-			t.merger.checkEmpty(ctx, t.merger.checkInterval())
-		case <-commits.C:
-			err = commit()
+		case <-timer.C:
+		case reply := <-t.replies:
+			err = reply()
 		case q := <-queries:
 			q(ctx, t)
-		case <-finish:
+		case <-t.finishing.Done():
 			if ctx.Err() != nil {
 				return nil
 			}
@@ -220,103 +246,4 @@ func (t *task) work(ctx context.Context, finish <-chan struct{}) error {
 			return err
 		}
 	}
-}
-
-// startSources starts to fetch. stop must be called even after an error.
-func (t *task) startSources(ctx context.Context) (stop func(), err error) {
-	ctx, cancel := context.WithCancel(ctx)
-	var polls sync.WaitGroup
-	t.arrivals = make(chan arrival, len(t.merger.sources))
-	stop = func() {
-		cancel()
-		polls.Wait()
-	}
-	for _, s := range t.merger.sources {
-		if err := s.open(t); err != nil {
-			return stop, err
-		}
-		polls.Add(1)
-		go func() {
-			defer polls.Done()
-			defer s.consumer.close()
-			s.poll(ctx, t.arrivals)
-		}()
-		s.ask()
-	}
-	return stop, nil
-}
-
-// receive takes in an arrival, and any others that are waiting.
-func (t *task) receive(ctx context.Context, a arrival) error {
-	for {
-		s := a.source
-		if err := s.check(a); err != nil {
-			return err
-		}
-		s.records, s.asked = a.Records, false
-		s.stable, s.end, s.heard = max(s.stable, a.LastStableOffset), max(s.end, a.HighWatermark), time.Now()
-		t.merger.wake(s)
-		if len(t.arrivals) == 0 {
-			t.merger.recheckIdle(ctx)
-			return nil
-		}
-		a = <-t.arrivals
-	}
-}
-
-// step joins one batch of the fetched records, and returns how many it took. It ends early if the transaction is due.
-func (t *task) step(ctx context.Context) (took int, err error) {
-	t.ceiling = window.At(time.Now()).Add(t.config.MaxAhead)
-	// One record of a hot key may give thousands of results. If a stride of them has made the last task's transaction
-	// time out, this task gets past them, because it can make its first commit after any record.
-	stride := strideSize
-	if t.lastCommit.IsZero() || t.hot {
-		stride = 1
-	}
-	began := time.Now()
-	for took < batchSize {
-		s := t.merger.pick()
-		if s == nil {
-			break
-		}
-		r := s.records[0]
-		s.records = s.records[1:]
-		s.next = max(s.next, r.Offset+1) // a probe may have passed a marker already
-		if !r.Attrs.IsControl() {
-			if err := t.engine.take(ctx, s, r); err != nil {
-				return took, err
-			}
-		}
-		s.ask()
-		if took++; took%stride == 0 {
-			if err := t.engine.flush(ctx); err != nil {
-				return took, err
-			}
-			if now := time.Now(); t.producer.due(now) || now.Sub(began) > time.Second {
-				break
-			}
-		}
-	}
-	err = t.engine.flush(ctx)
-	if took > 0 {
-		t.hot = time.Since(began) > time.Duration(took)*time.Millisecond
-	}
-	return took, err
-}
-
-// publish posts the task's figures. waiting says that it could take no record.
-func (t *task) publish(waiting bool) {
-	stats := PartitionStats{Partition: t.partition, Join: t.engine.stats(), LastCommit: t.lastCommit}
-	if i, ok := t.merger.tracker.Slowest(); ok {
-		stats.HeldBy = t.inputs[i].name
-	}
-	t.inputStats = t.inputStats[:0]
-	for _, s := range t.merger.sources {
-		t.inputStats = append(t.inputStats, InputStats{
-			Topic: s.name, Offset: s.next, Committed: s.committed, Lag: max(s.end-s.next, 0),
-			Watermark: s.watermark, Idle: s.idle, Paused: waiting && len(s.records) > 0,
-		})
-	}
-	stats.Inputs = t.inputStats
-	t.board.post(stats, waiting)
 }

@@ -18,7 +18,7 @@ import (
 func TestEachPartitionHasItsWatermarkAndNothingIsIdleByDefault(t *testing.T) {
 	r := newRig(t, 2)
 	r.config.Disorder = 5 * time.Second
-	r.send(r.left, 0, "a 10 l1", "a 100 l2", "b 95 l3", "b 94 l4")
+	r.send(r.left, 0, "a 10 l1", "a 100 l2", "b 95 l3", "b 94 l4", "- 96 heartbeat")
 	r.send(r.right, 0, "c 200 r1")
 	r.send(r.left, 1, "d 10 l5", "d 500 l6")
 	w := r.start()
@@ -159,9 +159,10 @@ func TestSpansCloseByTheClock(t *testing.T) {
 	r.wantResults("l1 -") // l2 is still within the disorder of the clock
 }
 
-func TestASideThatRunsAheadIsPaused(t *testing.T) {
+func TestASideThatRunsAheadIsPausedByItsBytes(t *testing.T) {
 	r := newRig(t, 1)
 	const n = 15_000
+	r.config.MaxHeld = 1 << 20
 	var rows atomic.Int64 // the most that left was ahead of right
 	var ahead int64
 	r.decode = func(record *kgo.Record) (string, window.Time, string, error) {
@@ -175,14 +176,14 @@ func TestASideThatRunsAheadIsPaused(t *testing.T) {
 	}
 	r.send(r.left, 0, numbered("k%[1]d %[1]d00 l", n)...)
 
-	// With nothing on the right, it takes only its allowance.
+	// With nothing on the right, it takes only what it may hold.
 	r.config.CommitInterval = time.Minute
 	r.config.Client = append(r.config.Client, kgo.WithHooks(slowTopic{r.right, 100 * time.Millisecond}))
 	w := r.start()
 	s := w.await("the pause", func(s kafkajoin.Stats) bool {
-		return len(s.Partitions) == 1 && s.Partitions[0].Join.Rows >= 10_000 && s.Partitions[0].Inputs[0].Paused
+		return len(s.Partitions) == 1 && s.Partitions[0].Join.Rows >= 8000 && s.Partitions[0].Inputs[0].Paused
 	})
-	if p := s.Partitions[0]; p.Join.Rows > 10_001 || p.HeldBy != r.right || p.Inputs[0].Lag != int64(n-p.Join.Rows) {
+	if p := s.Partitions[0]; p.Join.Rows > 9500 || p.HeldBy != r.right || p.Inputs[0].Lag != int64(n-p.Join.Rows) {
 		t.Errorf("the partition has %+v", p)
 	}
 	r.send(r.right, 0, numbered("k%[1]d %[1]d00 r", n)...)
@@ -195,10 +196,72 @@ func TestASideThatRunsAheadIsPaused(t *testing.T) {
 	w = r.start()
 	w.await("all results", func(s kafkajoin.Stats) bool { return len(s.Partitions) == 1 && s.Partitions[0].Join.Results == n })
 	w.stop()
-	if rows.Load() > 2 {
+	if rows.Load() > 20 { // each side decodes a few records ahead
 		t.Errorf("the left side was %d rows ahead", rows.Load())
 	}
 	r.wantResults(slices.Repeat([]string{"l r"}, n)...)
+	r.wantRejects()
+}
+
+func TestAQuietTopicPausesNoRowsThatFit(t *testing.T) {
+	r := newRig(t, 1)
+	const n = 13_000
+	r.join = join.Must(join.New(window.Interval{Lower: -24 * time.Hour},
+		join.Inner(func(_ join.At[string], l, r string) string { return l + " " + r }), nil))
+	r.send(r.right, 0, "k 0 r")
+	r.send(r.left, 0, numbered("k %d l", n)...)
+	if s := r.catchUp(); s.Results != n {
+		t.Errorf("there are %d results", s.Results)
+	}
+}
+
+func TestAStrayRecordMakesNothingLate(t *testing.T) {
+	t.Parallel()
+	for name, start := range map[string]int64{"live": time.Now().Unix() - 120, "in a replay": 1000} {
+		for _, strays := range []int{1, 3} {
+			t.Run(fmt.Sprint(name, " ", strays), func(t *testing.T) {
+				r := newRig(t, 1)
+				r.config.Disorder = time.Second
+				var orders, payments, want []string
+				for i := range int64(40) {
+					if i == 10 {
+						payments = append(payments, slices.Repeat([]string{fmt.Sprint("stray ", start+420, " x")}, strays)...)
+					}
+					orders, want = append(orders, fmt.Sprintf("k%d %d l%[1]d", i, start+3*i)), append(want, fmt.Sprintf("l%d r%[1]d", i))
+					payments = append(payments, fmt.Sprintf("k%d %d r%[1]d", i, start+3*i+1))
+				}
+				r.send(r.left, 0, orders...)
+				r.send(r.right, 0, payments...)
+				r.catchUp()
+				r.wantResults(want...)
+				r.wantRejects()
+			})
+		}
+	}
+}
+
+func TestTheLastRecordCountsAsFarAsTheClock(t *testing.T) {
+	r := newRig(t, 1)
+	now := time.Now().Unix()
+	r.send(r.left, 0, fmt.Sprint("a ", now-60, " l1"), fmt.Sprint("b ", now+120, " l2"))
+	r.tick(0, now+300)
+	r.catchUp()
+	r.send(r.right, 0, fmt.Sprint("b ", now+121, " r2"))
+	r.catchUp()
+	r.wantResults("l1 -", "l2 r2")
+}
+
+func TestTheClockWaitsForAFirstRecord(t *testing.T) {
+	r := newRig(t, 1)
+	r.config.IdleAfter, r.config.FollowClock = 2*time.Second, true
+	w := r.start()
+	w.awaitOwning(1)
+	time.Sleep(r.config.IdleAfter + time.Second)
+	start := time.Now().Unix() - 300
+	r.send(r.left, 0, fmt.Sprint("a ", start, " l1"), fmt.Sprint("b ", start+200, " l2"))
+	r.send(r.right, 0, fmt.Sprint("a ", start+1, " r1"))
+	w.await("the clock to close the last span", func(s kafkajoin.Stats) bool { return s.Results == 2 })
+	r.wantResults("l1 r1", "l2 -")
 	r.wantRejects()
 }
 

@@ -4,14 +4,16 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
+	"hash/maphash"
 	"reflect"
 	"slices"
 	"strings"
-	"time"
+	"unsafe"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/streamjoin/streamjoin/internal/feed"
+	"github.com/streamjoin/streamjoin/internal/stage"
 	"github.com/streamjoin/streamjoin/join"
 	"github.com/streamjoin/streamjoin/window"
 )
@@ -26,35 +28,47 @@ type Decoder[K comparable, T any] func(r *kgo.Record) (K, window.Time, T, error)
 // Return window.Min for a record that has no time. An [Encoder] returns it to drop a result.
 var ErrSkip = errors.New("kafkajoin: skip this record")
 
-// An Input is one side of a join: some topics and their Decoder. Get one from [From] or [FromTable].
-type Input[K comparable, T any] struct {
-	inputSettings
-	decode Decoder[K, T]
-}
+// An Input is some topics and their Decoder, from [From] or [FromTable], or the [join.Results] of a join of such inputs.
+// Its Disorder, IdleAfter and FutureGuard take the place of the Config's, for its topics.
+type Input[K comparable, T any] = join.Input[K, T]
 
-type inputSettings struct {
-	topics   []string
-	disorder *time.Duration // nil for Config.Disorder
-}
-
-// Disorder returns a copy of the input that has this disorder in place of Config.Disorder.
+// From returns the input that reads the topics. One topic may feed several inputs.
 //
-// Under join.Options.FollowStream, give a table [window.Forever] if its versions are in no order of time, as those
-// of a database's snapshot are. All that its topic holds is then read before the stream.
-func (in Input[K, T]) Disorder(d time.Duration) Input[K, T] {
-	in.disorder = &d
+// As the table of a [window.Lookup] or a [window.Table], it is read to its end before the streams, unless it has a
+// Disorder of its own. A record with a null value is then a delete. decode must return a row for which the rule's
+// Deletes is true, or the record is rejected: see [DecodeJSONTable].
+func From[K comparable, T any](decode Decoder[K, T], topics ...string) (in Input[K, T]) {
+	if decode == nil {
+		return in
+	}
+	stage.Set(&in, &stage.Input{
+		Kind: stage.Topics, KeyType: reflect.TypeFor[K](), RowType: reflect.TypeFor[T](),
+		Source: &topicSource{
+			topics: slices.Sorted(slices.Values(topics)),
+			decode: func(r *kgo.Record, key, row unsafe.Pointer) (at window.Time, err error) {
+				*(*K)(key), at, *(*T)(row), err = decode(r)
+				return at, err
+			},
+			move:    func(to, from *stage.Event) { *(*K)(to.Key), *(*T)(to.Row) = *(*K)(from.Key), *(*T)(from.Row) },
+			deletes: func(j any, row unsafe.Pointer) bool { return j.(interface{ Deletes(T) bool }).Deletes(*(*T)(row)) },
+			hash:    func(seed maphash.Seed, key unsafe.Pointer) uint64 { return maphash.Comparable(seed, *(*K)(key)) },
+		},
+	})
 	return in
 }
 
-// From returns the input that reads the topics. One topic may feed both sides of a join.
-//
-// On the right side of a [window.Table], a record with a null value is a delete. decode must then return a row
-// for which the rule's Deletes is true, or the record is rejected. [FromTable] does that for you.
-func From[K comparable, T any](decode Decoder[K, T], topics ...string) Input[K, T] {
-	return Input[K, T]{inputSettings{topics: slices.Clone(topics)}, decode}
+// A topicSource is the stage.Source of From.
+type topicSource struct {
+	topics  []string // sorted
+	decode  func(r *kgo.Record, key, row unsafe.Pointer) (window.Time, error)
+	move    func(to, from *stage.Event)
+	deletes func(j any, row unsafe.Pointer) bool
+	hash    func(maphash.Seed, unsafe.Pointer) uint64
 }
 
-// FromTable returns the input that reads a table's changes in Kafka's usual form: the record's key is the row's key,
+func (s *topicSource) Name() string { return strings.Join(s.topics, ",") }
+
+// FromTable returns the input that reads a table's changes in any format: the record's key is the row's key,
 // its timestamp is the version's time, and a null value is a delete. A delete becomes a nil row, so the
 // rule needs Deletes(func(row *T) bool { return row == nil }).
 func FromTable[K comparable, T any](key func([]byte) (K, error), value func([]byte) (T, error),
@@ -80,32 +94,44 @@ func DecodeJSON[K comparable, T any](stamp func(T) (K, window.Time)) Decoder[K, 
 		return nil
 	}
 	var missing K
-	textual := hasString(reflect.TypeFor[K]())
+	textual := feed.IsText(reflect.TypeFor[K]())
 	return func(r *kgo.Record) (key K, t window.Time, row T, err error) {
-		// A null would leave the row zero, or a nil pointer, and pass for an event.
-		if r.Value == nil || string(bytes.TrimSpace(r.Value)) == "null" {
-			return key, t, row, errors.New("the value is null")
-		}
-		if err := json.Unmarshal(r.Value, &row); err != nil {
+		if err := unmarshal(r.Value, &row); err != nil {
 			return key, t, row, err
 		}
 		key, t = stamp(row)
 		if textual && key == missing {
-			err = errors.New("its key is empty")
+			err = errEmptyKey
 		}
 		return key, t, row, err
 	}
 }
 
-func hasString(t reflect.Type) bool {
-	if t.Kind() == reflect.Struct {
-		for field := range t.Fields() {
-			if hasString(field.Type) {
-				return true
-			}
+// DecodeJSONTable returns the Decoder of a table's changes in Kafka's usual form: the record's key is the row's key as
+// text, its value is the row as JSON, and its timestamp is the version's time. A null value is a delete, and becomes
+// the row deleted, of which the rule's Deletes must be true.
+func DecodeJSONTable[T any](deleted T) Decoder[string, T] {
+	return func(r *kgo.Record) (key string, t window.Time, row T, err error) {
+		switch {
+		case len(r.Key) == 0:
+			err = errEmptyKey
+		case r.Value == nil:
+			row = deleted
+		default:
+			err = unmarshal(r.Value, &row)
 		}
+		return string(r.Key), window.At(r.Timestamp), row, err
 	}
-	return t.Kind() == reflect.String
+}
+
+var errEmptyKey = errors.New("its key is empty")
+
+func unmarshal(value []byte, row any) error {
+	// A null would leave the row zero, or a nil pointer, and pass for an event.
+	if value == nil || string(bytes.TrimSpace(value)) == "null" {
+		return errors.New("the value is null")
+	}
+	return json.Unmarshal(value, row)
 }
 
 // An Encoder writes a result into a record. The record's Key and Value come empty but with room, so appending
@@ -138,70 +164,4 @@ func EncodeJSON[Out any, K comparable](key func(K) string) Encoder[K, Out] {
 		r.Value, err = json.Marshal(out)
 		return err
 	}
-}
-
-// An inputTopic is a topic that the join reads, and the sides that it feeds.
-type inputTopic struct {
-	name     string
-	feeds    [2]bool // by window.Side
-	disorder time.Duration
-	table    bool // its records are a table's changes, so a delete that is missed leaves a row for ever
-}
-
-// inputTopics lists each input topic once. The order is the same in every Worker of a group.
-func inputTopics(left, right inputSettings, usualDisorder time.Duration) ([]inputTopic, error) {
-	var all []inputTopic
-	for side, in := range [2]inputSettings{left, right} {
-		disorder := usualDisorder
-		if in.disorder != nil {
-			disorder = *in.disorder
-		}
-		if len(in.topics) == 0 {
-			return nil, fmt.Errorf("the %v input has no topic", window.Side(side))
-		}
-		if disorder < 0 {
-			return nil, fmt.Errorf("the %v input's Disorder is %v, and must not be negative",
-				window.Side(side), disorder)
-		}
-		for _, name := range slices.Sorted(slices.Values(in.topics)) {
-			i := slices.IndexFunc(all, func(t inputTopic) bool { return t.name == name })
-			if i < 0 {
-				i, all = len(all), append(all, inputTopic{name: name})
-			}
-			if all[i].feeds[side] {
-				return nil, fmt.Errorf("the %v input names the topic %q twice", window.Side(side), name)
-			}
-			all[i].feeds[side], all[i].disorder = true, max(all[i].disorder, disorder)
-		}
-	}
-	return all, nil
-}
-
-// checkTopicNames refuses a name that Kafka would, and a topic with two jobs.
-func checkTopicNames(inputs []inputTopic, output string, c *Config) error {
-	type use struct{ topic, job string }
-	uses := []use{{output, "the output"}, {c.Changelog, "the changelog"}}
-	if c.Rejects != "" {
-		uses = append(uses, use{c.Rejects, "the topic for rejects"})
-	}
-	for _, in := range inputs {
-		uses = append(uses, use{in.name, "an input"})
-	}
-	jobs := map[string]string{}
-	for _, u := range uses {
-		if !legalTopic(u.topic) {
-			return fmt.Errorf("%s is named %q, but a topic's name is 1 to 249 ASCII letters, digits, '.', '_' and '-'",
-				u.job, u.topic)
-		}
-		if job, ok := jobs[u.topic]; ok {
-			return fmt.Errorf("the topic %q is both %s and %s", u.topic, job, u.job)
-		}
-		jobs[u.topic] = u.job
-	}
-	return nil
-}
-
-func legalTopic(name string) bool {
-	const legal = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
-	return name != "" && name != "." && name != ".." && len(name) <= 249 && strings.Trim(name, legal) == ""
 }

@@ -61,7 +61,7 @@ func newProducer(ctx context.Context, m *member, partition int32) (*producer, er
 			limit, _ := m.limit(topic)
 			return int32(limit.bytes)
 		}),
-		kgo.RecordPartitioner(partitioner{m.config.Changelog, usual}),
+		kgo.RecordPartitioner(partitioner{m.config.Changelog, m.config.forwardTopic(), usual}),
 	)
 	if err != nil {
 		return nil, err
@@ -79,14 +79,14 @@ func newProducer(ctx context.Context, m *member, partition int32) (*producer, er
 	return p, nil
 }
 
-// A partitioner sends the changelog's records to the partition that they name, and the rest where the user's would.
+// A partitioner sends the Worker's own records to the partition that they name, and the rest where the user's would.
 type partitioner struct {
-	changelog string
-	usual     kgo.Partitioner
+	changelog, forwarding string
+	usual                 kgo.Partitioner
 }
 
 func (p partitioner) ForTopic(topic string) kgo.TopicPartitioner {
-	if topic == p.changelog {
+	if topic == p.changelog || topic == p.forwarding {
 		return kgo.ManualPartitioner().ForTopic(topic)
 	}
 	return p.usual.ForTopic(topic)
@@ -221,11 +221,13 @@ func (p *producer) addOffsets(ctx context.Context, inputs []inputMark) error {
 		req.MemberID, req.Generation, req.InstanceID = id, generation, instance
 		for _, in := range inputs {
 			partition := kmsg.NewTxnOffsetCommitRequestTopicPartition()
-			partition.Partition, partition.Offset, partition.Metadata = p.partition, in.Offset, &note
-			req.Topics = append(req.Topics, kmsg.TxnOffsetCommitRequestTopic{
-				Topic: in.Topic, TopicID: p.member.rawTopicID(in.Topic),
-				Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{partition},
-			})
+			partition.Partition, partition.Offset, partition.Metadata = in.Partition, in.Offset, &note
+			if n := len(req.Topics); n == 0 || req.Topics[n-1].Topic != in.Topic {
+				req.Topics = append(req.Topics,
+					kmsg.TxnOffsetCommitRequestTopic{Topic: in.Topic, TopicID: p.member.rawTopicID(in.Topic)})
+			}
+			topic := &req.Topics[len(req.Topics)-1]
+			topic.Partitions = append(topic.Partitions, partition)
 		}
 		resp, err := req.RequestWith(ctx, p)
 		if err != nil {

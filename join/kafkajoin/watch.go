@@ -45,6 +45,8 @@ func (c *cluster) watch(ctx context.Context) error {
 				return err
 			}
 		}
+		// The answer may be from the client's cache, so it does not say as of when.
+		c.noteCounts(time.Time{}, func(name string) int { return len(m.Topics[name].Partitions) })
 		c.noteEnds(ctx)
 	}
 	return nil
@@ -54,7 +56,7 @@ func (c *cluster) watch(ctx context.Context) error {
 func (c *cluster) noteEnds(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, watchInterval)
 	defer cancel()
-	ends, _ := c.admin.ListEndOffsets(ctx, c.inputNames()...)
+	ends, _ := c.admin.ListEndOffsets(ctx, c.groupTopics()...)
 	c.board.update(func(b *board) {
 		ends.Each(func(o kadm.ListedOffset) {
 			if o.Err == nil {
@@ -76,7 +78,8 @@ func (c *cluster) checkUnchanged(name string, topic kadm.TopicDetail, missingSin
 	if was, is := c.topicIDs[name], idOf(topic); was != "" && is != "" && was != is {
 		return fmt.Errorf("the topic %q was deleted and created again", name)
 	}
-	if n := int32(len(topic.Partitions)); n > c.partitions && slices.Contains(c.inputNames(), name) {
+	fixed := slices.ContainsFunc(c.inputs, func(in *inputTopic) bool { return in.name == name && in.placed })
+	if n := int32(len(topic.Partitions)); n > c.partitions && (fixed || name == c.config.forwardTopic()) {
 		return countChanged(name, c.partitions, n)
 	}
 	return nil

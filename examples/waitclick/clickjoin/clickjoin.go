@@ -17,6 +17,9 @@ type Key struct {
 	HitTime uint64 `yson:"hit_time"`
 }
 
+// RecordKey spares forwarding on Kafka, where producers key their records by the hit's id.
+func (k Key) RecordKey() string { return k.HitID }
+
 // A Hit is a request for an ad. A null payload reads as an empty one.
 type Hit struct {
 	HitID   string `yson:"hit_id"`

@@ -117,6 +117,7 @@ func (b *Broker) AwaitPartitions(topic string, n int) {
 		m, err := b.Admin.Metadata(b.t.Context(), topic)
 		return err == nil && len(m.Topics[topic].Partitions) == n
 	})
+	b.client.PurgeTopicsFromProducing(topic) // or it would go by the old count
 }
 
 // Produce writes the records to the partitions that they name.

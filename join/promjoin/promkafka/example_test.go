@@ -24,7 +24,7 @@ func Example() {
 	worker, err := kafkajoin.New(join.Must(join.New(window.Interval{Upper: time.Hour}, rule, nil)),
 		kafkajoin.From(decode, "orders"), kafkajoin.From(decode, "payments"),
 		kafkajoin.To(kafkajoin.EncodeJSON[int64](func(id string) string { return id }), "owed"),
-		kafkajoin.Config{Brokers: []string{"127.0.0.1:9092"}, Group: "owed"})
+		kafkajoin.Config{Brokers: []string{"127.0.0.1:9092"}, Group: "owed", Disorder: time.Minute})
 	if err != nil {
 		log.Fatal(err)
 	}

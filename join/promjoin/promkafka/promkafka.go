@@ -6,29 +6,34 @@
 // Every name starts with streamjoin_kafka_, and every metric has the label join. These count from the Worker's start,
 // and count a record or a result once its transaction has committed:
 //
-//	records_total{side,verdict}   the verdict may also be undecodable or skipped
-//	results_total
+//	records_total{stage,side,verdict}   a stage is one join; the verdict may also be undecodable or skipped
+//	stage_results_total{stage}
+//	results_total                 written to the outputs
+//	forwarded_total               events that were sent to another task
 //	skipped_results_total, oversized_results_total
 //	skipped_offsets_total         those that somebody moved the group past
 //	commits_total, failed_commits_total, commit_seconds_total, changelog_bytes_total
 //	restores_total, restored_records_total, restore_seconds_total
 //	retries_total                 failures that the Worker outlived
 //
-// The gauge partitions says how many the Worker owns. The other gauges have the label partition, and exist only
-// while the Worker owns it. While its state is being loaded, a partition has only the first two.
+// The gauge partitions says how many tasks the Worker has. These have the label partition, which is a task's number:
 //
 //	restoring                     1 while the state is being loaded
 //	restore_lag                   offsets of the changelog that it has yet to read
-//	keys, rows, timers            the state that is held
-//	watermark_timestamp_seconds, output_watermark_timestamp_seconds
 //	last_commit_timestamp_seconds missing until the first commit
 //
-// These have the label topic too, and a partition that is being loaded has the first three:
+// These have the label stage too, and exist once the state is loaded:
+//
+//	keys, rows, timers            the state that is held
+//	watermark_timestamp_seconds, output_watermark_timestamp_seconds
+//	held_by{topic,source_partition}   1 for the partition that the watermark waits for, whichever Worker reads it
+//
+// These have the labels topic and partition of an input. While its task is being loaded, it has the first three:
 //
 //	input_lag                     offsets that the join has not taken yet
 //	input_offset, input_committed_offset
 //	input_watermark_timestamp_seconds
-//	input_holds_watermark         1 for the topic that the partition's watermark waits for
+//	input_holds_watermark         1 if a watermark of its task waits for it
 //	input_idle, input_paused
 //
 // Times are Unix seconds. A watermark is -Inf until there is one.
@@ -40,6 +45,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/streamjoin/streamjoin/join"
 	"github.com/streamjoin/streamjoin/join/kafkajoin"
 	"github.com/streamjoin/streamjoin/join/promjoin/internal/metric"
 	"github.com/streamjoin/streamjoin/window"
@@ -49,7 +55,8 @@ import (
 // the value of the label join, and must differ between the Workers in a registry. If it is empty or stats is nil,
 // Register fails.
 func NewCollector(name string, stats func() kafkajoin.Stats) prometheus.Collector {
-	return metric.NewCollector(name, stats, slices.Concat(workerMetrics(), partitionMetrics(), inputMetrics()))
+	all := slices.Concat(workerMetrics(), partitionMetrics(), stageMetrics(), inputMetrics())
+	return metric.NewCollector(name, stats, all)
 }
 
 const prefix = "streamjoin_kafka_"
@@ -69,13 +76,27 @@ func workerMetrics() []metric.Metric[stats] {
 	}
 	return []metric.Metric[stats]{
 		{
-			Name: prefix + "records_total", Type: prometheus.CounterValue, Labels: []string{"side", "verdict"},
+			Name: prefix + "records_total", Type: prometheus.CounterValue, Labels: []string{"stage", "side", "verdict"},
 			Help: "Input records in committed transactions, by what became of them.",
 			Read: func(s *stats, put metric.Put) {
-				putCounts(put, window.Left, s.Left)
-				putCounts(put, window.Right, s.Right)
+				for _, stage := range s.Stages {
+					put := func(value float64, labels ...string) { put(value, append([]string{stage.Name}, labels...)...) }
+					putCounts(put, window.Left, stage.Left)
+					putCounts(put, window.Right, stage.Right)
+				}
 			},
 		},
+		{
+			Name: prefix + "stage_results_total", Type: prometheus.CounterValue, Labels: []string{"stage"},
+			Help: "Results of one join in committed transactions.",
+			Read: func(s *stats, put metric.Put) {
+				for _, stage := range s.Stages {
+					put(float64(stage.Results), stage.Name)
+				}
+			},
+		},
+		counter("forwarded_total", "Events that were sent to another task.",
+			func(s *stats) float64 { return float64(s.Forwarded) }),
 		counter("results_total", "Results in committed transactions.",
 			func(s *stats) float64 { return float64(s.Results) }),
 		counter("skipped_results_total", "Results that the encoder dropped.",
@@ -126,26 +147,51 @@ func partitionMetrics() []metric.Metric[stats] {
 			},
 		}
 	}
-	// The state of a partition that is being restored is not known, and zeros would look like its loss.
-	gauge := func(name, help string, read func(*partition) float64) metric.Metric[stats] {
-		return optional(name, help, func(p *partition) (float64, bool) { return read(p), !p.Restoring })
-	}
 	return []metric.Metric[stats]{
 		optional("restoring", "1 while the partition's state is being loaded.",
 			func(p *partition) (float64, bool) { return oneIf(p.Restoring), true }),
 		optional("restore_lag", "Offsets of the changelog that the restore has yet to read.",
 			func(p *partition) (float64, bool) { return float64(p.RestoreLag), p.Restoring }),
-		gauge("keys", "Keys in the state.", func(p *partition) float64 { return float64(p.Join.Keys) }),
-		gauge("rows", "Rows in the state.", func(p *partition) float64 { return float64(p.Join.Rows) }),
-		gauge("timers", "Timers that are pending.", func(p *partition) float64 { return float64(p.Join.Timers) }),
-		gauge("watermark_timestamp_seconds", "The join's watermark, in Unix seconds.",
-			func(p *partition) float64 { return metric.Seconds(p.Join.Watermark) }),
-		gauge("output_watermark_timestamp_seconds", "The watermark of the results, in Unix seconds.",
-			func(p *partition) float64 { return metric.Seconds(p.Join.OutputWatermark) }),
 		optional("last_commit_timestamp_seconds",
 			"When the partition last committed, in Unix seconds. With no work there is no commit.",
 			func(p *partition) (float64, bool) {
 				return metric.Seconds(window.At(p.LastCommit)), !p.LastCommit.IsZero()
+			}),
+	}
+}
+
+// stageMetrics has none for a task that is being restored: its state is not known, and zeros would look like its loss.
+func stageMetrics() []metric.Metric[stats] {
+	each := func(name, help string, labels []string, read func(kafkajoin.StageStats, metric.Put)) metric.Metric[stats] {
+		return metric.Metric[stats]{
+			Name: prefix + name, Type: prometheus.GaugeValue, Labels: append(labels, "partition", "stage"), Help: help,
+			Read: func(s *stats, put metric.Put) {
+				for _, p := range s.Partitions {
+					for _, stage := range p.Stages {
+						read(stage, func(value float64, labels ...string) {
+							put(value, append(labels, strconv.Itoa(int(p.Partition)), stage.Name)...)
+						})
+					}
+				}
+			},
+		}
+	}
+	gauge := func(name, help string, read func(join.Stats) float64) metric.Metric[stats] {
+		return each(name, help, nil, func(s kafkajoin.StageStats, put metric.Put) { put(read(s.Join)) })
+	}
+	return []metric.Metric[stats]{
+		gauge("keys", "Keys in the state.", func(s join.Stats) float64 { return float64(s.Keys) }),
+		gauge("rows", "Rows in the state.", func(s join.Stats) float64 { return float64(s.Rows) }),
+		gauge("timers", "Timers that are pending.", func(s join.Stats) float64 { return float64(s.Timers) }),
+		gauge("watermark_timestamp_seconds", "The join's watermark, in Unix seconds.",
+			func(s join.Stats) float64 { return metric.Seconds(s.Watermark) }),
+		gauge("output_watermark_timestamp_seconds", "The watermark of the results, in Unix seconds.",
+			func(s join.Stats) float64 { return metric.Seconds(s.OutputWatermark) }),
+		each("held_by", "1 for the input's partition that the watermark waits for.", []string{"topic", "source_partition"},
+			func(s kafkajoin.StageStats, put metric.Put) {
+				if s.HeldBy != "" {
+					put(1, s.HeldBy, strconv.Itoa(int(s.HeldByPartition)))
+				}
 			}),
 	}
 }
@@ -160,7 +206,7 @@ func inputMetrics() []metric.Metric[stats] {
 				for _, p := range s.Partitions {
 					for _, in := range p.Inputs {
 						if knownEarly || !p.Restoring {
-							put(read(&p, in), strconv.Itoa(int(p.Partition)), in.Topic)
+							put(read(&p, in), strconv.Itoa(int(in.Partition)), in.Topic)
 						}
 					}
 				}
@@ -176,11 +222,15 @@ func inputMetrics() []metric.Metric[stats] {
 			func(_ *partition, in input) float64 { return float64(in.Committed) }),
 		gauge("watermark_timestamp_seconds", "The input's watermark, in Unix seconds.",
 			func(_ *partition, in input) float64 { return metric.Seconds(in.Watermark) }),
-		gauge("holds_watermark", "1 if the partition's watermark waits for this topic.",
-			func(p *partition, in input) float64 { return oneIf(p.HeldBy == in.Topic) }),
+		gauge("holds_watermark", "1 if a watermark of its task waits for the input.",
+			func(p *partition, in input) float64 {
+				return oneIf(slices.ContainsFunc(p.Stages, func(s kafkajoin.StageStats) bool {
+					return s.HeldBy == in.Topic && s.HeldByPartition == in.Partition
+				}))
+			}),
 		gauge("idle", "1 if the input is so quiet that the watermark does not wait for it.",
 			func(_ *partition, in input) float64 { return oneIf(in.Idle) }),
-		gauge("paused", "1 if the input has records, but is ahead of another topic.",
+		gauge("paused", "1 if the input has records, but is too far ahead or waits for a table.",
 			func(_ *partition, in input) float64 { return oneIf(in.Paused) }),
 	}
 }

@@ -23,20 +23,25 @@ func samples(registry prometheus.Gatherer, prefix string) string {
 
 func TestEveryFigureIsExported(t *testing.T) {
 	stats := kafkajoin.Stats{
-		Left:    kafkajoin.Counts{Verdicts: join.Verdicts{Accepted: 1, Late: 2, Future: 3, Outside: 4, Overflow: 5}, Undecodable: 6, Skipped: 7},
-		Right:   kafkajoin.Counts{Verdicts: join.Verdicts{Accepted: 8, Late: 9, Future: 10, Outside: 11, Overflow: 12}, Undecodable: 13, Skipped: 14},
-		Results: 15, Commits: 16, FailedCommits: 17, CommitTime: 1500 * time.Millisecond, ChangelogBytes: 18,
+		Stages: []kafkajoin.StageCounts{{Name: "s", Results: 40,
+			Left:  kafkajoin.Counts{Verdicts: join.Verdicts{Accepted: 1, Late: 2, Future: 3, Outside: 4, Overflow: 5}, Undecodable: 6, Skipped: 7},
+			Right: kafkajoin.Counts{Verdicts: join.Verdicts{Accepted: 8, Late: 9, Future: 10, Outside: 11, Overflow: 12}, Undecodable: 13, Skipped: 14},
+		}},
+		Forwarded: 41, Results: 15, Commits: 16, FailedCommits: 17, CommitTime: 1500 * time.Millisecond, ChangelogBytes: 18,
 		Restores: 19, RestoredRecords: 20, RestoreTime: 250 * time.Millisecond, Retries: 21,
 		SkippedResults: 35, OversizedResults: 36, SkippedOffsets: 37,
 		Partitions: []kafkajoin.PartitionStats{{
 			Partition: 0, Restoring: true, RestoreLag: 38, Inputs: []kafkajoin.InputStats{{Topic: "a", Lag: 39}},
 		}, {
-			Partition: 3, HeldBy: "a", LastCommit: time.Unix(22, 0),
-			Join: join.Stats{Keys: 23, Rows: 24, Timers: 25, Watermark: window.Unix(26), OutputWatermark: window.Unix(27)},
+			Partition: 3, LastCommit: time.Unix(22, 0),
+			Stages: []kafkajoin.StageStats{{
+				Name: "s", HeldBy: "a", HeldByPartition: 3,
+				Join: join.Stats{Keys: 23, Rows: 24, Timers: 25, Watermark: window.Unix(26), OutputWatermark: window.Unix(27)},
+			}},
 			Inputs: []kafkajoin.InputStats{
-				{Topic: "a", Offset: 28, Committed: 29, Lag: 30, Watermark: window.Min},
-				{Topic: "b", Offset: 31, Committed: 32, Lag: 33, Watermark: window.Unix(34), Paused: true},
-				{Topic: "c", Idle: true},
+				{Topic: "a", Partition: 3, Offset: 28, Committed: 29, Lag: 30, Watermark: window.Min},
+				{Topic: "b", Partition: 3, Offset: 31, Committed: 32, Lag: 33, Watermark: window.Unix(34), Paused: true},
+				{Topic: "c", Partition: 3, Idle: true},
 			},
 		}},
 	}
@@ -47,6 +52,8 @@ func TestEveryFigureIsExported(t *testing.T) {
 commit_seconds_total 1.5
 commits_total 16
 failed_commits_total 17
+forwarded_total 41
+held_by{partition="3",source_partition="3",stage="s",topic="a"} 1
 input_committed_offset{partition="0",topic="a"} 0
 input_committed_offset{partition="3",topic="a"} 29
 input_committed_offset{partition="3",topic="b"} 32
@@ -71,25 +78,25 @@ input_paused{partition="3",topic="c"} 0
 input_watermark_timestamp_seconds{partition="3",topic="a"} -Inf
 input_watermark_timestamp_seconds{partition="3",topic="b"} 34
 input_watermark_timestamp_seconds{partition="3",topic="c"} 0
-keys{partition="3"} 23
+keys{partition="3",stage="s"} 23
 last_commit_timestamp_seconds{partition="3"} 22
-output_watermark_timestamp_seconds{partition="3"} 27
+output_watermark_timestamp_seconds{partition="3",stage="s"} 27
 oversized_results_total 36
 partitions 2
-records_total{side="left",verdict="accepted"} 1
-records_total{side="left",verdict="future"} 3
-records_total{side="left",verdict="late"} 2
-records_total{side="left",verdict="outside"} 4
-records_total{side="left",verdict="overflow"} 5
-records_total{side="left",verdict="skipped"} 7
-records_total{side="left",verdict="undecodable"} 6
-records_total{side="right",verdict="accepted"} 8
-records_total{side="right",verdict="future"} 10
-records_total{side="right",verdict="late"} 9
-records_total{side="right",verdict="outside"} 11
-records_total{side="right",verdict="overflow"} 12
-records_total{side="right",verdict="skipped"} 14
-records_total{side="right",verdict="undecodable"} 13
+records_total{side="left",stage="s",verdict="accepted"} 1
+records_total{side="left",stage="s",verdict="future"} 3
+records_total{side="left",stage="s",verdict="late"} 2
+records_total{side="left",stage="s",verdict="outside"} 4
+records_total{side="left",stage="s",verdict="overflow"} 5
+records_total{side="left",stage="s",verdict="skipped"} 7
+records_total{side="left",stage="s",verdict="undecodable"} 6
+records_total{side="right",stage="s",verdict="accepted"} 8
+records_total{side="right",stage="s",verdict="future"} 10
+records_total{side="right",stage="s",verdict="late"} 9
+records_total{side="right",stage="s",verdict="outside"} 11
+records_total{side="right",stage="s",verdict="overflow"} 12
+records_total{side="right",stage="s",verdict="skipped"} 14
+records_total{side="right",stage="s",verdict="undecodable"} 13
 restore_lag{partition="0"} 38
 restore_seconds_total 0.25
 restored_records_total 20
@@ -98,11 +105,12 @@ restoring{partition="0"} 1
 restoring{partition="3"} 0
 results_total 15
 retries_total 21
-rows{partition="3"} 24
+rows{partition="3",stage="s"} 24
 skipped_offsets_total 37
 skipped_results_total 35
-timers{partition="3"} 25
-watermark_timestamp_seconds{partition="3"} 26
+stage_results_total{stage="s"} 40
+timers{partition="3",stage="s"} 25
+watermark_timestamp_seconds{partition="3",stage="s"} 26
 `
 	if diff := cmp.Diff(want, samples(registry, "")); diff != "" {
 		t.Errorf("(-want +got)\n%s", diff)

@@ -1,7 +1,8 @@
-package main
+package service
 
 import (
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"time"
@@ -14,11 +15,15 @@ import (
 	"github.com/streamjoin/streamjoin/join/promjoin/promkafka"
 )
 
-// serveMetrics serves the figures of the worker and of the process, and its health, until stop is called.
-func serveMetrics(addr, group string, worker *kafkajoin.Worker) (at net.Addr, stop func(), err error) {
+// ServeMetrics serves the figures of the worker and of the process, and its health, until stop is called.
+// It does nothing without -metrics.
+func (f *Flags) ServeMetrics(worker *kafkajoin.Worker, log io.Writer) (stop func(), err error) {
+	if f.Metrics == "" {
+		return func() {}, nil
+	}
 	registry := prometheus.NewRegistry()
-	if err := registry.Register(promkafka.NewCollector(group, worker.Stats)); err != nil {
-		return nil, nil, err
+	if err := registry.Register(promkafka.NewCollector(f.Group, worker.Stats)); err != nil {
+		return nil, fmt.Errorf("-metrics: %w", err)
 	}
 	registry.MustRegister(collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -33,12 +38,13 @@ func serveMetrics(addr, group string, worker *kafkajoin.Worker) (at net.Addr, st
 		fmt.Fprintln(w, health)
 	})
 
-	listener, err := net.Listen("tcp", addr)
+	listener, err := net.Listen("tcp", f.Metrics)
 	if err != nil {
-		return nil, nil, err
+		return nil, fmt.Errorf("-metrics: %w", err)
 	}
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
 	// If the server fails the join should go on, and Prometheus will show it as down.
 	go func() { _ = server.Serve(listener) }()
-	return listener.Addr(), func() { _ = server.Close() }, nil
+	fmt.Fprintf(log, "metrics: http://%s/metrics\n", listener.Addr())
+	return func() { _ = server.Close() }, nil
 }
