@@ -33,7 +33,7 @@ func TestTheSampleGivesTheResultsOfWaitclick(t *testing.T) {
 	if out, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", waitclick, "../waitclick").CombinedOutput(); err != nil {
 		t.Fatalf("build waitclick: %v\n%s", err, out)
 	}
-	for _, args := range [][]string{nil, {"-wait", "20s"}, {"-wait", "2s"}, {"-wait", "1s"}, {"-delay", "0"}, {"-delay", "1m"}} {
+	for _, args := range [][]string{nil, {"-wait", "20s"}, {"-wait", "2s"}, {"-wait", "1s"}, {"-delay", "5s"}, {"-delay", "1m"}} {
 		want, err := exec.Command(waitclick, args...).Output()
 		if err != nil {
 			t.Fatal(err)

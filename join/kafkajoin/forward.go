@@ -61,7 +61,7 @@ func (t *task) forward(ctx context.Context, e *edge, owner int32, ev *stage.Even
 	w := &t.entry
 	w.Buf, w.Err = w.Buf[:0], nil
 	// The owner can find an event late only if it is before a watermark that this task has sent.
-	mayBeRefused := e.strict || ev.Time <= e.promised && !(e.To.Lookup && e.Side == window.Right) || ev.Time == window.Max
+	mayBeRefused := e.strict || !e.Timeless && (ev.Time <= e.promised || ev.Time == window.Max)
 	whole := from != nil && (mayBeRefused || e.row == nil)
 	if whole {
 		w.Uint(recordEntry)

@@ -95,7 +95,7 @@ func newPipeline(sinks []stage.Sink) (p pipeline, err error) {
 		}
 		in := &input{topicSource: source, edges: fan.Edges, batch: feed.NewBatch(fan.Input, strideSize)}
 		for _, e := range in.edges {
-			p.edgeOf[e].input, in.timed = in, in.timed || !isTable(e) || !e.To.Lookup
+			p.edgeOf[e].input, in.timed = in, in.timed || !e.Timeless
 			if isTable(e) {
 				in.table = e.To.Definition
 			}
@@ -124,7 +124,7 @@ func newEdge(from *stage.Edge) (e *edge, err error) {
 		return nil, fmt.Errorf("the row's type of %s cannot be sent to another task: %w", e.Name, err)
 	case e.Snapshot != nil:
 		return nil, fmt.Errorf("%s has a Snapshot, which a Worker cannot load: write its rows to the topic", e.Name)
-	case e.From != nil && isTable(from) && e.To.Lookup:
+	case e.From != nil && e.Timeless:
 		return nil, fmt.Errorf("%s is the results of a join, which have no end for a Lookup to wait for: "+
 			"use window.Table", e.Name)
 	}

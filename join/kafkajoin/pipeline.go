@@ -95,7 +95,8 @@ type inputTopic struct {
 	timing   stage.Timing
 	maxAhead time.Duration // the least of its edges'
 	table    bool          // it is a table's changes, so a delete that is missed leaves a row for ever
-	first    bool          // it is nothing but that, and is loaded first: see gate.go
+	first    bool          // it is loaded before the streams: see gate.go
+	ordered  bool          // it has a disorder, which a topic that is nothing but a table need not
 	awaited  bool          // some join's watermark waits for it
 	// placed says that some join takes its keys as the producers have placed them, and forwarded that some does not.
 	placed, forwarded bool
@@ -118,7 +119,35 @@ func (w *Worker) listInputs() error {
 			}
 		}
 	}
+	return w.orderTables()
+}
+
+// orderTables loads a Lookup's table first even if it is also the stream of another join. One that is its own stream
+// is read in its own order.
+func (w *Worker) orderTables() error {
+	for _, t := range w.inputs {
+		for _, e := range w.plan.edges {
+			t.first = t.first || e.Timeless && w.feeds(t, e.Edge) && !w.feeds(t, e.To.In[window.Left][0])
+		}
+	}
+	for _, s := range w.plan.graph.Stages {
+		firstOn := func(side window.Side) int {
+			return slices.IndexFunc(w.inputs, func(t *inputTopic) bool { return t.first && w.feeds(t, s.In[side][0]) })
+		}
+		if stream := firstOn(window.Left); s.Table && stream >= 0 && firstOn(window.Right) >= 0 {
+			return fmt.Errorf("the topic %q is the table of one join and the stream of the join %q, and cannot be loaded "+
+				"both before and after that one's table: run the two in two groups", w.inputs[stream].name, s.Name)
+		}
+	}
 	return nil
+}
+
+// feeds reports whether a topic's events, or results of them, pass along an edge. A table that is looked up gives none.
+func (w *Worker) feeds(t *inputTopic, e *stage.Edge) bool {
+	if e.From == nil {
+		return slices.Contains(w.plan.edgeOf[e].input.topics, t.name)
+	}
+	return w.feeds(t, e.From.In[window.Left][0]) || !e.From.Table && w.feeds(t, e.From.In[window.Right][0])
 }
 
 // addInput notes that an edge reads a topic through one of the pipeline's readers.
@@ -144,7 +173,7 @@ func (w *Worker) addInput(name string, reader int, e *stage.Edge) error {
 	}
 	t := w.inputs[i]
 	t.timing, t.maxAhead = t.timing.And(timing), min(t.maxAhead, maxAhead)
-	t.table, t.first = t.table || isTable(e), t.first && first
+	t.table, t.first, t.ordered = t.table || isTable(e), t.first && first, t.ordered || !first
 	t.awaited = t.awaited || e.Side == window.Left || !e.To.FollowsLeft
 	if !slices.Contains(t.readers, reader) {
 		t.readers = append(t.readers, reader)

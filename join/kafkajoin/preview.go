@@ -31,7 +31,7 @@ func newSlots(in *input) slots {
 
 // ready reports whether the source has a record, and those after it that vote, as far as the log has any.
 func (s *source) ready() bool {
-	return len(s.records) > feed.Votes || len(s.records) > 0 && (s.first || !s.backlog())
+	return len(s.records) > feed.Votes || len(s.records) > 0 && (!s.ordered || !s.backlog())
 }
 
 // decodeAhead fills a source's preview.
@@ -42,7 +42,8 @@ func (t *task) decodeAhead(s *source) {
 			in, into := t.readers[reader], &s.slots[i]
 			at, err := in.read(s.records[s.previewed], into.Key(slot), into.Row(slot))
 			into.Times[slot], into.errs[slot] = at, err
-			if in.timed && (err == nil || errors.Is(err, ErrSkip)) && at != window.Max && !s.Beyond(at, s.maxAhead) {
+			timed := in.timed && (err == nil && !feed.Timeless(into.Event(slot), in.edges) || errors.Is(err, ErrSkip))
+			if timed && at != window.Max && !s.Beyond(at, s.maxAhead) {
 				latest = max(latest, at)
 			}
 		}
@@ -61,7 +62,7 @@ func (s *source) observe(readers []*input) {
 		}
 	}
 	next := make([]window.Time, 0, feed.Votes)
-	for i := 1; i < s.previewed && at > s.Latest && !s.first; i++ { // a table is in no order that could be asked
+	for i := 1; i < s.previewed && at > s.Latest && s.ordered; i++ {
 		if t := s.timeOf(i); t != window.Min {
 			next = append(next, t)
 		}

@@ -83,7 +83,7 @@ func (t *task) gather(n int) (took int) {
 		}
 		t.decodeAhead(s)
 		// The joins get their watermarks once for a stride. That changes no verdict but this one's, so it starts a stride.
-		if at := s.timeOf(0); took > 0 && at < s.Watermark && at != window.Min && !s.first {
+		if at := s.timeOf(0); took > 0 && at < s.Watermark && at != window.Min && s.ordered {
 			break
 		}
 		s.observe(t.readers)
@@ -142,7 +142,7 @@ func (t *task) giveOne(ctx context.Context, d decoded) (err error) {
 		if e.Guarded {
 			maxAhead = e.MaxAhead
 		}
-		if !d.source.Beyond(ev.Time, maxAhead) || isTable(e) && e.To.Lookup {
+		if e.Timeless || !d.source.Beyond(ev.Time, maxAhead) {
 			err = e.Give(ctx, ev)
 		} else if selected := e.Select(ev); selected != nil {
 			e.Unjoined[join.Future]++

@@ -175,3 +175,17 @@ func TestALookupAnswersWithNothingSentAfterIt(t *testing.T) {
 		})
 	}
 }
+
+func TestATableThatIsAlsoAStreamIsLoadedFirst(t *testing.T) {
+	r := newPipelineRig(t, 2, 2)
+	r.scatter(r.right, numbered("k%[1]d %[1]d v", 30)...)
+	r.scatter(r.left, numbered("k%d 1 l", 30)...)
+	stream, table, second := kafkajoin.From(decode, r.left), kafkajoin.From(decode, r.right).Shared(), r.Topic("second", 1)
+	looked := kafkajoin.Write(join.Results(lookUp(), stream, table, byKey), kafkajoin.To(encode, r.out))
+	r.finish(r.startPipeline(looked, kafkajoin.Write(join.Results(r.join, table, table, byKey), kafkajoin.To(encode, second))), 60)
+	r.wantResults(slices.Repeat([]string{"l v"}, 30)...)
+
+	_, err := kafkajoin.NewPipeline(r.config, looked,
+		kafkajoin.Write(join.Results(lookUp(), table, kafkajoin.From(decode, "third"), byKey), kafkajoin.To(encode, second)))
+	wantError(t, err, r.right, "cannot be loaded both before and after")
+}

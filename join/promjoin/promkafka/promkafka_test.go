@@ -122,8 +122,8 @@ watermark_timestamp_seconds{partition="3",stage="s"} 26
 	}
 
 	// A lag that stayed after its partition had moved would keep an alert firing.
-	stats.Partitions = []kafkajoin.PartitionStats{{Partition: 0}}
-	if got := samples(registry, "input_") + samples(registry, "last_commit") + samples(registry, "keys"); got != "keys{partition=\"0\"} 0\n" {
+	stats.Partitions = []kafkajoin.PartitionStats{{Partition: 0, Stages: []kafkajoin.StageStats{{Name: "s"}}}}
+	if got := samples(registry, "input_") + samples(registry, "last_commit") + samples(registry, "keys"); got != "keys{partition=\"0\",stage=\"s\"} 0\n" {
 		t.Errorf("with partition 3 gone and 0 restored, got\n%s", got)
 	}
 }
