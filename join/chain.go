@@ -46,7 +46,8 @@ func ToRight[K comparable, T, L any, Next comparable, Out any](
 	return l
 }
 
-func linkTo[K, Next comparable, T any](to *stage.Stage, side window.Side, stamp func(At[K], T) (Next, window.Time)) Link[K, T] {
+func linkTo[K, Next comparable, T any](to *stage.Stage, side window.Side, stamp func(At[K], T) (Next, window.Time),
+) Link[K, T] {
 	l := Link[K, T]{to: to, side: side}
 	stage.Set(&l, &stage.Input{Kind: stage.Link, KeyType: reflect.TypeFor[Next]()})
 	if stamp != nil {
@@ -79,8 +80,8 @@ func (l Link[K, T]) OnRejected(handle func(T, Verdict) error) Link[K, T] {
 // Runner of a chain first. An error in a link or in a later Runner ends this one too.
 //
 // The watermark of a side that a link feeds follows by itself from this Runner's, as closely as j's rule allows.
-// Advance, AdvanceSide and Drain of the next Runner leave that side alone, so you may advance all the Runners of a chain
-// to the same watermark, in any order. If several links feed one side, the slowest decides its watermark.
+// Advance, AdvanceSide and Drain of the next Runner leave that side alone, so you may advance all the Runners of a
+// chain to the same watermark, in any order. If several links feed one side, the slowest decides its watermark.
 //
 // The Runners of a chain are for one goroutine at a time. Give them all to one [Restore]: no result is
 // on its way between their calls, so a commit holds each exactly once.

@@ -11,16 +11,17 @@ import (
 	"github.com/streamjoin/streamjoin/window"
 )
 
-// An Input describes a stream of events with keys K and rows T. Get one from [Slice], [Seq], [Seq2], [Chan] or [Resume],
-// where the function stamp reads an event's key and time; from package kafkajoin; or from [Results], which makes a
-// pipeline of joins. Its methods return a changed copy.
+// An Input describes a stream of events with keys K and rows T. Get one from [Slice], [Seq], [Seq2], [Chan] or
+// [Resume], where the function stamp reads an event's key and time; from package kafkajoin; or from [Results], which
+// makes a pipeline of joins. Its methods return a changed copy.
 type Input[K comparable, T any] struct{ handle }
 
 // A handle points to a description that knows no user's type, so that little code is compiled for each Input.
 type handle = stage.Handle
 
 // newInput returns the input of a reader. missing says that the user's source was nil.
-func newInput[K comparable, T any](kind stage.Kind, r *feed.Reader, stamp func(T) (K, window.Time), missing bool) (in Input[K, T]) {
+func newInput[K comparable, T any](kind stage.Kind, r *feed.Reader, stamp func(T) (K, window.Time), missing bool,
+) (in Input[K, T]) {
 	if missing || stamp == nil {
 		return in
 	}
@@ -88,8 +89,8 @@ type Source[T, P any] struct {
 	Read func(position *P) iter.Seq2[T, error]
 	// Live is read once Read has ended, so that a backfill can go on into the present.
 	Live <-chan T
-	// Pass moves the position past a row of Live, so that Read goes on from there after a restart. It returns false for a
-	// row that the position is past already, which is then left out. So Live may overlap the end of Read.
+	// Pass moves the position past a row of Live, so that Read goes on from there after a restart. It returns false for
+	// a row that the position is past already, which is then left out. So Live may overlap the end of Read.
 	Pass func(position *P, row T) bool
 }
 
@@ -126,7 +127,8 @@ func (in Input[K, T]) Disorder(d time.Duration) Input[K, T] {
 // nor does the time before the run's first event. Until its next event, an idle channel takes the watermark of the
 // slowest other input. What it sends later for times before that is late.
 //
-// A reader that stalls in the middle of old events is silent too, so add [Input.OnceCaughtUp] if there can be a backlog.
+// A reader that stalls in the middle of old events is silent too, so add [Input.OnceCaughtUp] if there can be a
+// backlog.
 func (in Input[K, T]) IdleAfter(d time.Duration) Input[K, T] {
 	stage.Edit(&in.handle).IdleAfter = d
 	return in
@@ -145,7 +147,8 @@ func (in Input[K, T]) OnceCaughtUp(within time.Duration) Input[K, T] {
 }
 
 // Live says that events are stamped by the wall clock as they happen. While the channel is idle, its watermark then
-// follows the clock instead, less the disorder, so spans close even when all inputs are quiet. It needs [Input.IdleAfter].
+// follows the clock instead, less the disorder, so spans close even when all inputs are quiet. It needs
+// [Input.IdleAfter].
 func (in Input[K, T]) Live() Input[K, T] {
 	stage.Edit(&in.handle).Live = true
 	return in

@@ -15,8 +15,8 @@ import (
 
 // A Sink takes the results of a pipeline under [Run]. Only Write is required. Package jsonl has one for files.
 //
-// After a crash, the results since the last commit come again. So a Sink that loses nothing once Flush has returned gets
-// each result at least once, and one that also has Rewind gets each exactly once.
+// After a crash, the results since the last commit come again. So a Sink that loses nothing once Flush has returned
+// gets each result at least once, and one that also has Rewind gets each exactly once.
 type Sink[T any] struct {
 	// Name is what the Sink's position is stored under. Rewind needs it.
 	Name  string
@@ -58,9 +58,9 @@ type RunOptions struct {
 // does. If ctx is done first, it commits what it has joined and returns the context's error.
 //
 // With a Backend it goes on from the last commit, which holds the state of every join and the position of every source
-// and sink. Windows, limits and most things about a row's type may differ from that commit's: see [Restore]. Run refuses
-// a pipeline in which a join or a source has been added, removed or renamed, and says which.
-// An event that cannot be stored is rejected when it arrives, as [Outside].
+// and sink. Windows, limits and most things about a row's type may differ from that commit's: see [Restore]. Run
+// refuses a pipeline in which a join or a source has been added, removed or renamed, and says which. An event that
+// cannot be stored is rejected when it arrives, as [Outside].
 func Run(ctx context.Context, opts *RunOptions, outputs ...Output) error {
 	opts = cmp.Or(opts, new(RunOptions))
 	if opts.CommitInterval < 0 {

@@ -27,7 +27,8 @@ func onKafka(config kafkajoin.Config, prefix string) (*kafkajoin.Worker, error) 
 		kafkajoin.Write(unpaid, kafkajoin.To(encode, prefix+"unpaid")))
 }
 
-// onFiles runs the pipeline from one directory to another. With a directory for its state, it may be killed and run again.
+// onFiles runs the pipeline from one directory to another. With a directory for its state, it may be killed and run
+// again.
 func onFiles(ctx context.Context, c config) (err error) {
 	opts := &join.RunOptions{CommitInterval: c.Commit}
 	if c.state != "" {

@@ -36,7 +36,8 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		err = serve(ctx, c, stderr)
 	case c.files != "":
 		if err = onFiles(ctx, c); errors.Is(err, context.Canceled) {
-			err = errors.New("it was stopped before the end of the files; with -state, the same command goes on from there")
+			err = errors.New("it was stopped before the end of the files; with -state, the same command goes on from " +
+				"there")
 		}
 	default:
 		err = onSlices(ctx, sample(), stdout)
@@ -63,7 +64,8 @@ func parseFlags(args []string, help io.Writer) (c config, err error) {
 	fs.Lookup("group").Usage += " (default: the prefix and orders)"
 	fs.StringVar(&c.prefix, "prefix", "", "`text` before the names of the topics: "+
 		"orders, payments, customers, rates, paid, unpaid and rejected")
-	fs.StringVar(&c.files, "files", "", "`directory` with orders.jsonl, payments.jsonl, customers.jsonl and rates.jsonl")
+	fs.StringVar(&c.files, "files", "",
+		"`directory` with orders.jsonl, payments.jsonl, customers.jsonl and rates.jsonl")
 	fs.StringVar(&c.out, "out", "", "`directory` for paid.jsonl and unpaid.jsonl")
 	fs.StringVar(&c.state, "state", "", "`directory` for the checkpoints of a run on files")
 	err = service.Parse(fs, args, usage, help, func(name, _ string) error {

@@ -26,7 +26,8 @@ func pipeline(orders Orders, payments Payments, customers Customers, rates Rates
 
 	status := join.Results(pay, orders, payments, byCustomer).Shared()
 	named := join.Results(name, status.Where(func(s Status) bool { return s.Paid }), customers, byCurrency)
-	return join.Results(price, named, rates, byOrder), status.Where(func(s Status) bool { return !s.Paid }).KeyBy(orderID)
+	unpaid = status.Where(func(s Status) bool { return !s.Paid }).KeyBy(orderID)
+	return join.Results(price, named, rates, byOrder), unpaid
 }
 
 // Each join's result has the time of its order, and these give it its next key.

@@ -15,7 +15,8 @@ func sample() rows {
 			{"p4", "o4", minute(33)}, {"p5", "o3", minute(36)}, // the last too late
 		},
 		customers: []Customer{
-			{ID: "c1", Name: "Corner Shop"}, {ID: "c2", Name: "Bakery"}, {ID: "c3", Name: "Kiosk"}, {ID: "c3", Deleted: true},
+			{ID: "c1", Name: "Corner Shop"}, {ID: "c2", Name: "Bakery"}, {ID: "c3", Name: "Kiosk"},
+			{ID: "c3", Deleted: true},
 		},
 		rates: []Rate{{"EUR", 108, minute(0)}, {"GBP", 127, minute(5)}, {"EUR", 109, minute(11)}},
 	}

@@ -135,7 +135,7 @@ func (l *Loop) Run() error {
 		if behind == nil {
 			return l.Cause(l.commit())
 		}
-		//nolint:errorlint // Only the loop's own check returns the context's error as it is, and that is between events.
+		//nolint:errorlint // Only the loop's own check, between events, returns the context's error as it is.
 		if err = l.turn(behind); err != nil && err == l.shutdown() && !l.unhandled {
 			if failure := l.commit(); failure != nil {
 				return errors.Join(err, l.Cause(failure))
@@ -252,7 +252,8 @@ func (l *Loop) wait() (*Source, error) {
 	return s, l.filled()
 }
 
-// untilDue starts the silence of an empty channel, and returns how much longer the loop may wait before it must act on it.
+// untilDue starts the silence of an empty channel, and returns how much longer the loop may wait before it must act on
+// it.
 func (l *Loop) untilDue(s *Source) time.Duration {
 	mayIdle := s.IdleAfter > 0 && s.caughtUp
 	if !l.heard || !mayIdle && len(s.Pending) == 0 {

@@ -32,11 +32,14 @@ func (l *Loop) Keep() (stage.Shape, error) {
 		e := s.Edges[0]
 		switch {
 		case s.PositionType == nil || s.Label == "":
-			return nil, fmt.Errorf("%s has no position to go on from: make it with join.Resume, and give its Source a Name", e.Name)
+			return nil, fmt.Errorf("%s has no position to go on from: make it with join.Resume, and give its Source a "+
+				"Name", e.Name)
 		case names[s.Label]:
-			return nil, fmt.Errorf("two sources have the name %q: name them apart or, if they are one, use Input.Shared", s.Label)
+			return nil, fmt.Errorf("two sources have the name %q: name them apart or, if they are one, use "+
+				"Input.Shared", s.Label)
 		case s.Chan.IsValid() && s.Pass == nil:
-			return nil, fmt.Errorf("the source %q has Live but no Pass, so its position would not follow the live rows", s.Label)
+			return nil, fmt.Errorf("the source %q has Live but no Pass, so its position would not follow the live rows",
+				s.Label)
 		}
 		names[s.Label] = true
 		var err error

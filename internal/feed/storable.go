@@ -47,7 +47,8 @@ func (l *Loop) guardStorage(e *stage.Edge) {
 		case err == nil:
 			return false, nil
 		case e.OnRejected == nil:
-			return true, fmt.Errorf("join: an event of %s, with key %v at %v, cannot be stored; see Input.OnRejected: %w",
+			return true, fmt.Errorf("join: an event of %s, with key %v at %v, cannot be stored; see Input.OnRejected: "+
+				"%w",
 				e.Name, e.KeyOf(ev), ev.Time, err)
 		}
 		e.Unjoined[verdict.Outside]++

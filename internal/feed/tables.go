@@ -187,7 +187,8 @@ func (t *table) limit() window.Time {
 		versions = limit
 	}
 	// Until the table has passed the stream's first event no result is due, and a watermark could only make the
-	// older rows of a snapshot late. An idle stream may have no first event for long, and old versions must go meanwhile.
+	// older rows of a snapshot late. An idle stream may have no first event for long, and old versions must go
+	// meanwhile.
 	t.loading = t.loading && versions <= first && versions != window.Max && !idle
 	if t.loading {
 		return window.Min

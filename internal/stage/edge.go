@@ -168,5 +168,6 @@ func (e *Edge) tooEarly(ev *Event) error {
 		owner = "Link"
 	}
 	return fmt.Errorf("join: a result at %v was stamped for %s with key %v and the time %v, which is %v earlier, "+
-		"but %s.Earlier allows %v", ev.Made, e.Name, e.KeyOf(ev), ev.Time, ev.Made.UTC().Sub(ev.Time.UTC()), owner, e.Earlier)
+		"but %s.Earlier allows %v", ev.Made, e.Name, e.KeyOf(ev), ev.Time, ev.Made.UTC().Sub(ev.Time.UTC()), owner,
+		e.Earlier)
 }

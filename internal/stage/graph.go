@@ -117,7 +117,8 @@ func (g *Graph) Resume(ctx context.Context) error {
 	return nil
 }
 
-// Cause returns the error with which a failure began. Each join that it has passed through on its way back has wrapped it.
+// Cause returns the error with which a failure began. Each join that it has passed through on its way back has wrapped
+// it.
 func (g *Graph) Cause(err error) error {
 	for _, s := range slices.Backward(g.Stages) {
 		if s.failure != nil && errors.Is(err, s.failure) {
@@ -145,8 +146,8 @@ func (g *Graph) Shape() (Shape, error) {
 	shape := Shape{}
 	for _, s := range g.Stages {
 		if _, twice := shape[s.Name]; twice {
-			return nil, fmt.Errorf("two joins have the name %q, under which their state would be stored: give each its own "+
-				"Options.Name or, if they are meant to be one, call Shared on its results", s.Name)
+			return nil, fmt.Errorf("two joins have the name %q, under which their state would be stored: give each "+
+				"its own Options.Name or, if they are meant to be one, call Shared on its results", s.Name)
 		}
 		shape[s.Name] = [2]string{s.In[window.Left][0].origin(false), s.In[window.Right][0].origin(false)}
 	}
@@ -181,6 +182,6 @@ func (now Shape) Lacks(name string) error {
 }
 
 func changed(how string) error {
-	return fmt.Errorf("the pipeline has changed since its state was stored: %s; a join with other inputs or another name "+
-		"has not seen the earlier events, so change it back or reprocess the inputs", how)
+	return fmt.Errorf("the pipeline has changed since its state was stored: %s; a join with other inputs or another "+
+		"name has not seen the earlier events, so change it back or reprocess the inputs", how)
 }

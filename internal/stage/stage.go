@@ -19,7 +19,8 @@ import (
 // A Join is a running join of any types. It gives its results to its stage's [Stage.Emit].
 type Join interface {
 	// Take joins one event.
-	Take(ctx context.Context, side window.Side, key unsafe.Pointer, t window.Time, row unsafe.Pointer) (verdict.Verdict, error)
+	Take(ctx context.Context, side window.Side, key unsafe.Pointer, t window.Time, row unsafe.Pointer,
+	) (verdict.Verdict, error)
 	// NewLookahead returns a quicker way to take events whose keys are known beforehand. Several may be in use at once.
 	NewLookahead() Lookahead
 	// Advance raises the inputs' watermarks, and gives the results of what that closes. A lower watermark than before

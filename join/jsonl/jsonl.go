@@ -116,7 +116,8 @@ func To[K comparable, T any](results join.Input[K, T], path string) join.Output 
 	w.encoder = json.NewEncoder(&w.buffer)
 	w.encoder.SetEscapeHTML(false)
 	return join.To(results, join.Sink[T]{
-		Name: filepath.Base(path), Write: func(result T) error { return w.write(result) }, Flush: w.flush, Rewind: w.rewind,
+		Name: filepath.Base(path), Write: func(result T) error { return w.write(result) }, Flush: w.flush,
+		Rewind: w.rewind,
 	})
 }
 
@@ -137,7 +138,8 @@ func (w *writer) rewind(length int64) error {
 	err := with(w.path, os.O_WRONLY|os.O_CREATE, func(file *os.File) error {
 		info, err := file.Stat()
 		if err == nil && info.Size() < length {
-			return fmt.Errorf("%s has %d bytes, and so has lost results: it had %d at the last commit", w.path, info.Size(), length)
+			return fmt.Errorf("%s has %d bytes, and so has lost results: it had %d at the last commit", w.path,
+				info.Size(), length)
 		}
 		return errors.Join(err, file.Truncate(length))
 	})
@@ -166,7 +168,9 @@ func (w *writer) flush() (int64, error) {
 	if w.buffer.Len() == 0 && w.synced == w.length {
 		return w.length, nil
 	}
-	err := with(w.path, os.O_WRONLY|os.O_APPEND, func(file *os.File) error { return errors.Join(w.spill(file), file.Sync()) })
+	err := with(w.path, os.O_WRONLY|os.O_APPEND, func(file *os.File) error {
+		return errors.Join(w.spill(file), file.Sync())
+	})
 	w.synced = w.length
 	return w.length, err
 }

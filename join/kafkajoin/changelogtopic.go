@@ -32,8 +32,8 @@ func (c *cluster) ensureChangelog(ctx context.Context, replicas int) error {
 		return err
 	}
 	if n := len(topic.Partitions); n != int(c.partitions) {
-		return fmt.Errorf("the changelog %q has %d partitions, and needs %d: either the inputs' count has changed in a "+
-			"group whose producers place the keys, or the changelog is another join's", name, n, c.partitions)
+		return fmt.Errorf("the changelog %q has %d partitions, and needs %d: either the inputs' count has changed in "+
+			"a group whose producers place the keys, or the changelog is another join's", name, n, c.partitions)
 	}
 	if has := replicasOf(topic); has < replicas {
 		c.logger.Warn("the changelog has fewer replicas than the inputs: add some with kafka-reassign-partitions.sh",

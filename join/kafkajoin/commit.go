@@ -33,7 +33,8 @@ func (t *task) commit(ctx context.Context) error {
 	if err := t.announce(ctx, status, changed); err != nil {
 		return err
 	}
-	if !t.producer.open && slices.Equal(now.sizes, t.committed.sizes) && !slices.ContainsFunc(t.sources, (*source).moved) {
+	moved := slices.ContainsFunc(t.sources, (*source).moved)
+	if !moved && !t.producer.open && slices.Equal(now.sizes, t.committed.sizes) {
 		t.board.note(t.partition, func(p *posting) { p.failure = nil })
 		return t.checkCounts(ctx, time.Time{})
 	}

@@ -42,12 +42,12 @@ type Config struct {
 	SessionTimeout time.Duration
 
 	// Tasks is the number of parts into which the group's work and state are split, and so the most cores that it
-	// can use. It is fixed when the group is made. The default is the inputs' largest number of partitions, or if that is
-	// over 16, a divisor of it.
+	// can use. It is fixed when the group is made. The default is the inputs' largest number of partitions, or if that
+	// is over 16, a divisor of it.
 	Tasks int
 	// Partitioned is your word that the producers send the events of one key to the same partition number of topics
-	// that have equally many. A join of two topics then forwards nothing, and has a watermark for each partition number.
-	// Without it, keys may lie anywhere. A group that was made with it keeps it.
+	// that have equally many. A join of two topics then forwards nothing, and has a watermark for each partition
+	// number. Without it, keys may lie anywhere. A group that was made with it keeps it.
 	Partitioned bool
 
 	// Disorder is how far an event may be behind an earlier one in the same partition of the same topic, or [InOrder].

@@ -123,11 +123,13 @@ func (t *task) fetchFrom(leader int32, waiting bool) {
 	first := t.turn % len(asked)
 	asked = slices.Concat(asked[first:], asked[:first])
 	req := kmsg.NewPtrFetchRequest()
-	req.IsolationLevel, req.MinBytes, req.MaxBytes, req.MaxWaitMillis = readCommitted, 1, 8<<20, int32(wait.Milliseconds())
+	req.IsolationLevel, req.MinBytes, req.MaxBytes = readCommitted, 1, 8<<20
+	req.MaxWaitMillis = int32(wait.Milliseconds())
 	offsets := make([]int64, len(asked))
 	for i, s := range asked {
 		p := kmsg.NewFetchRequestTopicPartition()
-		p.Partition, p.CurrentLeaderEpoch, p.FetchOffset, p.PartitionMaxBytes = s.partition, s.epoch, s.fetched, s.maxBytes
+		p.Partition, p.CurrentLeaderEpoch = s.partition, s.epoch
+		p.FetchOffset, p.PartitionMaxBytes = s.fetched, s.maxBytes
 		if i == 0 || asked[i-1].name != s.name {
 			req.Topics = append(req.Topics, kmsg.FetchRequestTopic{Topic: s.name, TopicID: t.rawTopicID(s.name)})
 		}
@@ -177,9 +179,8 @@ func (t *task) unpack(resp *kmsg.FetchResponse, leader int32, s *source, offset 
 				opts := kgo.ProcessFetchPartitionOpts{
 					Offset: offset, Topic: s.name, Partition: s.partition, IsolationLevel: kgo.ReadCommitted(),
 				}
-				got.FetchPartition, got.next = kgo.ProcessFetchPartition(opts, p, t.decompressor, func(m kgo.FetchBatchMetrics) {
-					t.hooks.batchRead(leader, s.name, s.partition, m)
-				})
+				onBatch := func(m kgo.FetchBatchMetrics) { t.hooks.batchRead(leader, s.name, s.partition, m) }
+				got.FetchPartition, got.next = kgo.ProcessFetchPartition(opts, p, t.decompressor, onBatch)
 				t.hooks.recordsRead(got.Records)
 				return got
 			}
@@ -243,8 +244,8 @@ func (t *task) outOfRange(s *source) error {
 	case s.fetched < start:
 		return recordsDeleted(s.name, s.partition, s.fetched)
 	case s.fetched > end:
-		return fmt.Errorf("partition %d of the topic %q has lost records that the join had read: it ends at offset %d, "+
-			"and the join is at %d", s.partition, s.name, end, s.fetched)
+		return fmt.Errorf("partition %d of the topic %q has lost records that the join had read: it ends at offset "+
+			"%d, and the join is at %d", s.partition, s.name, end, s.fetched)
 	}
 	s.leader = noLeader
 	return nil

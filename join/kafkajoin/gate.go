@@ -9,12 +9,13 @@ import (
 // A table is loaded first: a stream's record is taken only once every change that the table had when the record was
 // fetched has reached its key's owner. One rule so covers the first start, a restart, and a change on its way.
 //
-// The task notes how far the streams go, and then asks how far the tables go. When the status of each task shows that it
-// has read so far, the streams may be read to the noted offsets. A status follows the rows that its task has forwarded.
-// So those are in every task's partition by then, and before any row that this task goes on to forward.
+// The task notes how far the streams go, and then asks how far the tables go. When the status of each task shows that
+// it has read so far, the streams may be read to the noted offsets. A status follows the rows that its task has
+// forwarded. So those are in every task's partition by then, and before any row that this task goes on to forward.
 type gate struct {
-	gated   bool                     // the pipeline has tables that are loaded first
-	streams []int64                  // by source, how far it may be read once the tables have reached ends; nil if nothing is noted
+	gated bool // the pipeline has tables that are loaded first
+	// streams has how far each source may be read once the tables have reached ends. It is nil if nothing is noted.
+	streams []int64
 	ends    map[topicPartition]int64 // nil until the brokers have answered
 	awaits  topicPartition           // a table's partition that has not reached its end
 }

@@ -112,7 +112,8 @@ func infoOf(s *stage.Stage) join.Info { return s.Definition.(interface{ Info() j
 func newEdge(from *stage.Edge) (e *edge, err error) {
 	info := infoOf(from.To)
 	e = &edge{Edge: from, storable: feed.StorageCheck(from), promised: window.Min}
-	e.strict = e.To.Filters || info.Options.MaxRows > 0 || info.Options.MaxKeys > 0 || info.Window.Shape() == window.PerKey
+	e.strict = e.To.Filters || info.Options.MaxRows > 0 || info.Options.MaxKeys > 0 ||
+		info.Window.Shape() == window.PerKey
 	e.arrived = stage.Event{Key: reflect.New(e.KeyType).UnsafePointer(), Row: reflect.New(e.RowType).UnsafePointer()}
 	if e.key, err = wire.NewKey(e.KeyType, e.To.Codecs); err != nil {
 		return nil, fmt.Errorf("the key's type of %s cannot be stored: %w", e.Name, err)

@@ -101,7 +101,8 @@ func (c *cluster) peek(ctx context.Context, name string) (n int32, used bool, er
 	return int32(len(partitions)), slices.Max(append(slices.Collect(maps.Values(ends)), 0)) > 0, err
 }
 
-// placeInputs notes which inputs are forwarded. It returns the number of partitions of the others, or 0 if there are none.
+// placeInputs notes which inputs are forwarded. It returns the number of partitions of the others, or 0 if there are
+// none.
 func (c *cluster) placeInputs(topics kadm.TopicDetails) (n int32, err error) {
 	var first string
 	for _, in := range c.inputs {
@@ -145,13 +146,14 @@ func (c *cluster) ensureForwarding(ctx context.Context, replicas int) error {
 		return err
 	}
 	settings, err := c.readSettings(ctx, name)
+	expires := settings["retention.ms"] != "-1" || settings["retention.bytes"] != "-1"
 	switch {
 	case err != nil:
 		return err
 	case len(topic.Partitions) != int(c.partitions):
 		return fmt.Errorf("the topic %q has %d partitions, and the group has %d tasks: if it is left from an earlier "+
 			"group, delete it", name, len(topic.Partitions), c.partitions)
-	case settings != nil && (settings.mayCompact() || settings["retention.ms"] != "-1" || settings["retention.bytes"] != "-1"):
+	case settings != nil && (settings.mayCompact() || expires):
 		return fmt.Errorf("the topic %q needs cleanup.policy=delete, retention.ms=-1 and retention.bytes=-1, or the "+
 			"brokers would delete rows on their way; the Worker deletes what it has read", name)
 	}
@@ -235,9 +237,9 @@ func (c *cluster) noteCounts(began time.Time, count func(topic string) int) map[
 // errGrown makes a task start again from its last commit, which is no failure.
 var errGrown = passingError{errors.New("an input has gained partitions")}
 
-// checkCounts fails if an input had gained partitions by a time. The watermarks since the last commit have then taken no
-// account of those, and must not be committed. So each watermark that is committed comes from records that were fetched
-// before any new partition had one.
+// checkCounts fails if an input had gained partitions by a time. The watermarks since the last commit have then taken
+// no account of those, and must not be committed. So each watermark that is committed comes from records that were
+// fetched before any new partition had one.
 func (t *task) checkCounts(ctx context.Context, since time.Time) error {
 	if t.forwarding == nil {
 		return nil

@@ -58,7 +58,8 @@ func (t *task) routesOf(ctx context.Context, sources []*source) ([]route, error)
 	}
 	for i, s := range sources {
 		topic := topics[s.name]
-		if err := brokerError(kerr.ErrorForCode(topic.ErrorCode), "look up the topic %q", s.name); err != nil && !isPassing(err) {
+		err := brokerError(kerr.ErrorForCode(topic.ErrorCode), "look up the topic %q", s.name)
+		if err != nil && !isPassing(err) {
 			return routes, err
 		}
 		for _, p := range topic.Partitions {

@@ -116,7 +116,8 @@ func (l *partitionLog) fetch(ctx context.Context, offset int64, maxBytes int32, 
 	partition.Partition, partition.CurrentLeaderEpoch = l.partition, l.leaderEpoch
 	partition.FetchOffset, partition.PartitionMaxBytes = offset, maxBytes
 	req := kmsg.NewPtrFetchRequest()
-	req.IsolationLevel, req.MinBytes, req.MaxBytes, req.MaxWaitMillis = readCommitted, 1, maxBytes, int32(wait.Milliseconds())
+	req.IsolationLevel, req.MinBytes, req.MaxBytes = readCommitted, 1, maxBytes
+	req.MaxWaitMillis = int32(wait.Milliseconds())
 	req.Topics = []kmsg.FetchRequestTopic{
 		{Topic: l.topic, TopicID: l.topicID, Partitions: []kmsg.FetchRequestTopicPartition{partition}},
 	}

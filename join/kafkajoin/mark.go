@@ -74,7 +74,8 @@ func (m *mark) input(p topicPartition) (in inputMark, known bool) {
 	return inputMark{Topic: p.topic, Partition: p.partition, Latest: window.Min, CaughtUp: time.Now()}, false
 }
 
-// A committer is one task, and the number of its last commit. Commits are numbered from 1 over all tasks of a partition.
+// A committer is one task, and the number of its last commit. Commits are numbered from 1 over all tasks of a
+// partition.
 type committer struct {
 	ID     uint64 `json:"id"` // random
 	Commit int64  `json:"commit"`
@@ -112,7 +113,8 @@ func (m *mark) upgrade(written time.Time) {
 		m.Inputs[i] = in
 	}
 	name := func(topics []string) string { return strings.Join(slices.Sorted(slices.Values(topics)), ",") }
-	m.Format, m.layout = markFormat, layout{Shape: stage.Shape{"": {name(topics[0]), name(topics[1])}}, Partitioned: true}
+	m.Format = markFormat
+	m.layout = layout{Shape: stage.Shape{"": {name(topics[0]), name(topics[1])}}, Partitioned: true}
 }
 
 // commits returns the number of the commit that m ends. It is 0 for the zero mark, which stands for no state.
@@ -171,8 +173,8 @@ func (m *mark) checkOwner(t *task) error {
 	case m.Partitioned && !t.partitioned:
 		return errors.New("its state lies where the producers have placed the keys, so it needs Config.Partitioned")
 	case !m.Partitioned && t.partitioned:
-		return fmt.Errorf("its keys were forwarded to their tasks, but now Config.Partitioned is set or the topic %q is "+
-			"gone: undo that, or reprocess under a new group", t.config.forwardTopic())
+		return fmt.Errorf("its keys were forwarded to their tasks, but now Config.Partitioned is set or the topic %q "+
+			"is gone: undo that, or reprocess under a new group", t.config.forwardTopic())
 	case !maps.Equal(m.Owners, t.layout.Owners):
 		return fmt.Errorf("its keys were given to tasks by %v, and now would be by %v: change their type back, or "+
 			"reprocess under a new group", m.Owners, t.layout.Owners)

@@ -58,7 +58,8 @@ func (t *task) startingPoints(ctx context.Context, last *mark) (points []inputMa
 				"so the join needs a new group", in.Topic)
 		}
 		if count, isInput := t.counts[in.Topic]; isInput && in.Partition >= count {
-			return nil, passingError{fmt.Errorf("a broker does not know of partition %d of %q yet", in.Partition, in.Topic)}
+			return nil, passingError{fmt.Errorf("a broker does not know of partition %d of %q yet", in.Partition,
+				in.Topic)}
 		}
 	}
 	group, err := t.groupOffsets(ctx)
@@ -108,8 +109,8 @@ func (t *task) startingPoints(ctx context.Context, last *mark) (points []inputMa
 }
 
 func recordsDeleted(topic string, partition int32, offset int64) error {
-	return fmt.Errorf("the topic %q does not have the offset %d in partition %d, so records were deleted before the join "+
-		"had read them; to go on without them, move the group's offset forward", topic, offset, partition)
+	return fmt.Errorf("the topic %q does not have the offset %d in partition %d, so records were deleted before the "+
+		"join had read them; to go on without them, move the group's offset forward", topic, offset, partition)
 }
 
 // noteSkipped counts and logs the offsets that somebody has moved the group past since the last commit.

@@ -27,7 +27,8 @@ type writer struct {
 
 func newWriter(t *task, topic string, results *stage.Input, encode func(*kgo.Record, *stage.Event) error) *writer {
 	return &writer{
-		task: t, topic: topic, results: results, encode: encode, key: make([]byte, 0, 256), value: make([]byte, 0, 4<<10),
+		task: t, topic: topic, results: results, encode: encode, key: make([]byte, 0, 256),
+		value: make([]byte, 0, 4<<10),
 	}
 }
 
@@ -55,7 +56,8 @@ func (s *writer) write(ctx context.Context, result *stage.Event) error {
 	if err := s.lastLimit.check(r); err != nil {
 		t.tally.oversizedResults++
 		r.Key, r.Value = slices.Clone(r.Key), slices.Clone(r.Value)
-		return t.reject(ctx, r, Reject{Result: true, Err: fmt.Errorf("the key is %v: %w", s.results.KeyOf(result), err)})
+		err = fmt.Errorf("the key is %v: %w", s.results.KeyOf(result), err)
+		return t.reject(ctx, r, Reject{Result: true, Err: err})
 	}
 	// The Encoder may have put slices of its own there, so the room is never taken back from the record.
 	if len(r.Value) > cap(s.value) {

@@ -36,7 +36,8 @@ func newRouter(typ reflect.Type, stored *wire.Type) *router {
 			return append(dst, *(*string)(key)...), nil
 		}
 	default:
-		o.method, o.bytes = strings.Join(append([]string{"encoding"}, stored.HashMethods()...), ", "), stored.AppendForHash
+		o.method = strings.Join(append([]string{"encoding"}, stored.HashMethods()...), ", ")
+		o.bytes = stored.AppendForHash
 	}
 	return o
 }

@@ -67,7 +67,7 @@ func (t *task) paused(s *source) bool {
 // count notes the bytes of a record that a join has taken, or will.
 func (t *task) count(s *source, bytes int) {
 	size := int64(bytes + recordOverhead)
-	t.pace.records, t.pace.bytes = t.pace.records+1, t.pace.bytes+size
+	t.records, t.bytes = t.records+1, t.bytes+size
 	if s.first {
 		return
 	}
@@ -100,7 +100,7 @@ func (t *task) reckon() {
 			held += s.Held
 		}
 	}
-	holding := min(ahead, held*(t.pace.bytes+recordOverhead)/(t.pace.records+1))
+	holding := min(ahead, held*(t.bytes+recordOverhead)/(t.records+1))
 	inWorker := t.ahead.Add(holding - t.posted)
 	t.posted = holding
 	t.full = t.slowest.Backlog && ahead > replayLead || inWorker > t.config.MaxHeld && holding > 0

@@ -41,7 +41,8 @@ func Write[K comparable, Out any](results Input[K, Out], output Output[K, Out]) 
 	if encode := output.encode; encode != nil {
 		s.open = func(t *task) func(context.Context, *stage.Event) error {
 			return newWriter(t, s.topic, s.input, func(r *kgo.Record, result *stage.Event) error {
-				return encode(r, join.At[K]{Key: *(*K)(result.Key), Time: result.Time, Span: result.Span}, *(*Out)(result.Row))
+				at := join.At[K]{Key: *(*K)(result.Key), Time: result.Time, Span: result.Span}
+				return encode(r, at, *(*Out)(result.Row))
 			}).write
 		}
 	}
@@ -135,8 +136,9 @@ func (w *Worker) orderTables() error {
 			return slices.IndexFunc(w.inputs, func(t *inputTopic) bool { return t.first && w.feeds(t, s.In[side][0]) })
 		}
 		if stream := firstOn(window.Left); s.Table && stream >= 0 && firstOn(window.Right) >= 0 {
-			return fmt.Errorf("the topic %q is the table of one join and the stream of the join %q, and cannot be loaded "+
-				"both before and after that one's table: run the two in two groups", w.inputs[stream].name, s.Name)
+			return fmt.Errorf("the topic %q is the table of one join and the stream of the join %q, and cannot be "+
+				"loaded both before and after that one's table: run the two in two groups", w.inputs[stream].name,
+				s.Name)
 		}
 	}
 	return nil
@@ -155,8 +157,8 @@ func (w *Worker) addInput(name string, reader int, e *stage.Edge) error {
 	c, timing, maxAhead := &w.config, e.Timing, w.config.MaxAhead
 	first := isTable(e) && (e.To.Lookup || !timing.Stated || timing.Disorder == window.Forever)
 	if !timing.Stated && c.Disorder == 0 && !first {
-		return fmt.Errorf("the disorder of %s, the topic %q, is not stated: set Config.Disorder to how far an event may be "+
-			"behind an earlier one in its partition, or to InOrder if none can be", e.Name, name)
+		return fmt.Errorf("the disorder of %s, the topic %q, is not stated: set Config.Disorder to how far an event "+
+			"may be behind an earlier one in its partition, or to InOrder if none can be", e.Name, name)
 	}
 	if !timing.Stated {
 		timing.State(c.Disorder)
@@ -169,7 +171,8 @@ func (w *Worker) addInput(name string, reader int, e *stage.Edge) error {
 	}
 	i := slices.IndexFunc(w.inputs, func(t *inputTopic) bool { return t.name == name })
 	if i < 0 {
-		i, w.inputs = len(w.inputs), append(w.inputs, &inputTopic{name: name, timing: timing, maxAhead: maxAhead, first: true})
+		i = len(w.inputs)
+		w.inputs = append(w.inputs, &inputTopic{name: name, timing: timing, maxAhead: maxAhead, first: true})
 	}
 	t := w.inputs[i]
 	t.timing, t.maxAhead = t.timing.And(timing), min(t.maxAhead, maxAhead)
@@ -192,7 +195,9 @@ func (w *Worker) inputNames() (names []string) {
 func (w *Worker) checkTopicNames(output string) error {
 	type use struct{ topic, job string }
 	c := &w.config
-	uses := []use{{output, "the output"}, {c.Changelog, "the changelog"}, {c.forwardTopic(), "the topic for forwarding"}}
+	uses := []use{
+		{output, "the output"}, {c.Changelog, "the changelog"}, {c.forwardTopic(), "the topic for forwarding"},
+	}
 	if c.Rejects != "" {
 		uses = append(uses, use{c.Rejects, "the topic for rejects"})
 	}

@@ -173,7 +173,9 @@ func (c *Counts) add(was, is Counts) {
 // publish posts the task's figures. waiting says that it could take no record.
 func (t *task) publish(waiting bool) {
 	stats := &t.posting
-	*stats = PartitionStats{Partition: t.partition, LastCommit: t.lastCommit, Stages: stats.Stages[:0], Inputs: stats.Inputs[:0]}
+	*stats = PartitionStats{
+		Partition: t.partition, LastCommit: t.lastCommit, Stages: stats.Stages[:0], Inputs: stats.Inputs[:0],
+	}
 	for i, s := range t.graph.Stages {
 		held := t.heldBy(s)
 		if t.awaits.topic != "" {
@@ -184,7 +186,8 @@ func (t *task) publish(waiting bool) {
 	}
 	for _, s := range t.sources {
 		stats.Inputs = append(stats.Inputs, InputStats{
-			Topic: s.name, Partition: s.partition, Offset: s.next, Committed: s.committed.Offset, Lag: max(s.end-s.next, 0),
+			Topic: s.name, Partition: s.partition, Offset: s.next, Committed: s.committed.Offset,
+			Lag:       max(s.end-s.next, 0),
 			Watermark: s.Watermark, Idle: s.Idle(), Paused: waiting && len(s.records) > 0,
 		})
 	}

@@ -34,8 +34,8 @@ type holder struct {
 }
 
 func lower(a, b holder) holder {
-	// Of equals, one that is silent says the most.
-	if b.Watermark < a.Watermark || b.Watermark == a.Watermark && b.Topic != "" && (a.Topic == "" || a.Backlog && !b.Backlog) {
+	saysMore := b.Topic != "" && (a.Topic == "" || a.Backlog && !b.Backlog) // a silent partition says the most
+	if b.Watermark < a.Watermark || b.Watermark == a.Watermark && saysMore {
 		return b
 	}
 	return a
@@ -120,7 +120,8 @@ func (t *task) raise(ctx context.Context) error {
 // errFinished says that the task has made its last commit in the middle of a close.
 var errFinished = errors.New("the task has finished")
 
-// status returns the task's status, and whether the others need to be told. All that it has read has been joined or forwarded.
+// status returns the task's status, and whether the others need to be told. All that it has read has been joined or
+// forwarded.
 func (t *task) status() (s status, changed bool) {
 	if t.statuses == nil {
 		return s, false

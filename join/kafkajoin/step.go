@@ -82,7 +82,8 @@ func (t *task) gather(n int) (took int) {
 			break
 		}
 		t.decodeAhead(s)
-		// The joins get their watermarks once for a stride. That changes no verdict but this one's, so it starts a stride.
+		// The joins get their watermarks once for a stride. That changes no verdict but this one's, so it starts a
+		// stride.
 		if at := s.timeOf(0); took > 0 && at < s.Watermark && at != window.Min && s.ordered {
 			break
 		}

@@ -28,8 +28,8 @@ type Decoder[K comparable, T any] func(r *kgo.Record) (K, window.Time, T, error)
 // Return window.Min for a record that has no time. An [Encoder] returns it to drop a result.
 var ErrSkip = errors.New("kafkajoin: skip this record")
 
-// An Input is some topics and their Decoder, from [From] or [FromTable], or the [join.Results] of a join of such inputs.
-// Its Disorder, IdleAfter and FutureGuard take the place of the Config's, for its topics.
+// An Input is some topics and their Decoder, from [From] or [FromTable], or the [join.Results] of a join of such
+// inputs. Its Disorder, IdleAfter and FutureGuard take the place of the Config's, for its topics.
 type Input[K comparable, T any] = join.Input[K, T]
 
 // From returns the input that reads the topics. One topic may feed several inputs.
@@ -49,9 +49,11 @@ func From[K comparable, T any](decode Decoder[K, T], topics ...string) (in Input
 				*(*K)(key), at, *(*T)(row), err = decode(r)
 				return at, err
 			},
-			move:    func(to, from *stage.Event) { *(*K)(to.Key), *(*T)(to.Row) = *(*K)(from.Key), *(*T)(from.Row) },
-			deletes: func(j any, row unsafe.Pointer) bool { return j.(interface{ Deletes(T) bool }).Deletes(*(*T)(row)) },
-			hash:    func(seed maphash.Seed, key unsafe.Pointer) uint64 { return maphash.Comparable(seed, *(*K)(key)) },
+			move: func(to, from *stage.Event) { *(*K)(to.Key), *(*T)(to.Row) = *(*K)(from.Key), *(*T)(from.Row) },
+			deletes: func(j any, row unsafe.Pointer) bool {
+				return j.(interface{ Deletes(T) bool }).Deletes(*(*T)(row))
+			},
+			hash: func(seed maphash.Seed, key unsafe.Pointer) uint64 { return maphash.Comparable(seed, *(*K)(key)) },
 		},
 	})
 	return in

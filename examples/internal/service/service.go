@@ -75,12 +75,14 @@ func (f *Flags) Declare(fs *flag.FlagSet, group string) {
 	fs.StringVar(&f.Group, "group", group, "`name` of the consumer group; workers with the same one share the work")
 	fs.DurationVar(&f.Session, "session", 10*time.Second, "how long the group waits for a silent worker")
 	fs.DurationVar(&f.Commit, "commit", time.Second, "time between commits")
-	fs.StringVar(&f.Dir, "dir", "", "`directory` that keeps a worker's state on disk; without it, the state is in memory")
+	fs.StringVar(&f.Dir, "dir", "",
+		"`directory` that keeps a worker's state on disk; without it, the state is in memory")
 	fs.DurationVar(&f.Idle, "idle", 0,
 		"how long a partition of one topic may be silent before the join stops waiting for it; 0 means for ever")
 	fs.StringVar(&f.Metrics, "metrics", "",
 		"`address`, such as 127.0.0.1:9100, at which to serve /metrics for Prometheus, and /health")
-	fs.DurationVar(&f.Delay, "delay", 10*time.Second, "how far a record may be behind an earlier one of its partition or file")
+	fs.DurationVar(&f.Delay, "delay", 10*time.Second,
+		"how far a record may be behind an earlier one of its partition or file")
 }
 
 // Parse reads the arguments, and calls check for each flag that they give. For -help it writes the usage to help.

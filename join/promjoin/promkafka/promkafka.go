@@ -80,7 +80,9 @@ func workerMetrics() []metric.Metric[stats] {
 			Help: "Input records in committed transactions, by what became of them.",
 			Read: func(s *stats, put metric.Put) {
 				for _, stage := range s.Stages {
-					put := func(value float64, labels ...string) { put(value, append([]string{stage.Name}, labels...)...) }
+					put := func(value float64, labels ...string) {
+						put(value, append([]string{stage.Name}, labels...)...)
+					}
 					putCounts(put, window.Left, stage.Left)
 					putCounts(put, window.Right, stage.Right)
 				}
@@ -187,7 +189,8 @@ func stageMetrics() []metric.Metric[stats] {
 			func(s join.Stats) float64 { return metric.Seconds(s.Watermark) }),
 		gauge("output_watermark_timestamp_seconds", "The watermark of the results, in Unix seconds.",
 			func(s join.Stats) float64 { return metric.Seconds(s.OutputWatermark) }),
-		each("held_by", "1 for the input's partition that the watermark waits for.", []string{"topic", "source_partition"},
+		each("held_by", "1 for the input's partition that the watermark waits for.",
+			[]string{"topic", "source_partition"},
 			func(s kafkajoin.StageStats, put metric.Put) {
 				if s.HeldBy != "" {
 					put(1, s.HeldBy, strconv.Itoa(int(s.HeldByPartition)))
