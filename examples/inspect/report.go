@@ -34,8 +34,6 @@ type joinReport struct {
 	Bytes   int64               `json:"bytes"`
 	Largest []keyReport         `json:"largest"`
 	Found   []keyReport         `json:"found,omitempty"`
-
-	expected int64 // keys, by the manifest
 }
 
 type runnerReport struct {

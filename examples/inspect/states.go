@@ -5,6 +5,7 @@ import (
 	"reflect"
 
 	"github.com/streamjoin/streamjoin/internal/checkpoint"
+	"github.com/streamjoin/streamjoin/internal/engine"
 	"github.com/streamjoin/streamjoin/internal/operator"
 	"github.com/streamjoin/streamjoin/internal/wire"
 	"github.com/streamjoin/streamjoin/window"
@@ -38,11 +39,14 @@ func (s *stateReader) read(k *checkpoint.StoredKey, visit func(item)) (err error
 	state := reflect.New(s.traits.Type).UnsafePointer()
 	if k.Version == 1 {
 		err = operator.DecodeV1(s.op, k.State, nil, state)
-	} else {
+	} else if k.Records > 0 {
 		r := wire.Reader{Buf: k.State, Version: k.Version}
 		s.op.Decode(&r, state, k.Import)
 		r.Require(len(k.Pages) == 0)
 		err = r.End()
+	}
+	if err == nil {
+		_, err = engine.AddLoose(s.op, state, k.Birth, k.Loose)
 	}
 	if err != nil {
 		return err

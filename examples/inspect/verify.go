@@ -32,6 +32,7 @@ type storedJoin struct {
 	stored *checkpoint.Join
 	report *joinReport
 	states *stateReader
+	found  checkpoint.Count // the records of sound keys
 	// unmatched is the sum of a hash for each key's turn, less that for each timer's. It ends at 0 if the two agree.
 	unmatched uint64
 }
@@ -88,8 +89,9 @@ func (v *verifier) note(err error) error {
 // share returns the part of the keys that has been read.
 func (v *verifier) share() float64 {
 	var read, all int64
-	for _, j := range v.report.Joins {
-		read, all = read+j.Keys, all+j.expected
+	for _, j := range v.joins {
+		stored := j.stored.Count()
+		read, all = read+j.found.Heads+j.found.Loose, all+stored.Heads+stored.Loose
 	}
 	return float64(read) / float64(max(all, 1))
 }
@@ -106,7 +108,7 @@ func (v *verifier) manifest(m *checkpoint.Manifest) (err error) {
 			return err
 		}
 		r := &joinReport{Name: j.Name, Shape: window.Shape(j.Shape).String(), Rule: j.Rule, Window: j.Window,
-			Types: j.Types, expected: j.Keys()}
+			Types: j.Types}
 		for _, p := range j.Runners {
 			r.Runners = append(r.Runners, runnerReport{window.Time(p.Left).String(), window.Time(p.Right).String()})
 		}
@@ -127,7 +129,12 @@ func (v *verifier) key(k *checkpoint.StoredKey) error {
 	if j == nil {
 		return v.note(fmt.Errorf("record %x belongs to no join", []byte(k.Name)))
 	}
-	j.unmatched += v.hash(k.Turn, k.Name)
+	if k.Records > 0 {
+		j.unmatched += v.hash(k.Turn, k.Name)
+	}
+	for _, row := range k.Loose {
+		j.unmatched += v.hash(row.Timer(), k.Name)
+	}
 	key, err := wire.Generic(k.Key)
 	if err != nil {
 		return v.note(fmt.Errorf("the key of record %x: %w", []byte(k.Name), err))
@@ -145,6 +152,7 @@ func (v *verifier) key(k *checkpoint.StoredKey) error {
 	if err != nil {
 		return v.note(fmt.Errorf("in %s, key %s: %w", j.stored.Label(), compact(key), err))
 	}
+	j.found.Add(k)
 	r := j.report
 	r.Keys, r.Rows, r.Bytes = r.Keys+1, r.Rows+size.Rows, r.Bytes+size.Bytes
 	if asked {
@@ -185,9 +193,9 @@ func (v *verifier) finish(whole bool) {
 		for _, j := range v.joins {
 			switch {
 			case j.report != r || !whole:
-			case r.Keys != r.expected:
-				_ = v.note(fmt.Errorf("%s has %d sound keys, and the manifest says %d",
-					j.stored.Label(), r.Keys, r.expected))
+			case j.found != j.stored.Count():
+				_ = v.note(fmt.Errorf("%s has %v that are sound, and the manifest says %v",
+					j.stored.Label(), j.found, j.stored.Count()))
 			case j.stored.Timers != "" && j.unmatched != 0:
 				_ = v.note(fmt.Errorf("the timers of %s do not match its keys", j.stored.Label()))
 			}

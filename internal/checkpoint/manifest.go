@@ -51,20 +51,38 @@ type Progress struct {
 	OpenFrom *int64 `yson:"open_from,omitempty"`
 	Birth    uint64 `yson:"birth"` // the last that was given to a key
 	Page     uint64 `yson:"page"`  // the last number that was given to a page
-	Keys     int64  `yson:"keys"`
+	Keys     int64  `yson:"keys"`  // that have a head
 	Rows     int64  `yson:"rows"`
+	Loose    int64  `yson:"loose,omitempty"` // those of the rows that are loose
+	// Latest has, by side, a time that no row is after. It is empty unless the Runner may write loose rows.
+	Latest []int64 `yson:"latest,omitempty"`
 	// TimersFrom is a time that no timer record is before, or nil if none is known. A restore looks for the first timer
 	// from there, because a disk would otherwise have to step over all those that it has deleted but not yet cleared
 	// away.
 	TimersFrom *int64 `yson:"timers_from,omitempty"`
 }
 
-// Keys returns the number of keys that the join holds.
-func (j *Join) Keys() (n int64) {
+// Count returns the numbers of the join's heads and loose rows.
+func (j *Join) Count() (n Count) {
 	for _, p := range j.Runners {
-		n += p.Keys
+		n.Heads, n.Loose = n.Heads+p.Keys, n.Loose+p.Loose
 	}
 	return n
+}
+
+// A Count is numbers of records, by which a reader can tell that none is missing.
+type Count struct{ Heads, Loose int64 }
+
+// Add counts the records of a key.
+func (n *Count) Add(k *StoredKey) {
+	n.Heads, n.Loose = n.Heads+int64(min(k.Records, 1)), n.Loose+int64(len(k.Loose))
+}
+
+func (n Count) String() string {
+	if n.Loose == 0 {
+		return fmt.Sprintf("%d keys", n.Heads)
+	}
+	return fmt.Sprintf("%d keys and %d loose rows", n.Heads, n.Loose)
 }
 
 // Label names the join in an error.

@@ -140,7 +140,7 @@ func (p *Part) progress() []Progress {
 		}
 	}
 	if n := uint64(len(p.sources)); n > 1 {
-		all.Birth = (all.Birth + 1) * n // see restorer.restoreKey
+		all.Birth = (all.Birth + 1) * n // see source.renumber
 	}
 	starts := slices.Repeat([]Progress{all}, len(p.Members))
 	for i := 0; len(p.sources) == 1 && len(stored) == len(starts) && i < len(starts); i++ {

@@ -3,6 +3,7 @@
 // bytes.
 //
 //   - records.go: how records are named, cut into pieces and sealed.
+//   - timers.go, loose.go: the records that only a Runner on a disk writes.
 //   - manifest.go: the record that says what the others are.
 //   - match.go: which stored join goes to which Runners.
 //   - scan.go: reading records back, key by key, in any version of the format.
@@ -21,6 +22,7 @@ import (
 	"hash/crc32"
 	"slices"
 
+	"github.com/streamjoin/streamjoin/internal/commit"
 	"github.com/streamjoin/streamjoin/internal/wire"
 	"github.com/streamjoin/streamjoin/state"
 )
@@ -29,7 +31,7 @@ import (
 const (
 	manifestKind = 'm'
 	oldStateKind = 'r' // version 1 only
-	stateKind    = 's'
+	stateKind    = commit.StateKind
 	timerKind    = 't'
 )
 
@@ -40,9 +42,6 @@ const (
 	trailer  = 1 + crc32.Size
 	maxPiece = MaxValue - trailer
 
-	// A user's key of up to maxPlainKey bytes is part of its records' names. A longer one is represented by its hash.
-	maxPlainKey = 200
-	hashedKey   = 0xff
 	// pieceSuffix is the length of the page and piece numbers that follow a name.
 	pieceSuffix = 8 + 4
 )
@@ -54,11 +53,11 @@ type Name []byte
 // AppendName appends the name of a user's key, given as bytes.
 func AppendName(dst Name, join uint64, key []byte) Name {
 	dst = binary.AppendUvarint(append(dst, stateKind), join)
-	if len(key) <= maxPlainKey {
+	if len(key) <= commit.MaxPlainKey {
 		return append(append(dst, byte(len(key))), key...)
 	}
 	sum := sha256.Sum256(key)
-	return append(append(dst, hashedKey), sum[:]...)
+	return append(append(dst, commit.HashedKey), sum[:]...)
 }
 
 func (n Name) id() []byte {
@@ -69,24 +68,7 @@ func (n Name) id() []byte {
 // PlainKey returns the bytes of the user's key, unless the name has only their hash.
 func (n Name) PlainKey() (key []byte, ok bool) {
 	id := n.id()
-	return id[1:], id[0] != hashedKey
-}
-
-// idLen returns the length of the ID at the start of b, or 0 if there is none.
-func idLen(b []byte) int {
-	n := 1 + sha256.Size
-	switch {
-	case len(b) == 0:
-		return 0
-	case b[0] <= maxPlainKey:
-		n = 1 + int(b[0])
-	case b[0] != hashedKey:
-		return 0
-	}
-	if n > len(b) {
-		return 0
-	}
-	return n
+	return id[1:], id[0] != commit.HashedKey
 }
 
 // appendPieceKey appends the key of a piece of a page. Page 0 is the head, which every user's key has.
@@ -111,6 +93,7 @@ type Batch struct {
 	records []state.Record
 	buffer  []byte
 	bytes   int
+	hasGaps bool // some records have been taken back, and are zero
 }
 
 // Bytes returns about how much memory the batch holds.
@@ -122,6 +105,9 @@ func (b *Batch) Grow(n int) { b.records = slices.Grow(b.records, n) }
 // Take returns the records, and leaves b empty.
 func (b *Batch) Take() []state.Record {
 	records := b.records
+	if b.hasGaps {
+		records = slices.DeleteFunc(records, func(r state.Record) bool { return r.Key == nil })
+	}
 	*b = Batch{}
 	return records
 }

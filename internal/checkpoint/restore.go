@@ -23,11 +23,11 @@ type Runner interface {
 
 // An Assignment is a Runner's place in a checkpoint.
 type Assignment struct {
-	Timers     // its join's number, and its own among the shards
-	Shards     int
-	Progress              // Keys and Rows count only those that are left on the disk, and not given to Restore
-	Disk       state.Disk // nil if the Runner keeps all its keys in memory
-	CacheBytes int
+	Timers   // its join's number, and its own among the shards
+	Shards   int
+	Progress            // its counts are only of those that are left on the disk, and not given to Restore
+	Disk     state.Disk // nil if the Runner keeps all its keys in memory
+	Sharers  int        // the number of Runners that share the disk's CacheBytes
 }
 
 // A Position is the user's part of a manifest.
@@ -54,7 +54,7 @@ type source struct {
 	moved bool // its records are deleted, and the part writes its keys anew unless it drops them
 	// ready says that it is on a disk, with timer records that are still right, so none of its keys has to be read.
 	ready     bool
-	found     int64 // keys
+	found     Count
 	lastBirth uint64
 	layouts   wire.Layouts // under version 1
 }
@@ -141,12 +141,11 @@ func (r *restorer) accept(m *Manifest) (err error) {
 func (r *restorer) attach(p *Part, ready bool) {
 	for i, start := range p.progress() {
 		assigned := Assignment{Timers: Timers{p.Number, i}, Shards: len(p.Members), Progress: start, Disk: r.disk}
+		assigned.Sharers = r.members
 		if ready {
 			stored := p.sources[0].Runners[i]
 			assigned.Keys, assigned.Rows, assigned.TimersFrom = stored.Keys, stored.Rows, stored.TimersFrom
-		}
-		if r.disk != nil {
-			assigned.CacheBytes = r.disk.CacheBytes() / r.members
+			assigned.Loose, assigned.Latest = stored.Loose, stored.Latest
 		}
 		p.Members[i].Attach(assigned)
 	}
@@ -192,21 +191,25 @@ func (r *restorer) restoreKey(k *StoredKey) error {
 	if src == nil {
 		return damaged(k.Name)
 	}
-	src.found++
+	src.found.Add(k)
 	if src.moved {
 		r.batch.Delete(k.Name, 0, k.Records)
 		for number, page := range k.Pages {
 			r.batch.Delete(k.Name, number, page.Records)
 		}
+		for _, row := range k.Loose {
+			r.batch.DeleteLoose(k.Name, row.Birth)
+		}
 		if err := r.stageIfLarge(); err != nil || src.part.Drop {
 			return err
 		}
 	}
-	if k.Birth > src.lastBirth {
-		return damaged(k.Name)
+	sound := k.Records == 0 || src.renumber(&k.Birth)
+	for i := range k.Loose {
+		sound = sound && src.renumber(&k.Loose[i].Birth)
 	}
-	if n := uint64(len(src.part.sources)); n > 1 { // each source counted births by itself, and now they must not collide
-		k.Birth = k.Birth*n + uint64(src.index)
+	if !sound {
+		return damaged(k.Name)
 	}
 	k.Layouts = src.layouts
 	member, err := src.part.Route(k)
@@ -220,6 +223,14 @@ func (r *restorer) restoreKey(k *StoredKey) error {
 		return fmt.Errorf("record %x: %w", []byte(k.Name), err)
 	}
 	return nil
+}
+
+// renumber keeps a birth from colliding with those of the part's other sources, each of which counted by itself.
+// It reports whether the source can have given it.
+func (s *source) renumber(birth *uint64) bool {
+	given := *birth <= s.lastBirth
+	*birth = *birth*uint64(len(s.part.sources)) + uint64(s.index)
+	return given
 }
 
 // dropTimer deletes a timer record. Restore reads one only if it is of no more use.
@@ -247,8 +258,8 @@ func (r *restorer) finish() error {
 	}
 	for _, p := range r.parts {
 		for _, j := range p.sources {
-			if src := r.sources[j.Number]; !src.ready && src.found != j.Keys() {
-				return fmt.Errorf("in %s, found %d keys of %d: %w", p.label(), src.found, j.Keys(), wire.ErrCorrupt)
+			if src := r.sources[j.Number]; !src.ready && src.found != j.Count() {
+				return fmt.Errorf("in %s, found %v of %v: %w", p.label(), src.found, j.Count(), wire.ErrCorrupt)
 			}
 		}
 		for _, member := range p.Members {

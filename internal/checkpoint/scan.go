@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/streamjoin/streamjoin/internal/commit"
 	"github.com/streamjoin/streamjoin/internal/timeline"
 	"github.com/streamjoin/streamjoin/internal/wire"
 	"github.com/streamjoin/streamjoin/state"
@@ -51,8 +52,9 @@ type StoredKey struct {
 	Layouts wire.Layouts // under version 1, how the key and its rows were written; Restore sets it
 	Join    uint64
 	Name    Name // under version 1, the key of its only record
-	Records int  // of the head
-	Bytes   int  // of all records
+	Records int  // of the head; if there is none, the Head has only the Key
+	Bytes   int  // of all records, less the keys of loose rows, which say nothing of how much a key holds
+	Loose   []LooseRow
 	// Pages are the other pages, unless the Scanner skips them. Reading one takes it out.
 	Pages map[uint64]*Page
 }
@@ -173,24 +175,35 @@ func (s *Scanner) visitV1(rec state.Record) error {
 
 func (s *Scanner) visitState(rec state.Record) error {
 	piece, more, err := unseal(rec)
-	join, n := binary.Uvarint(rec.Key[1:])
-	if err != nil || n <= 0 || idLen(rec.Key[1+n:]) == 0 {
+	nameLen := commit.NameLen(rec.Key)
+	if err != nil || nameLen == 0 {
 		return damaged(rec.Key)
 	}
-	nameLen := 1 + n + idLen(rec.Key[1+n:])
-	name, suffix := rec.Key[:nameLen], rec.Key[nameLen:]
-	if len(suffix) == 0 {
+	name, suffix, loose := rec.Key[:nameLen], rec.Key[nameLen:], isLoose(rec.Key, nameLen)
+	if len(suffix) == 0 || loose && !bytes.Equal(name, s.key.Name) {
 		if err := s.End(); err != nil {
 			return err
 		}
+		join, _ := binary.Uvarint(name[1:])
 		s.key = StoredKey{Version: s.Manifest.ValueVersion(), Join: join, Name: append(s.key.Name[:0], name...)}
 		s.head, s.page, s.pieces = s.head[:0], 0, 0
-	} else if err := s.turnPage(name, suffix); err != nil {
+	}
+	s.key.Bytes += len(rec.Value)
+	if loose {
+		row, err := parseLoose(rec, nameLen)
+		if err == nil {
+			s.key.Loose = append(s.key.Loose, row)
+		}
 		return err
+	}
+	s.key.Bytes += len(rec.Key)
+	if len(suffix) > 0 {
+		if err := s.turnPage(name, suffix); err != nil {
+			return err
+		}
 	}
 	s.pieces++
 	s.more = more
-	s.key.Bytes += len(rec.Key) + len(rec.Value)
 	if s.SkipData && s.page != 0 {
 		piece = nil
 	}
@@ -231,15 +244,19 @@ func (s *Scanner) End() error {
 		return fmt.Errorf("the last piece of the manifest or of record %x is missing: %w",
 			[]byte(s.key.Name), wire.ErrCorrupt)
 	}
-	if s.key.Records == 0 {
+	var err error
+	switch {
+	case s.key.Records > 0:
+		s.key.Head, err = ParseHead(s.key.Name, s.head)
+	case len(s.key.Loose) > 0:
+		s.key.Key, _ = s.key.Name.PlainKey()
+	default:
 		return nil
 	}
-	var err error
-	s.key.Head, err = ParseHead(s.key.Name, s.head)
 	if err == nil {
 		err = s.OnKey(&s.key)
 	}
-	s.key.Records, s.key.Pages = 0, nil
+	s.key.Records, s.key.Pages, s.key.Loose = 0, nil, nil
 	return err
 }
 

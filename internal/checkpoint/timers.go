@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 
+	"github.com/streamjoin/streamjoin/internal/commit"
 	"github.com/streamjoin/streamjoin/state"
 	"github.com/streamjoin/streamjoin/window"
 )
@@ -12,15 +13,16 @@ import (
 // A Turn is a key's place in the order in which timers fire: by time, and then by the key's birth.
 type Turn struct {
 	Due window.Time
-	// Birth numbers the keys of a join, from 1, in the order in which they came to hold state.
+	// Birth numbers the keys of a join, from 1, in the order in which they came to hold state. Under an outer
+	// join it is given anew when a key that had nothing to report gets a row that may have to be.
 	Birth uint64
 }
 
 // Before reports whether t fires before u.
 func (t Turn) Before(u Turn) bool { return t.Due < u.Due || t.Due == u.Due && t.Birth < u.Birth }
 
-// Timers names the timer records of one Runner. Only a Runner on a disk has any: one for each key, in the order of
-// their turns. They are an index, and can be made again from the keys' states.
+// Timers names the timer records of one Runner. Only a Runner on a disk has any: one for each head and each
+// loose row, in the order of their turns. They are an index, and can be made again from the other records.
 type Timers struct {
 	Join  uint64
 	Shard int
@@ -81,7 +83,7 @@ func parseTimer(rec state.Record, name *Name) (ts Timers, turn Turn, err error) 
 	}
 	rest := rec.Key[1+n:]
 	id := rest[2+turnLen:]
-	if len(id) == 0 || idLen(id) != len(id) {
+	if len(id) == 0 || commit.IDLen(id) != len(id) {
 		return ts, turn, damaged(rec.Key)
 	}
 	*name = append(binary.AppendUvarint(append((*name)[:0], stateKind), join), id...)

@@ -7,7 +7,7 @@
 //   - engine.go: the inside of a Runner, and its watermarks.
 //   - events.go, lookahead.go: the way of an event. timers.go: the way of a timer.
 //   - store.go: the way to a user's store. host.go: the inside of a Host, which takes no other.
-//   - restore.go, describe.go, records.go: checkpoints.
+//   - restore.go, describe.go, records.go: checkpoints. loose.go: rows that go to a disk without their keys.
 //   - counts.go, inspect.go: what an operator can ask.
 package engine
 
@@ -37,6 +37,7 @@ type Engine struct {
 	// direct says that keys are plain and that all states are in the keyspace's memory. Events then take the short way.
 	direct   bool
 	restored bool // it belongs to a checkpoint
+	loosens  bool // on a disk, it may store rows loose
 
 	inputs [2]window.Time
 	closed operator.Closed // in an earlier run
@@ -61,10 +62,11 @@ func (e *Engine) Init(c *Call, store Store, queue keyspace.Queue) {
 	e.call, e.def, e.op, e.cfg, c.store = c, d, d.op, d.Config, store
 	e.ready, e.direct = true, d.Keys.plain && store == nil
 	e.inputs, e.closed, e.fired = [2]window.Time{window.Min, window.Min}, operator.NothingClosed(), window.Min
+	e.loosens = operator.Loosens(d.op)
 	e.bound = newResultBound(d.Config, d.Rule.Kind)
 	e.space.Init(&c.Ctx, (*model)(e), keyspace.Options{
 		Keys: d.Keys.KeyType, Queue: queue, State: d.traits.Type, Pointers: d.traits.Pointers, Rooms: d.traits.Rooms,
-		Ordered: d.traits.Reports, ExternalStore: store != nil,
+		Ordered: d.traits.Reports, Loose: e.loosens, ExternalStore: store != nil,
 	})
 }
 

@@ -48,6 +48,13 @@ func (e *Engine) take(
 	if v, err := e.cfg.Admit(&c.Call, side, t); v != verdict.Accepted {
 		return v, err
 	}
+	if e.space.OnDisk() {
+		if done, err := e.takeOnDisk(side, key, hash, row); err != nil {
+			return 0, err
+		} else if done {
+			return verdict.Accepted, nil
+		}
+	}
 	ref, entry, err := e.space.Open(key, hash)
 	var outcome operator.Outcome
 	switch {
@@ -66,6 +73,9 @@ func (e *Engine) take(
 	case outcome&operator.Empty != 0:
 		e.space.Remove(ref, entry)
 	case outcome&operator.Changed != 0:
+		if outcome&operator.FirstToReport != 0 && !entry.Vacant() {
+			e.space.Renew(entry)
+		}
 		err = e.space.Update(ref, entry, c.Wake)
 	}
 	if err != nil {
@@ -106,10 +116,6 @@ func (e *Engine) takeAny(side window.Side, key Key, t window.Time, row operator.
 	case c.store != nil:
 		err = c.release()
 	case e.space.OnDisk():
-		if v == verdict.Accepted {
-			const perSpan = 32
-			e.space.Charge(perSpan*len(c.Spans) + e.rowBytes[side](row))
-		}
 		err = e.space.Evict()
 	}
 	if err != nil {

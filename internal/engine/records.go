@@ -106,34 +106,37 @@ func (e *model) Decode(r *wire.Reader, entry *keyspace.Entry, open timeline.Open
 // Restore implements keyspace.Model.
 func (e *model) Restore(
 	entry *keyspace.Entry, stored *checkpoint.StoredKey, open timeline.Opener,
-) (due window.Time, err error) {
+) (turn checkpoint.Turn, err error) {
 	c, s := e.call, e.space.State(entry)
 	var v loaded
 	if c.store != nil {
 		v, err = c.load(entry.Key(), absent, true)
 		if err != nil {
-			return 0, err
+			return turn, err
 		}
 		s = v.State
 	}
 	if stored.Version == 1 {
 		err = operator.DecodeV1(e.op, stored.State, stored.Layouts, s)
-	} else {
+	} else if stored.Records > 0 {
 		r := wire.Reader{Buf: stored.State, Version: stored.Version}
 		e.op.Decode(&r, s, open)
 		err = r.End()
 	}
+	if err == nil {
+		turn.Birth, err = AddLoose(e.op, s, stored.Birth, stored.Loose)
+	}
 	if err != nil {
-		return 0, fmt.Errorf("key %v: %w", e.def.Keys.Copy(entry.Key()), err)
+		return turn, fmt.Errorf("key %v: %w", e.def.Keys.Copy(entry.Key()), err)
 	}
 	if !e.def.bare && e.op.Empty(s) {
-		return 0, fmt.Errorf("the key %v is empty: %w", e.def.Keys.Copy(entry.Key()), wire.ErrCorrupt)
+		return turn, fmt.Errorf("the key %v is empty: %w", e.def.Keys.Copy(entry.Key()), wire.ErrCorrupt)
 	}
 	c.setKey(entry.Key())
 	c.Added += e.op.Rows(s)
-	due = e.op.Due(&c.Call, s)
+	turn.Due = e.op.Due(&c.Call, s)
 	if c.store != nil {
 		err = c.save(v, operator.Changed)
 	}
-	return due, err
+	return turn, err
 }

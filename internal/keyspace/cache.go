@@ -25,9 +25,14 @@ type cache struct {
 	hand   Ref    // the entry at which the search for keys to move out goes on
 
 	storedTurns []checkpoint.Turn // by Ref: the turn in the timer record of an entry that is stored
-	// unread is no later than the turn of any key that is not in memory.
+	// unread is no later than the timer of any key or loose row that is not in memory.
 	unread checkpoint.Turn
-	head   []byte
+	// expired is the timer of the last silent row that has been deleted when it was due.
+	expired checkpoint.Turn
+	filter  timeFilter
+
+	head   []byte      // scratch
+	timers []diskTimer // likewise
 }
 
 const (
@@ -64,7 +69,7 @@ func (k *Space) weight(e *Entry) int {
 
 // readThrough fills a new entry from the disk, if the key is there.
 func (k *Space) readThrough(ref Ref, e *Entry) error {
-	if k.keys > k.resident { // while all keys fit in memory, a new one needs no look at the disk
+	if k.onlyOnDisk() > 0 { // while all keys fit in memory, a new one needs no look at the disk
 		if err := k.load(ref, e); err != nil {
 			return fmt.Errorf("join: read the state of key %v: %w", k.keyOf(e), err)
 		}
@@ -75,34 +80,58 @@ func (k *Space) readThrough(ref Ref, e *Entry) error {
 
 func (k *Space) load(ref Ref, e *Entry) error {
 	c := k.changes
-	if err := k.setName(e); err != nil {
+	if err := k.setName(e.Key()); err != nil {
 		return err
 	}
-	head, records, err := k.readHead(c.name)
-	if err != nil || records == 0 {
+	head, records, rows, err := k.read(c.name)
+	if err != nil {
 		return err
 	}
-	if err := k.checkShard(e); err != nil {
+	rows = k.takeLoose(e, rows)
+	if records == 0 && len(rows) == 0 {
+		return nil
+	}
+	if err := k.checkShard(e.Key()); err != nil {
 		return err
 	}
-	r := wire.Reader{Buf: head.State, Version: wire.FormatVersion}
-	k.model.Decode(&r, e, c.open)
-	if err := r.End(); err != nil {
-		return err
-	}
-	c.setRecords(ref, records)
+	// Even without a head the entry counts as stored. It then stays until the disk knows that its loose rows have gone.
+	c.setRecords(ref, max(records, 1))
 	k.cache.setStoredTurn(ref, head.Turn)
-	return k.activate(ref, e, head.Turn)
+	turn := head.Turn
+	if records > 0 {
+		r := wire.Reader{Buf: head.State, Version: wire.FormatVersion}
+		k.model.Decode(&r, e, c.open)
+		err = r.End()
+	} else {
+		turn.Due = window.Max
+		k.keys++
+	}
+	if err == nil && len(rows) > 0 {
+		c.dirty.set(ref)
+		turn.Birth, err = k.model.AddLoose(e, turn.Birth, rows)
+	}
+	if err != nil {
+		return err
+	}
+	for _, row := range rows {
+		turn.Due = min(turn.Due, row.Due)
+	}
+	return k.activate(ref, e, turn)
 }
 
-// readHead returns a key's head, which is valid until the next call, and the number of its records, which is 0 if there
-// is none.
-func (k *Space) readHead(name checkpoint.Name) (head checkpoint.Head, records int, err error) {
-	k.cache.head, records, err = checkpoint.ReadPage(*k.ctx, k.changes.Disk, k.cache.head[:0], name, 0)
-	if err == nil && records > 0 {
-		head, err = checkpoint.ParseHead(name, k.cache.head)
+// read returns a key's head, which is valid until the next call, and the number of its records, which is 0 if there is
+// none. It also returns the loose rows that the disk has for the key.
+func (k *Space) read(name checkpoint.Name) (head checkpoint.Head, records int, rows []checkpoint.LooseRow, err error) {
+	c, disk := k.cache, k.changes.Disk
+	if k.loose > 0 {
+		c.head, records, rows, err = checkpoint.ReadWithLoose(*k.ctx, disk, c.head[:0], name)
+	} else {
+		c.head, records, err = checkpoint.ReadPage(*k.ctx, disk, c.head[:0], name, 0)
 	}
-	return head, records, err
+	if err == nil && records > 0 {
+		head, err = checkpoint.ParseHead(name, c.head)
+	}
+	return head, records, rows, err
 }
 
 // Evict moves keys out to the disk if memory is short. No Ref holds across it.
@@ -118,7 +147,7 @@ func (k *Space) Evict() error {
 
 func (k *Space) makeRoom() error {
 	c := k.cache
-	c.estimate = 0
+	c.budget, c.estimate = k.changes.budget(), filterSlotBytes*len(c.filter.slots)
 	for ref := Ref(1); ref <= k.table.Last(); ref++ {
 		if e := k.At(ref); e.InUse() {
 			c.estimate += k.weight(e)
@@ -167,10 +196,7 @@ func (k *Space) evictKey(ref Ref) error {
 		}
 	}
 	if !e.Vacant() {
-		turn := checkpoint.Turn{Due: e.due, Birth: e.birth}
-		if k.keys == k.resident || turn.Before(k.cache.unread) {
-			k.cache.unread = turn
-		}
+		k.leftOnDisk(checkpoint.Turn{Due: e.due, Birth: e.birth})
 		k.resident--
 		k.disarm(e)
 	}
@@ -185,13 +211,30 @@ func (k *Space) evictKey(ref Ref) error {
 	return nil
 }
 
-// scanStored brings the disk up to date, and then calls visit for each stored key of the join, of any shard.
-func (k *Space) scanStored(visit func(*checkpoint.StoredKey) error) error {
+// leftOnDisk notes the timer of a key or a row that is about to be counted as only on the disk.
+func (k *Space) leftOnDisk(turn checkpoint.Turn) {
+	if k.onlyOnDisk() == 0 || turn.Before(k.cache.unread) {
+		k.cache.unread = turn
+	}
+}
+
+// scanStored brings the disk up to date, and then calls visit for each stored key of this shard. The decoded
+// key is valid until another is decoded.
+func (k *Space) scanStored(visit func(table.Key, *checkpoint.StoredKey) error) error {
 	if _, _, err := k.Flush(); err != nil {
 		return err
 	}
-	manifest := &checkpoint.Manifest{Version: checkpoint.Version}
-	scanner := checkpoint.Scanner{Manifest: manifest, SkipPages: true, OnKey: visit}
+	scanner := checkpoint.Scanner{Manifest: &checkpoint.Manifest{Version: checkpoint.Version}, SkipPages: true}
+	scanner.OnKey = func(stored *checkpoint.StoredKey) error {
+		key, err := k.decodeKey(stored.Key, stored.Version, nil)
+		if err != nil {
+			return fmt.Errorf("record %x: %w", []byte(stored.Name), err)
+		}
+		if c := k.changes; c.Shards > 1 && c.shardOf(key) != c.Shard {
+			return nil
+		}
+		return visit(key, stored)
+	}
 	from, to := checkpoint.StateRange(k.changes.Join)
 	if err := k.changes.Disk.Scan(*k.ctx, from, to, scanner.Visit); err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"github.com/streamjoin/streamjoin/internal/timeline"
 	"github.com/streamjoin/streamjoin/internal/wire"
 	"github.com/streamjoin/streamjoin/state"
+	"github.com/streamjoin/streamjoin/window"
 )
 
 // changes is what a Space with a checkpoint knows of its keys' records. A record counts as stored once it is in the
@@ -44,8 +45,12 @@ func (k *Space) Attach(assigned checkpoint.Assignment, keyType *wire.Type, shard
 	}
 	k.changes, k.keys, k.births = c, int(assigned.Keys), newCounter(assigned.Birth, assigned.Shard, assigned.Shards)
 	if assigned.Disk != nil {
-		k.cache = &cache{budget: assigned.CacheBytes, unread: firstTurn}
-		c.cache = k.cache
+		k.cache = &cache{budget: c.budget(), unread: firstTurn, expired: firstTurn}
+		c.cache, c.unstagedRows, k.loose = k.cache, map[table.Hash]int{}, int(assigned.Loose)
+		k.cache.filter.latest = [2]window.Time{window.Min, window.Min}
+		if t := assigned.Latest; len(t) == 2 {
+			k.cache.filter.latest = [2]window.Time{window.Time(t[0]), window.Time(t[1])}
+		}
 	}
 }
 
@@ -81,9 +86,9 @@ func (c *changes) setRecords(ref Ref, n int) {
 }
 
 // setName puts the bytes and the name of a key in changes.key and changes.name.
-func (k *Space) setName(e *Entry) error {
+func (k *Space) setName(key table.Key) error {
 	c := k.changes
-	data, err := c.keyType.Append(c.key[:0], e.Key())
+	data, err := c.keyType.Append(c.key[:0], key)
 	if err != nil {
 		return err
 	}
@@ -92,12 +97,12 @@ func (k *Space) setName(e *Entry) error {
 }
 
 // checkShard refuses a key of another shard, as the two would overwrite each other's records.
-func (k *Space) checkShard(e *Entry) error {
+func (k *Space) checkShard(key table.Key) error {
 	c := k.changes
 	if c.Shards == 1 {
 		return nil
 	}
-	if shard := c.shardOf(e.Key()); shard != c.Shard {
+	if shard := c.shardOf(key); shard != c.Shard {
 		return fmt.Errorf("it was given to shard %d, and Join.Sharder sends it to shard %d", c.Shard, shard)
 	}
 	return nil
@@ -117,7 +122,7 @@ func (k *Space) write(ref Ref, e *Entry) error {
 
 func (k *Space) writeHead(ref Ref, e *Entry) error {
 	c := k.changes
-	if err := k.setName(e); err != nil {
+	if err := k.setName(e.Key()); err != nil {
 		return err
 	}
 	had := c.recordsOf(ref)
@@ -127,7 +132,7 @@ func (k *Space) writeHead(ref Ref, e *Entry) error {
 		return nil
 	}
 	if had == 0 {
-		if err := k.checkShard(e); err != nil {
+		if err := k.checkShard(e.Key()); err != nil {
 			return err
 		}
 	}
@@ -173,17 +178,24 @@ func (k *Space) Flush() ([]state.Record, checkpoint.Progress, error) {
 	if k.cache != nil {
 		err = cmp.Or(c.stage(), err)
 	}
+	if err == nil && k.cache != nil { // even a Runner that has no events must follow a budget that shrinks
+		k.cache.budget = c.budget()
+		err = k.Evict()
+	}
 	if err != nil {
 		return nil, checkpoint.Progress{}, err
 	}
 	// A counter may start below what its join has given out. It never gives such a number, but must not store one
 	// either.
 	progress := checkpoint.Progress{
-		Birth: max(k.births.last, c.Birth), Page: max(c.pages.last, c.Page), Keys: int64(k.keys),
+		Birth: max(k.births.last, c.Birth), Page: max(c.pages.last, c.Page), Keys: int64(k.keys), Loose: int64(k.loose),
 	}
 	if k.cache != nil {
 		earliest := int64(k.earliest)
 		progress.TimersFrom = &earliest
+		if t := k.cache.filter.latest; k.opts.Loose {
+			progress.Latest = []int64{int64(t[0]), int64(t[1])}
+		}
 	}
 	return c.batch.Take(), progress, nil
 }
@@ -234,19 +246,25 @@ func (k *Space) Restore(stored *checkpoint.StoredKey, moved bool) error {
 			return pages
 		}
 	}
-	due, err := k.model.Restore(e, stored, open)
+	turn, err := k.model.Restore(e, stored, open)
 	if err != nil {
 		return err
 	}
 	if !moved {
-		c.setRecords(ref, stored.Records)
+		c.setRecords(ref, max(stored.Records, 1)) // as in load
+		for _, row := range stored.Loose {
+			c.batch.DeleteLoose(stored.Name, row.Birth)
+		}
 	}
-	if rewrite {
+	if rewrite || len(stored.Loose) > 0 {
 		c.dirty.set(ref)
 	}
 	k.keys++
-	if err := k.activate(ref, e, checkpoint.Turn{Due: due, Birth: stored.Birth}); err != nil || k.cache == nil {
+	if err := k.activate(ref, e, turn); err != nil || k.cache == nil {
 		return err
+	}
+	if k.opts.Loose {
+		k.noteRows(e)
 	}
 	k.cache.estimate += k.weight(e)
 	return k.Evict()

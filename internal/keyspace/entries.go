@@ -108,14 +108,8 @@ func (k *Space) Measure(stateHeap func(*Entry) (int, error), visit func(key tabl
 			return err
 		})
 	}
-	return k.scanStored(func(stored *checkpoint.StoredKey) error {
-		key, err := k.decodeKey(stored.Key, stored.Version, nil)
-		if err != nil {
-			return fmt.Errorf("record %x: %w", []byte(stored.Name), err)
-		}
-		if c := k.changes; c.Shards == 1 || c.shardOf(key) == c.Shard {
-			visit(key, int64(stored.Bytes))
-		}
+	return k.scanStored(func(key table.Key, stored *checkpoint.StoredKey) error {
+		visit(key, int64(stored.Bytes))
 		return nil
 	})
 }

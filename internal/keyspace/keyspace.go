@@ -6,7 +6,8 @@
 //   - entries.go: the layout of an entry, and finding a key's.
 //   - timers.go: each key's timer, and firing them in order. usersqueue.go keeps them in a user's queue.
 //   - changes.go: with a checkpoint, what the next commit must write.
-//   - cache.go: with a disk, which keys stay in memory. disktimers.go has the timers of the others.
+//   - cache.go: with a disk, which keys stay in memory. disktimers.go has the timers of the others, and
+//     loose.go their new rows.
 //
 // The last two cost nothing until [Space.Attach] is called.
 package keyspace
@@ -51,8 +52,14 @@ type Model interface {
 	Encode(w *wire.Writer, e *Entry, open timeline.Opener)
 	// Decode reads a state that had been moved out of the cache.
 	Decode(r *wire.Reader, e *Entry, open timeline.Opener)
-	// Restore reads a state that the Runner has not had before, and returns when it is due.
-	Restore(e *Entry, stored *checkpoint.StoredKey, open timeline.Opener) (window.Time, error)
+	// AddLoose adds loose rows to a state whose key has a birth, which is 0 if it is empty. It returns the new birth.
+	AddLoose(e *Entry, birth uint64, rows []checkpoint.LooseRow) (uint64, error)
+	// Expired notes that a loose row has gone. It reports whether Advance is to pause.
+	Expired() (pause bool)
+	// Times calls visit for each row of a state.
+	Times(e *Entry, visit func(window.Side, window.Time))
+	// Restore reads a state that the Runner has not had before, with its loose rows, and returns its turn.
+	Restore(e *Entry, stored *checkpoint.StoredKey, open timeline.Opener) (checkpoint.Turn, error)
 	// Heap estimates the memory that a state points to.
 	Heap(e *Entry) int
 }
@@ -68,6 +75,8 @@ type Options struct {
 	Rooms []timeline.Room
 	// Ordered says that timers can give results. They then fire one at a time, in the order of their turns.
 	Ordered bool
+	// Loose says that rows may be stored loose on a disk.
+	Loose bool
 	// ExternalStore says that states are in a user's store, and not in the entries. They are then written without
 	// pages.
 	ExternalStore bool
@@ -84,8 +93,9 @@ type Space struct {
 	opts        Options
 	ctx         *context.Context // of the Runner's call in progress
 
-	keys     int // that hold state
+	keys     int // that hold state, other than in loose rows
 	resident int // those of them that are in memory
+	loose    int // rows
 	births   counter
 
 	timers
@@ -107,8 +117,11 @@ func (c *counter) next() uint64 {
 	return c.last
 }
 
-// Len returns the number of keys that hold state.
-func (k *Space) Len() int { return k.keys }
+// Len returns the number of keys that hold state, and counts each loose row as one more.
+func (k *Space) Len() int { return k.keys + k.loose }
+
+// onlyOnDisk returns the number of keys and loose rows that are not in memory.
+func (k *Space) onlyOnDisk() int { return k.Len() - k.resident }
 
 // Full reports whether there is no room for one more key, given the user's limit, which is 0 for none.
 func (k *Space) Full(limit int) bool {
@@ -170,6 +183,9 @@ func (k *Space) Update(ref Ref, e *Entry, wake window.Time) error {
 	}
 	return nil
 }
+
+// Renew gives a key that holds state a new birth. Its timer stays, so that must not be one that gives results.
+func (k *Space) Renew(e *Entry) { e.birth = k.births.next() }
 
 // activate makes a vacant entry hold a key that is already counted in k.keys.
 func (k *Space) activate(ref Ref, e *Entry, turn checkpoint.Turn) error {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/streamjoin/streamjoin/internal/checkpoint"
+	"github.com/streamjoin/streamjoin/internal/table"
 	"github.com/streamjoin/streamjoin/internal/timeline"
 	"github.com/streamjoin/streamjoin/internal/wire"
 )
@@ -20,14 +21,20 @@ type journal struct {
 
 	// unstagedPages says that the batch has a page that a Line has let go of, and may ask for again.
 	unstagedPages bool
-	scratch       []byte
+	// unstagedRows has the place in the batch of each loose row there, by the hash of its key.
+	unstagedRows map[table.Hash]int
+	scratch      []byte
 	// err is that of a Stage. The disk may then have lost records that count as stored.
 	err error
 }
 
+// budget returns the Runner's share of the disk's memory. It changes as other disks come to share that.
+func (j *journal) budget() int { return j.Disk.CacheBytes() / j.Sharers }
+
 // stage hands the batch to the disk.
 func (j *journal) stage() error {
 	j.unstagedPages = false
+	clear(j.unstagedRows)
 	if records := j.batch.Take(); j.err == nil && len(records) > 0 {
 		if err := j.Disk.Stage(*j.ctx, records); err != nil {
 			j.err = fmt.Errorf("write state to disk: %w", err)

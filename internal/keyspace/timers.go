@@ -53,7 +53,7 @@ type timers struct {
 const scratchLimit = 4096
 
 // Timers returns the number of timers: one for each key, and the stale ones.
-func (k *Space) Timers() int { return k.keys + k.stale }
+func (k *Space) Timers() int { return k.Len() + k.stale }
 
 // Earliest returns a time that no timer is before.
 func (k *Space) Earliest() window.Time { return k.earliest }
@@ -160,8 +160,8 @@ func (k *Space) findEarliest(w window.Time) {
 	} else if next, ok := k.queue.Next(); ok {
 		k.earliest = next
 	}
-	if k.cache != nil && k.keys > k.resident {
-		k.earliest = min(k.earliest, k.cache.unread.Due)
+	if k.onlyOnDisk() > 0 {
+		k.earliest = min(k.earliest, k.cache.unread.Time())
 	}
 	if cap(k.batch) > scratchLimit {
 		k.batch, k.overdue = nil, nil

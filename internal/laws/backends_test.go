@@ -117,6 +117,8 @@ func TestRestartsOnRealBackends(t *testing.T) {
 				checkRestarts(t, affordable(t, underEachRule(t, scenarios, kind)), pebblePlace(t, filepath.Join(dir, fmt.Sprint(databases))))
 				databases++
 			}
+			kind := rapid.SampledFrom([]oracle.Kind{oracle.Interval, oracle.Tumbling}).Draw(t, "window with loose rows")
+			checkRestarts(t, underEachRule(t, manyKeys, kind), pebblePlace(t, filepath.Join(dir, "loose")))
 		})
 	})
 	t.Run("ytstate", func(t *testing.T) {

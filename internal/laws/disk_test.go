@@ -121,33 +121,35 @@ func TestPushOnADisk(t *testing.T) {
 // When the disk fails, the call in progress returns the error. No half-made change is committed, and a restart makes up for it.
 func TestADiskThatFails(t *testing.T) {
 	fewerChecks(t, 10)
-	anyJoin(t, oracle.HotKeys, func(t *rapid.T, sc oracle.Scenario) {
-		d := memback.NewDisk(1)
-		b := newJob(t, placeOn(d), "memory")
-		p := b.add(sc, limits{})
-		b.restart()
-		b.play(rapid.IntRange(0, len(sc.Steps)/2).Draw(t, "steps before the commit"))
-		b.commit(leg{Commit: atOnce})
+	anyJoin(t, oracle.HotKeys, checkFailingDisk)
+}
 
-		calls, fails := 0, rapid.IntRange(1, 200).Draw(t, "the call that fails")
-		d.Hook = func(string) error {
-			calls++
-			if calls == fails {
-				return memback.ErrInjected
-			}
-			return nil
+func checkFailingDisk(t *rapid.T, sc oracle.Scenario) {
+	d := memback.NewDisk(1)
+	b := newJob(t, placeOn(d), "memory")
+	p := b.add(sc, limits{})
+	b.restart()
+	b.play(rapid.IntRange(0, len(sc.Steps)/2).Draw(t, "steps before the commit"))
+	b.commit(leg{Commit: atOnce})
+
+	calls, fails := 0, rapid.IntRange(1, 200).Draw(t, "the call that fails")
+	d.Hook = func(string) error {
+		calls++
+		if calls == fails {
+			return memback.ErrInjected
 		}
-		for i := p.next(); i < len(p.steps) && calls < fails; i++ {
-			p.output = p.runner.OutputWatermark()
-			_, err := play(p.runner, i, p.steps[i])
-			if errors.Is(err, memback.ErrInjected) != (calls >= fails) {
-				t.Fatalf("step %d returned %v, and the disk has failed: %t", i, err, calls >= fails)
-			}
+		return nil
+	}
+	for i := p.next(); i < len(p.steps) && calls < fails; i++ {
+		p.output = p.runner.OutputWatermark()
+		_, err := play(p.runner, i, p.steps[i])
+		if errors.Is(err, memback.ErrInjected) != (calls >= fails) {
+			t.Fatalf("step %d returned %v, and the disk has failed: %t", i, err, calls >= fails)
 		}
-		d.Hook = nil
-		if calls >= fails && b.checkpointer.Commit(ctx, -1) == nil {
-			t.Fatal("a Runner that had failed was committed")
-		}
-		b.run(nil)
-	})
+	}
+	d.Hook = nil
+	if calls >= fails && b.checkpointer.Commit(ctx, -1) == nil {
+		t.Fatal("a Runner that had failed was committed")
+	}
+	b.run(nil)
 }

@@ -103,30 +103,30 @@ func (r *resize) restored(t *rapid.T) trace {
 	return p.trace
 }
 
-func TestResizeOnARestoredRunner(t *testing.T) {
-	anyJoin(t, small, func(t *rapid.T, sc oracle.Scenario) {
-		r := drawResize(t, sc)
-		run := r.restored(t)
-		past, end := run.stats[len(sc.Steps)], run.stats[len(sc.Steps)+1]
-		tooMuch := past.Keys+past.Rows+past.Timers > 0
-		if r.after.KeepsRights() {
-			tooMuch = past.Rows > past.Keys
+func TestResizeOnARestoredRunner(t *testing.T) { anyJoin(t, small, checkResize) }
+
+func checkResize(t *rapid.T, sc oracle.Scenario) {
+	r := drawResize(t, sc)
+	run := r.restored(t)
+	past, end := run.stats[len(sc.Steps)], run.stats[len(sc.Steps)+1]
+	tooMuch := past.Keys+past.Rows+past.Timers > 0
+	if r.after.KeepsRights() {
+		tooMuch = past.Rows > past.Keys
+	}
+	if tooMuch && !r.after.KeepsLefts() || end.Keys+end.Rows+end.Timers > 0 {
+		t.Fatalf("law 5: past everything Stats is %+v, and at the end %+v", past, end)
+	}
+	since := r.after
+	since.Steps = since.Steps[r.step:]
+	checkCounts(t, since, trace{run.verdicts[r.step:], run.stats, run.results[len(run.before(r.step).results):]})
+	got, want := r.checkFreshKeys(t, run)
+	checkPrompt(t, got, want)
+	for _, res := range got {
+		if res.Step > r.step && window.Time(res.Time) < run.stats[res.Step-1].OutputWatermark && !beyondLag(r.after, res.Time) {
+			t.Fatalf("law 4: %+v is behind the output watermark", res)
 		}
-		if tooMuch && !r.after.KeepsLefts() || end.Keys+end.Rows+end.Timers > 0 {
-			t.Fatalf("law 5: past everything Stats is %+v, and at the end %+v", past, end)
-		}
-		since := r.after
-		since.Steps = since.Steps[r.step:]
-		checkCounts(t, since, trace{run.verdicts[r.step:], run.stats, run.results[len(run.before(r.step).results):]})
-		got, want := r.checkFreshKeys(t, run)
-		checkPrompt(t, got, want)
-		for _, res := range got {
-			if res.Step > r.step && window.Time(res.Time) < run.stats[res.Step-1].OutputWatermark && !beyondLag(r.after, res.Time) {
-				t.Fatalf("law 4: %+v is behind the output watermark", res)
-			}
-		}
-		r.checkNoneLost(t, run)
-	})
+	}
+	r.checkNoneLost(t, run)
 }
 
 // drawLongerGrace draws a change of nothing but the grace, which grows.

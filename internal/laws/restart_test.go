@@ -69,6 +69,7 @@ type job struct {
 	players      []*player
 	unbroken     []trace // of runs that never stopped
 	checkpointer *join.Checkpointer[int]
+	loose        bool  // the run is or was on a disk, where Stats counts each loose row as a key
 	possible     []int // the positions that a restart may find
 }
 
@@ -97,7 +98,10 @@ func (b *job) restart() {
 	b.runs++
 	position := 0
 	var err error
-	b.checkpointer, err = join.Restore(ctx, b.place.open(), &position, parts...)
+	backend := b.place.open()
+	_, onDisk := backend.(state.Disk)
+	b.loose = b.loose || onDisk
+	b.checkpointer, err = join.Restore(ctx, backend, &position, parts...)
 	must(b.t, err)
 	if !slices.Contains(b.possible, position) {
 		b.t.Fatalf("restored the position %d, want one of %v", position, b.possible)
@@ -134,7 +138,11 @@ func (b *job) compare() {
 		}
 		for step, got := range p.stats {
 			checkTimers(b.t, step, got)
-			if w := want.stats[step]; got.Keys != w.Keys || got.Rows != w.Rows || got.OutputWatermark != w.OutputWatermark ||
+			w := want.stats[step]
+			if b.loose && countsLooseRows(got, w.Keys) {
+				got.Keys = w.Keys
+			}
+			if got.Keys != w.Keys || got.Rows != w.Rows || got.OutputWatermark != w.OutputWatermark ||
 				got.Left.Watermark != w.Left.Watermark || got.Right.Watermark != w.Right.Watermark {
 				b.t.Fatalf("laws 4 and 5: %s, Stats after step %d is %+v, want %+v", how, step, got, w)
 			}

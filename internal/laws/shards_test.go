@@ -94,7 +94,8 @@ func checkShards(t *rapid.T, sc oracle.Scenario) {
 			must(t, err)
 		}
 	}
-	sameRun(t, "over shards", byKey(newPlayer(t, sc, j, nil).finish()), byKey(f.trace))
+	unbroken := newPlayer(t, sc, j, nil).finish()
+	sameRun(t, "over shards", byKey(unbroken), byKey(f.trace))
 	want := oracle.Solve(sc)
 	for i, r := range match(t, want.Results, f.results) {
 		if f.results[i].Step != r.Step {
@@ -104,6 +105,9 @@ func checkShards(t *rapid.T, sc oracle.Scenario) {
 	for i, s := range steps {
 		checkTimers(t, i, f.stats[i])
 		if s.Watermark {
+			if keys := unbroken.stats[i].Keys; countsLooseRows(f.stats[i], keys) {
+				f.stats[i].Keys = keys
+			}
 			checkHeld(t, sc, want, i, f.stats[i])
 		}
 	}

@@ -97,7 +97,7 @@ func (o *groups) addAny(c *Call, s *groupState, me *half, row Row) Outcome {
 		s.stretch(&c.Spans[0])
 	}
 	unshared := o.unshare(c, s)
-	where, kept := o.placeFor(c, s, me), false
+	where, kept := o.placeOf(s, me, c.Spans), false
 	for _, span := range c.Spans {
 		switch {
 		case o.waits:
@@ -124,14 +124,14 @@ func (o *groups) addAny(c *Call, s *groupState, me *half, row Row) Outcome {
 	return Changed
 }
 
-// placeFor returns where the row of the event in c is to lie.
-func (o *groups) placeFor(c *Call, s *groupState, me *half) place {
+// placeOf returns where a row with these spans is to lie.
+func (o *groups) placeOf(s *groupState, me *half, spans []window.Span) place {
 	switch {
 	case o.Merges:
 		return sharedByPanes
-	case len(c.Spans) == 1 && s.onGrid(c.Spans[0]):
+	case len(spans) == 1 && s.onGrid(spans[0]):
 		return onGrid
-	case len(c.Spans) == 1 || o.hops.Step == 0: // of a user's window, nothing would say when it has changed
+	case len(spans) == 1 || o.hops.Step == 0: // of a user's window, nothing would say when it has changed
 		return ownedByPane
 	case me.semi && me.where != nil:
 		// Such a row can be done with in one span and wait in another. Only a copy for each can say so cheaply.

@@ -11,6 +11,8 @@
 //   - groups.go: rows meet in the spans that they share (Tumbling, Hopping, Session, Deadline).
 //   - folds.go: the same spans, with an accumulator in place of rows.
 //
+// loose.go lets a host on a disk store some rows without their keys' states.
+//
 // What a key holds follows from its events and the watermark alone. A timer only tells the operator how far time has
 // come, so one that was not asked for changes nothing, and a restored join goes on as if it had never stopped.
 //
@@ -120,6 +122,9 @@ const (
 	Changed Outcome = 1 << iota
 	Empty           // nothing is left in the state
 	Full            // the state has no room for the event, and has not changed
+	// FirstToReport says that the new row is the only one whose closing can give a result. A Runner then orders the key
+	// among those that are due with it as if it were new, so that the order does not depend on rows that go unseen.
+	FirstToReport
 )
 
 func (o Outcome) with(flag Outcome, cond bool) Outcome {

@@ -52,9 +52,11 @@ func (o *relative) Add(c *Call, state State, side window.Side, row Row) Outcome 
 			theirs.Mark(i)
 		}
 	}
+	outcome := Changed
 	switch due := o.closes(c, side, t, span); {
 	case met && me.once:
 	case due > c.watermark:
+		outcome = outcome.with(FirstToReport, me.firstToReport(mine, theirs))
 		mine.Add(me.rows, t, met && me.alone, row)
 		c.Added++
 		if me.alone && !met {
@@ -65,7 +67,12 @@ func (o *relative) Add(c *Call, state State, side window.Side, row Row) Outcome 
 	case me.alone && !met: // its span is closed already
 		me.emitAlone(c, t, span, row)
 	}
-	return Changed.with(Empty, s.empty())
+	return outcome.with(Empty, s.empty())
+}
+
+// firstToReport reports whether a new row of this side is [FirstToReport].
+func (h *half) firstToReport(mine, theirs *timeline.Line) bool {
+	return h.alone && mine.Empty() && (!h.other.alone || theirs.Empty())
 }
 
 // meet gives the results of an event's row with its partners, and reports whether it has any.
