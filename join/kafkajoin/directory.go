@@ -139,21 +139,22 @@ func (t *task) discardDisk(ctx context.Context, path string) error {
 
 // checkWhole counts the keys in the store against its manifest, which join.Restore would take on trust.
 func (t *task) checkWhole(ctx context.Context) error {
-	var missing int64
+	var stored, found checkpoint.Count
 	scanner := checkpoint.Scanner{
 		OnManifest: func(m *checkpoint.Manifest) error {
 			for _, j := range m.Joins {
-				missing += j.Keys()
+				n := j.Count()
+				stored.Heads, stored.Loose = stored.Heads+n.Heads, stored.Loose+n.Loose
 			}
 			return nil
 		},
-		OnKey: func(*checkpoint.StoredKey) error { missing--; return nil },
+		OnKey: func(k *checkpoint.StoredKey) error { found.Add(k); return nil },
 	}
 	if err := errors.Join(t.disk.Scan(ctx, nil, []byte(markKey), scanner.Visit), scanner.End()); err != nil {
 		return err
 	}
-	if missing != 0 {
-		return fmt.Errorf("its first records were deleted, and with them the state of %d keys", missing)
+	if found != stored {
+		return fmt.Errorf("its first records were deleted, and with them state: it has %v of %v", found, stored)
 	}
 	return nil
 }
