@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/streamjoin/streamjoin/examples/internal/cli"
 	"github.com/streamjoin/streamjoin/examples/internal/service"
 )
 
@@ -37,7 +38,7 @@ func parseFlags(args []string, help io.Writer) (c config, err error) {
 		"`topic` for records that are malformed, late, outside the wait or in the future; "+
 			"without it, the first stops the run")
 	fs.DurationVar(&c.wait, "wait", 10*time.Second, "how long after a hit its actions count")
-	err = service.Parse(fs, args, usage, help, func(name, _ string) error {
+	err = cli.Parse(fs, args, usage, help, func(name, _ string) error {
 		// Someone who forgot -brokers must not be shown the sample's results, and take them for their own.
 		if c.Brokers == nil && name != "wait" && name != "delay" {
 			return fmt.Errorf("-%s needs -brokers", name)

@@ -14,11 +14,11 @@ import (
 	"io"
 	"time"
 
-	"github.com/streamjoin/streamjoin/examples/internal/service"
+	"github.com/streamjoin/streamjoin/examples/internal/cli"
 	"github.com/streamjoin/streamjoin/join/kafkajoin"
 )
 
-func main() { service.Main(run) }
+func main() { cli.Main(run) }
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	c, err := parseFlags(args, stdout)
@@ -32,14 +32,14 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	if reject, ok := errors.AsType[*kafkajoin.Reject](err); ok {
 		err = fmt.Errorf("%w\nNothing is lost. To go on, name a topic for such records with -rejected", reject)
 	}
-	return service.Status("kafka", err, stderr)
+	return cli.Status("kafka", err, stderr)
 }
 
 // serve works in the group until ctx ends.
 func serve(ctx context.Context, c config, stderr io.Writer) error {
 	worker, err := newWorker(c)
 	if err != nil {
-		return service.UsageError{Err: err}
+		return cli.UsageError{Err: err}
 	}
 	stop, err := c.ServeMetrics(worker, stderr)
 	if err != nil {

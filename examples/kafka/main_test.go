@@ -12,7 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/streamjoin/streamjoin/examples/internal/service"
+	"github.com/streamjoin/streamjoin/examples/internal/cli"
 	"github.com/streamjoin/streamjoin/internal/testutil/kafkatest"
 )
 
@@ -39,7 +39,7 @@ func TestTheSampleGivesTheResultsOfWaitclick(t *testing.T) {
 			t.Fatal(err)
 		}
 		var stdout, stderr bytes.Buffer
-		if status := run(t.Context(), args, &stdout, &stderr); status != service.ExitOK {
+		if status := run(t.Context(), args, &stdout, &stderr); status != cli.ExitOK {
 			t.Fatalf("%v: status %d\n%s", args, status, &stderr)
 		}
 		if diff := cmp.Diff(string(want), stdout.String()); diff != "" {
@@ -77,8 +77,8 @@ func TestBadFlags(t *testing.T) {
 	} {
 		var stdout, stderr bytes.Buffer
 		status := run(t.Context(), c.args, &stdout, &stderr)
-		if status != service.ExitUsage || stdout.Len() > 0 || !strings.Contains(stderr.String(), c.want) {
-			t.Errorf("%q: status %d, want %d and %q in\n%s%s", c.args, status, service.ExitUsage, c.want, &stdout, &stderr)
+		if status != cli.ExitUsage || stdout.Len() > 0 || !strings.Contains(stderr.String(), c.want) {
+			t.Errorf("%q: status %d, want %d and %q in\n%s%s", c.args, status, cli.ExitUsage, c.want, &stdout, &stderr)
 		}
 	}
 }
@@ -86,7 +86,7 @@ func TestBadFlags(t *testing.T) {
 func TestTheREADMEHasEveryFlag(t *testing.T) {
 	var help bytes.Buffer
 	readme, err := os.ReadFile("README.md")
-	if status := run(t.Context(), []string{"-help"}, &help, io.Discard); status != service.ExitOK || err != nil {
+	if status := run(t.Context(), []string{"-help"}, &help, io.Discard); status != cli.ExitOK || err != nil {
 		t.Fatalf("status %d, error %v", status, err)
 	}
 	flags := strings.Split(help.String(), "\n  -")[1:]

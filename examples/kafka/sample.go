@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/streamjoin/streamjoin/examples/internal/service"
+	"github.com/streamjoin/streamjoin/examples/internal/cli"
 	"github.com/streamjoin/streamjoin/examples/waitclick/clickjoin"
 	"github.com/streamjoin/streamjoin/examples/waitclick/sample"
 	"github.com/streamjoin/streamjoin/join/kafkajoin"
@@ -79,7 +79,7 @@ func feedAndJoin(ctx context.Context, c config) (stats kafkajoin.Stats, err erro
 	// A topic has no end, so the last hits would wait for ever for later records. The clock closes them instead.
 	c.Commit, c.Idle, c.followClock = 50*time.Millisecond, 50*time.Millisecond, true
 	if time.Since(sampleEnd)-c.wait < c.Delay {
-		return stats, service.UsageError{
+		return stats, cli.UsageError{
 			Err: errors.New("-wait and -delay are longer than the sample is old, so its hits would still be waiting"),
 		}
 	}

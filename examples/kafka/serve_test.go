@@ -21,7 +21,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/streamjoin/streamjoin/examples/internal/service"
+	"github.com/streamjoin/streamjoin/examples/internal/cli"
 	"github.com/streamjoin/streamjoin/internal/testutil/kafkatest"
 )
 
@@ -146,7 +146,7 @@ func (p *process) wantExit(status int, texts ...string) {
 func (p *process) terminate(texts ...string) {
 	p.t.Helper()
 	_ = p.cmd.Process.Signal(syscall.SIGTERM) // wantExit reports a process that had failed already
-	p.wantExit(service.ExitOK, texts...)
+	p.wantExit(cli.ExitOK, texts...)
 }
 
 func TestHitsOutliveTheirWorkers(t *testing.T) {
@@ -193,7 +193,7 @@ func TestABadRecordStopsTheRunUntilItHasATopic(t *testing.T) {
 		j.hit(0, "milliseconds", 1714215000000), j.hit(0, "c", 200), j.hit(0, "late", 101), j.hit(0, "z", 300),
 		j.show(0, "a", 100), raw(j.actions, `{"hit_id":"a","hit_time":100,"action_time":110}`), j.show(0, "c", 200), j.show(0, "z", 300))
 
-	j.start().wantExit(service.ExitFailed, fmt.Sprintf("topic %q, partition 0, offset 1 does not decode: hit_time is missing", j.hits), "-rejected")
+	j.start().wantExit(cli.ExitFailed, fmt.Sprintf("topic %q, partition 0, offset 1 does not decode: hit_time is missing", j.hits), "-rejected")
 
 	p := j.start("-rejected", j.rejected)
 	j.awaitCommitted()
@@ -243,7 +243,7 @@ func TestMetricsShowWhoHoldsTheWatermarkAndIdleLetsItGo(t *testing.T) {
 	if _ = health.Body.Close(); health.StatusCode != http.StatusOK || !strings.HasPrefix(string(text), "working: ") {
 		t.Errorf("/health gives %s: %s", health.Status, text)
 	}
-	j.start("-metrics", p.await(`metrics: http://(\S+)/metrics`)[1]).wantExit(service.ExitFailed, "-metrics", "in use")
+	j.start("-metrics", p.await(`metrics: http://(\S+)/metrics`)[1]).wantExit(cli.ExitFailed, "-metrics", "in use")
 	p.terminate("results: 0 records")
 
 	p = j.start("-metrics", "127.0.0.1:0", "-idle", "100ms")
@@ -255,7 +255,7 @@ func TestMetricsShowWhoHoldsTheWatermarkAndIdleLetsItGo(t *testing.T) {
 func TestBadTopicsAreRefusedByName(t *testing.T) {
 	j := newJob(t, 1)
 	missing := j.Name("missing")
-	j.start("-rejected", missing).wantExit(service.ExitFailed, fmt.Sprintf("%q does not exist", missing))
+	j.start("-rejected", missing).wantExit(cli.ExitFailed, fmt.Sprintf("%q does not exist", missing))
 }
 
 func TestSIGTERMWithTheBrokerGone(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/streamjoin/streamjoin/examples/internal/cli"
 	"github.com/streamjoin/streamjoin/examples/internal/service"
 )
 
@@ -26,7 +27,7 @@ type config struct {
 	prefix, files, out, state string
 }
 
-func main() { service.Main(run) }
+func main() { cli.Main(run) }
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	c, err := parseFlags(args, stdout)
@@ -42,13 +43,13 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	default:
 		err = onSlices(ctx, sample(), stdout)
 	}
-	return service.Status("orders", err, stderr)
+	return cli.Status("orders", err, stderr)
 }
 
 func serve(ctx context.Context, c config, stderr io.Writer) error {
 	worker, err := onKafka(c.Config(c.prefix+"rejected"), c.prefix)
 	if err != nil {
-		return service.UsageError{Err: err}
+		return cli.UsageError{Err: err}
 	}
 	stop, err := c.ServeMetrics(worker, stderr)
 	if err != nil {
@@ -68,7 +69,7 @@ func parseFlags(args []string, help io.Writer) (c config, err error) {
 		"`directory` with orders.jsonl, payments.jsonl, customers.jsonl and rates.jsonl")
 	fs.StringVar(&c.out, "out", "", "`directory` for paid.jsonl and unpaid.jsonl")
 	fs.StringVar(&c.state, "state", "", "`directory` for the checkpoints of a run on files")
-	err = service.Parse(fs, args, usage, help, func(name, _ string) error {
+	err = cli.Parse(fs, args, usage, help, func(name, _ string) error {
 		// Someone who forgot a flag must not be shown the sample's results, and take them for their own.
 		switch forFiles := slices.Contains([]string{"files", "out", "state"}, name); {
 		case forFiles && c.Brokers != nil:

@@ -19,7 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"pgregory.net/rapid"
 
-	"github.com/streamjoin/streamjoin/examples/internal/service"
+	"github.com/streamjoin/streamjoin/examples/internal/cli"
 	"github.com/streamjoin/streamjoin/internal/testutil/kafkatest"
 )
 
@@ -253,7 +253,7 @@ func TestFaultsAreNamed(t *testing.T) {
 	} {
 		var stderr strings.Builder
 		status := run(t.Context(), strings.Fields(args), io.Discard, &stderr)
-		if got := fmt.Sprint(status, " ", &stderr); status == service.ExitOK || !strings.HasPrefix(got, want) {
+		if got := fmt.Sprint(status, " ", &stderr); status == cli.ExitOK || !strings.HasPrefix(got, want) {
 			t.Errorf("%s gave %q, want %q", args, got, want)
 		}
 	}

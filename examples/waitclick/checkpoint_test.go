@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/streamjoin/streamjoin/examples/internal/cli"
 	"github.com/streamjoin/streamjoin/state/boltstate"
 )
 
@@ -74,7 +75,7 @@ func TestOtherFilesAreRefused(t *testing.T) {
 		t.Helper()
 		old := read(t, name)
 		write(t, name, change(old))
-		mustRefuse(t, withState, exitFailed, message)
+		mustRefuse(t, withState, cli.ExitFailed, message)
 		write(t, name, old)
 	}
 	edit := func(s string) string { return strings.Replace(s, `"h`, `"H`, 1) }
@@ -94,11 +95,11 @@ func TestOtherFilesAreRefused(t *testing.T) {
 		withState + " -hits state/checkpoint.db": "is the same file as the input",
 		inputs + " -out out -state state":        "-rejected: the rows so far went to",
 	} {
-		mustRefuse(t, args, exitFailed, message)
+		mustRefuse(t, args, cli.ExitFailed, message)
 	}
 	held, err := boltstate.Open("state/checkpoint.db")
 	must(t, err)
-	if got := command(t, withState); got.status != exitFailed || !strings.Contains(got.err, boltstate.ErrLocked.Error()) {
+	if got := command(t, withState); got.status != cli.ExitFailed || !strings.Contains(got.err, boltstate.ErrLocked.Error()) {
 		t.Errorf("second process: %+v", got)
 	}
 	must(t, held.Close())
@@ -119,7 +120,7 @@ func TestOtherFilesAreRefused(t *testing.T) {
 func TestOutputsNamedOnlyOnResuming(t *testing.T) {
 	inNewDir(t, aHit, aShow)
 	mustRun(t, inputs+" -state state")
-	mustRefuse(t, withState, exitFailed, "-out: out would lack the rows so far")
+	mustRefuse(t, withState, cli.ExitFailed, "-out: out would lack the rows so far")
 
 	// Nothing has been rejected, so no bytes tell a stranger's file from the job's own.
 	var hits strings.Builder
@@ -129,7 +130,7 @@ func TestOutputsNamedOnlyOnResuming(t *testing.T) {
 	inNewDir(t, hits.String(), strings.Replace(aShow, "1000", "30000", 1)+strings.NewReplacer("1000", "30000", "1002", "30000").Replace(aShow))
 	failAtEnd(t, withState)
 	write(t, "notes", "not the job's")
-	mustRefuse(t, withState+" -rejected notes", exitFailed, "it is not empty")
+	mustRefuse(t, withState+" -rejected notes", cli.ExitFailed, "it is not empty")
 }
 
 func TestJobCanMoveAndItsUnreadInputGrow(t *testing.T) {
@@ -151,7 +152,7 @@ func TestStateInPebble(t *testing.T) {
 		withState: "-backend is bolt, but the job was started with -backend pebble",
 		withPebble + " -out state/pebble/results": "is inside the checkpoint",
 	} {
-		if got := command(t, args); got.status != exitFailed || !strings.Contains(got.err, message) {
+		if got := command(t, args); got.status != cli.ExitFailed || !strings.Contains(got.err, message) {
 			t.Errorf("%s: %+v, want %q", args, got, message)
 		}
 	}
@@ -159,7 +160,7 @@ func TestStateInPebble(t *testing.T) {
 
 	remove(t, "state")
 	mustRun(t, withState)
-	mustRefuse(t, withPebble, exitFailed, "the job was started with -backend bolt")
+	mustRefuse(t, withPebble, cli.ExitFailed, "the job was started with -backend bolt")
 }
 
 // Each directory in testdata/state has what a release left when a cut row stopped it halfway through the inputs

@@ -38,7 +38,7 @@ func (j *job) openInputs() (err error) {
 	if h, a := j.sources[hits], j.sources[actions]; h.size < 0 && sameFile(h.info, a.info) {
 		return errors.New("-hits and -actions are the same pipe")
 	}
-	return nil
+	return j.checkDistinct()
 }
 
 func (j *job) openInput(flag, path, builtIn string, table []string) (s source, err error) {

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/streamjoin/streamjoin/examples/internal/cli"
 )
 
 const usage = `Usage: waitclick [-hits FILE -actions FILE] [flags]
@@ -50,30 +52,21 @@ func parseFlags(args []string, help io.Writer) (c config, err error) {
 	fs.StringVar(&c.ytTable, "yt-table", "", "`path` of a dynamic table to keep checkpoints in, and resume from")
 	fs.BoolVar(&c.ytDiscovery, "yt-discovery", true, "use proxy discovery: talk to the proxies that -yt-proxy lists")
 	fs.DurationVar(&c.interval, "checkpoint", time.Second, "time between checkpoints")
-	fs.SetOutput(io.Discard)
-	err = fs.Parse(args)
-	if errors.Is(err, flag.ErrHelp) {
-		fmt.Fprint(help, usage)
-		fs.SetOutput(help)
-		fs.PrintDefaults()
-	}
-	fs.Visit(func(f *flag.Flag) {
+	err = cli.Parse(fs, args, usage, help, func(name, value string) error {
 		switch {
-		case err != nil:
-		case f.Value.String() == "": // as an unset shell variable gives
-			err = fmt.Errorf("-%s is empty", f.Name)
-		case f.Name == "checkpoint" && !c.checkpointed():
-			err = errors.New("-checkpoint needs -state, or -yt-proxy and -yt-table")
-		case f.Name == "backend" && c.stateDir == "":
-			err = errors.New("-backend needs -state")
-		case f.Name == "memory" && c.backend != pebble:
-			err = errors.New("-memory needs -backend pebble")
+		case value == "": // as an unset shell variable gives
+			return fmt.Errorf("-%s is empty", name)
+		case name == "checkpoint" && !c.checkpointed():
+			return errors.New("-checkpoint needs -state, or -yt-proxy and -yt-table")
+		case name == "backend" && c.stateDir == "":
+			return errors.New("-backend needs -state")
+		case name == "memory" && c.backend != pebble:
+			return errors.New("-memory needs -backend pebble")
 		}
+		return nil
 	})
 	switch {
 	case err != nil:
-	case fs.NArg() > 0:
-		err = fmt.Errorf("unexpected argument %q: name the inputs with -hits and -actions", fs.Arg(0))
 	case (c.hitsPath == "") != (c.actionsPath == ""):
 		err = errors.New("-hits and -actions need each other")
 	case c.hitsPath == standard && c.actionsPath == standard:
@@ -86,12 +79,6 @@ func parseFlags(args []string, help io.Writer) (c config, err error) {
 		err = fmt.Errorf("-backend is bolt or pebble, not %q", c.backend)
 	case c.format != "json" && c.format != "yson":
 		err = fmt.Errorf("-format is json or yson, not %q", c.format)
-	case c.wait <= 0:
-		err = fmt.Errorf("-wait is %v, and must be positive", c.wait)
-	case c.delay < 0:
-		err = fmt.Errorf("-delay is %v, and must not be negative", c.delay)
-	case c.interval <= 0:
-		err = fmt.Errorf("-checkpoint is %v, and must be positive", c.interval)
 	}
 	return c, err
 }

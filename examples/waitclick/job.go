@@ -46,15 +46,8 @@ type job struct {
 
 // open gets the job ready. It changes no output until every check has passed.
 func (j *job) open(ctx context.Context) error {
-	waitClick, err := clickjoin.New(j.wait)
-	if err != nil {
-		return err
-	}
-	j.runner = join.NewRunner(waitClick, j.emit)
+	j.runner = join.NewRunner(join.Must(clickjoin.New(j.wait)), j.emit) // parseFlags has checked the wait
 	if err := j.openInputs(); err != nil {
-		return err
-	}
-	if err := j.checkDistinct(); err != nil {
 		return err
 	}
 	// This takes the checkpoint's lock, so a second process stops short of the first one's outputs.

@@ -10,22 +10,14 @@ package main
 import (
 	"context"
 	"errors"
-	"flag"
-	"fmt"
 	"io"
 	"os"
-	"os/signal"
-	"syscall"
-	"time"
+
+	"github.com/streamjoin/streamjoin/examples/internal/cli"
 )
 
-// The exit statuses.
-const (
-	exitOK          = 0
-	exitFailed      = 1
-	exitUsage       = 2
-	exitInterrupted = 130
-)
+// exitInterrupted is the exit status after Ctrl-C or SIGTERM.
+const exitInterrupted = 130
 
 // stdio is the standard streams, which tests replace.
 type stdio struct {
@@ -39,36 +31,20 @@ func main() {
 
 func run(ctx context.Context, args []string, std stdio) int {
 	cfg, err := parseFlags(args, std.out)
-	if errors.Is(err, flag.ErrHelp) {
-		return exitOK
-	} else if err != nil {
-		fmt.Fprintf(std.err, "waitclick: %v\nRun waitclick -help for the flags.\n", err)
-		return exitUsage
+	if err != nil {
+		return cli.Status("waitclick", cli.UsageError{Err: err}, std.err)
 	}
 	j := &job{config: cfg, std: std}
 	err = j.open(ctx)
 	if err == nil {
 		// Signals are caught only from here on. Before, there is nothing to commit, so one may simply end the process.
-		interrupt, release := onSignal(ctx)
+		interrupt, release := cli.OnSignal(ctx)
 		defer release()
 		err = j.run(interrupt)
 	}
-	err = errors.Join(err, j.close())
-	if err == nil {
-		return exitOK
-	}
-	fmt.Fprintln(std.err, "waitclick:", err)
+	status := cli.Status("waitclick", errors.Join(err, j.close()), std.err)
 	if errors.Is(err, errInterrupted) {
 		return exitInterrupted
 	}
-	return exitFailed
-}
-
-// onSignal returns a context that Ctrl-C or SIGTERM ends. A further signal ends the process, but only
-// a second later: the timeout command sends its own twice, and that must not cut the commit short.
-func onSignal(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(ctx)
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, stop) })
-	return ctx, cancel
+	return status
 }

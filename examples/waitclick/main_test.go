@@ -14,6 +14,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/streamjoin/streamjoin/examples/internal/cli"
 )
 
 const (
@@ -65,7 +67,7 @@ func command(tb testing.TB, args string) outcome {
 func mustRun(tb testing.TB, args string) outcome {
 	tb.Helper()
 	got := command(tb, args)
-	if got.status != exitOK {
+	if got.status != cli.ExitOK {
 		tb.Fatalf("%s: status %d: %s", args, got.status, got.err)
 	}
 	return got
@@ -151,19 +153,19 @@ func TestSmallJobs(t *testing.T) {
 		hits, actions, args string
 		want                outcome // with a part of err
 	}{
-		"empty files":     {"", "\n", "", outcome{exitOK, "", "warning: actions has no rows"}},
-		"standard input":  {"", aShow, "-hits -", outcome{exitOK, aResult, "results: 1 rows"}},
-		"one file twice":  {strings.Replace(aShow, "{", `{"hit_payload":"<p>",`, 1), "", "-actions hits", outcome{exitOK, aResult, ""}},
-		"longest times":   {aHit, aShow, "-wait 2562047h -delay 2562047h", outcome{exitOK, aResult, ""}},
-		"huge hit_time":   {huge(aHit) + aHit, huge(aShow) + aShow, "", outcome{exitOK, aResult, "2 rows, 1 accepted, 0 late, 0 outside, 1 future"}},
-		"milliseconds":    {millis(aHit), millis(aShow), "", outcome{exitFailed, "", "the times look like milliseconds"}},
-		"millis in one":   {aHit, millis(aShow), "", outcome{exitOK, "", "warning: all rows of actions are over 24 hours"}},
-		"no payload":      {strings.Replace(aHit, "hit_payload", "text", 1), aShow, "", outcome{exitOK, strings.Replace(aResult, "<p>", "", 1), "hit_payload is missing or null in 1 of"}},
-		"no is_click":     {aHit, strings.Replace(aShow, "is_click", "click", 1), "", outcome{exitOK, aResult, "is_click is missing or null in 1 of"}},
-		"swapped files":   {aShow, aHit, "", outcome{exitFailed, "", "waitclick: actions:1: action_time is missing"}},
-		"rows, then junk": {aHit + strings.Replace(aHit, "1000", "2000", 1) + "{", aShow, "", outcome{exitFailed, aResult, "hits:3: bad JSON: unexpected end"}},
+		"empty files":     {"", "\n", "", outcome{cli.ExitOK, "", "warning: actions has no rows"}},
+		"standard input":  {"", aShow, "-hits -", outcome{cli.ExitOK, aResult, "results: 1 rows"}},
+		"one file twice":  {strings.Replace(aShow, "{", `{"hit_payload":"<p>",`, 1), "", "-actions hits", outcome{cli.ExitOK, aResult, ""}},
+		"longest times":   {aHit, aShow, "-wait 2562047h -delay 2562047h", outcome{cli.ExitOK, aResult, ""}},
+		"huge hit_time":   {huge(aHit) + aHit, huge(aShow) + aShow, "", outcome{cli.ExitOK, aResult, "2 rows, 1 accepted, 0 late, 0 outside, 1 future"}},
+		"milliseconds":    {millis(aHit), millis(aShow), "", outcome{cli.ExitFailed, "", "the times look like milliseconds"}},
+		"millis in one":   {aHit, millis(aShow), "", outcome{cli.ExitOK, "", "warning: all rows of actions are over 24 hours"}},
+		"no payload":      {strings.Replace(aHit, "hit_payload", "text", 1), aShow, "", outcome{cli.ExitOK, strings.Replace(aResult, "<p>", "", 1), "hit_payload is missing or null in 1 of"}},
+		"no is_click":     {aHit, strings.Replace(aShow, "is_click", "click", 1), "", outcome{cli.ExitOK, aResult, "is_click is missing or null in 1 of"}},
+		"swapped files":   {aShow, aHit, "", outcome{cli.ExitFailed, "", "waitclick: actions:1: action_time is missing"}},
+		"rows, then junk": {aHit + strings.Replace(aHit, "1000", "2000", 1) + "{", aShow, "", outcome{cli.ExitFailed, aResult, "hits:3: bad JSON: unexpected end"}},
 		"bytes in YSON": {`{hit_id="\xff";hit_time=1000;hit_payload="\xfe"};`, `{hit_id="\xff";hit_time=1000;action_time=1002};{hit_id="\xfd";hit_time=1000;action_time=1003}`, "-format yson",
-			outcome{exitOK, strings.NewReplacer(`"a"`, `{"base64":"/w=="}`, `"<p>"`, `{"base64":"/g=="}`).Replace(aResult), ""}},
+			outcome{cli.ExitOK, strings.NewReplacer(`"a"`, `{"base64":"/w=="}`, `"<p>"`, `{"base64":"/g=="}`).Replace(aResult), ""}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inNewDir(t, tc.hits, tc.actions)
@@ -196,7 +198,7 @@ func TestBadFlags(t *testing.T) {
 		"-yt-table //t":                         "-yt-proxy and -yt-table need each other",
 		"-state s -yt-table //t -yt-proxy %zz":  "choose one",
 	} {
-		mustRefuse(t, args, exitUsage, message)
+		mustRefuse(t, args, cli.ExitUsage, message)
 	}
 	if got := mustRun(t, "-help"); !strings.Contains(got.out, "-rejected file") {
 		t.Errorf("-help: %+v", got)
@@ -219,7 +221,7 @@ func TestBadPaths(t *testing.T) {
 		"-state hits":            "-state hits: ",
 		"-state state -hits -":   "-hits: stdin is not a regular file",
 	} {
-		mustRefuse(t, toFiles+" "+args, exitFailed, message)
+		mustRefuse(t, toFiles+" "+args, cli.ExitFailed, message)
 	}
 }
 

@@ -12,20 +12,17 @@ import (
 	"github.com/streamjoin/streamjoin/window"
 )
 
-// emit writes a result. It has the columns of clickjoin.Joined, but its text may be any bytes.
+// emit writes a result. Its two strings may be any bytes, so they give way to fields that can hold those.
 func (j *job) emit(_ context.Context, _ join.At[clickjoin.Key], r clickjoin.Joined) error {
 	j.pos.Results++
 	if r.IsClick {
 		j.pos.Clicked++
 	}
 	return j.out.Write(struct {
-		HitID     any    `json:"hit_id"`
-		HitTime   uint64 `json:"hit_time"`
-		IsClick   bool   `json:"is_click"`
-		ShowTime  uint64 `json:"show_time"`
-		ClickTime uint64 `json:"click_time"`
-		Payload   any    `json:"hit_payload"`
-	}{output.Text(r.HitID), r.HitTime, r.IsClick, r.ShowTime, r.ClickTime, output.Text(r.Payload)})
+		HitID any `json:"hit_id"`
+		clickjoin.Joined
+		Payload any `json:"hit_payload"`
+	}{output.Text(r.HitID), r, output.Text(r.Payload)})
 }
 
 // reject writes a row that the join did not take.

@@ -11,14 +11,16 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/streamjoin/streamjoin/examples/internal/cli"
 )
 
 func TestSymbolicLinks(t *testing.T) {
 	inNewDir(t, aHit, aShow)
 	must(t, os.Symlink("hits", "link"))
 	must(t, os.Symlink("new", "dangling"))
-	mustRefuse(t, inputs+" -out link", exitFailed, "-out link is the same file as the input")
-	mustRefuse(t, inputs+" -out dangling -rejected new", exitFailed, "-rejected new is the same file as -out dangling")
+	mustRefuse(t, inputs+" -out link", cli.ExitFailed, "-out link is the same file as the input")
+	mustRefuse(t, inputs+" -out dangling -rejected new", cli.ExitFailed, "-rejected new is the same file as -out dangling")
 	mustRun(t, inputs+" -out /dev/null -rejected /dev/null")
 }
 

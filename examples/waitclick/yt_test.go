@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/streamjoin/streamjoin/examples/internal/cli"
 	"github.com/streamjoin/streamjoin/internal/testutil/ytfake"
 )
 
@@ -24,10 +25,10 @@ func TestCheckpointsInYT(t *testing.T) {
 	failAtEnd(t, args)
 
 	cluster.Inject(func(string) ytfake.Fault { return ytfake.Refuse })
-	mustRefuse(t, args, exitFailed, "-yt-table //tmp/waitclick")
+	mustRefuse(t, args, cli.ExitFailed, "-yt-table //tmp/waitclick")
 	cluster.Inject(nil)
 	mustResume(t, args, want, summary)
-	mustRefuse(t, args+" -wait 1s", exitFailed, "the job was started with 10s")
+	mustRefuse(t, args+" -wait 1s", cli.ExitFailed, "the job was started with 10s")
 }
 
 // The cluster is behind a balancer, and from the first request on it keeps moving its tablets and restarting.
@@ -59,12 +60,12 @@ func TestProxiesOutOfReach(t *testing.T) {
 	for _, listing := range []ytfake.Listing{ytfake.Unreachable, ytfake.Missing} {
 		inNewDir(t, aHit, aShow)
 		cluster := startCluster(t)
-		mustRefuse(t, withTable+cluster.StartBalancer(1, listing), exitFailed, "-yt-discovery=true")
+		mustRefuse(t, withTable+cluster.StartBalancer(1, listing), cli.ExitFailed, "-yt-discovery=true")
 		mustRun(t, withTable+cluster.StartBalancer(1, listing)+" -yt-discovery=false")
 		if got := read(t, "out"); got != aResult {
 			t.Errorf("through a single proxy: %q", got)
 		}
 	}
 	inNewDir(t, aHit, aShow)
-	mustRefuse(t, withTable+startCluster(t).StartBalancer(7, ytfake.Unreachable)+" -yt-discovery=false", exitFailed, "give the address of a single proxy")
+	mustRefuse(t, withTable+startCluster(t).StartBalancer(7, ytfake.Unreachable)+" -yt-discovery=false", cli.ExitFailed, "give the address of a single proxy")
 }

@@ -81,17 +81,13 @@ func (a *Action) UnmarshalJSON(b []byte) error {
 // Time converts the value of a time column.
 func Time(sec uint64) window.Time { return window.Unix(int64(min(sec, math.MaxInt64))) }
 
-func addHit(s *seen, h Hit) {
-	payload := h.Payload
-	s.Payload = &payload
-}
+func addHit(s *seen, h Hit) { s.Payload = new(h.Payload) }
 
 func addAction(s *seen, a Action) {
-	at := a.ActionTime
 	if a.IsClick {
-		s.ClickTime = &at
+		s.ClickTime = new(a.ActionTime)
 	} else {
-		s.ShowTime = &at
+		s.ShowTime = new(a.ActionTime)
 	}
 }
 

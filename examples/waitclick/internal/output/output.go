@@ -142,18 +142,14 @@ func (o *Writer) Flush() error {
 
 // Sync puts all lines on the disk, and returns a mark that is then safe to commit.
 func (o *Writer) Sync() (Mark, error) {
-	err := o.Flush()
-	if err == nil && o.mark.Path != "" {
+	if o.Flush() == nil && o.mark.Path != "" {
 		o.err = o.file.Sync()
 	}
 	return o.mark, o.err
 }
 
-// Close closes a file without flushing it. If Open created it and Start never came, it is removed.
+// Close closes the file of Open without flushing it. If Open created it and Start never came, it is removed.
 func (o *Writer) Close() error {
-	if o.file == nil {
-		return nil
-	}
 	err := o.file.Close()
 	if target, linkErr := filepath.EvalSymlinks(o.file.Name()); o.created && linkErr == nil {
 		err = errors.Join(err, os.Remove(target))
