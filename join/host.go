@@ -73,7 +73,7 @@ func (j *Join[L, R, K, Out]) OnLeft(
 	}
 	var none L
 	c.left = row
-	verdict, err := c.engine.OnEvent(ctx, h.Watermark, window.Left, unsafe.Pointer(&c.key), t, unsafe.Pointer(&c.left))
+	verdict, err := c.engine.OnEvent(ctx, h.Watermark, window.Left, engine.Key(&c.key), t, unsafe.Pointer(&c.left))
 	c.left = none
 	return verdict, err
 }
@@ -88,7 +88,7 @@ func (j *Join[L, R, K, Out]) OnRight(
 	}
 	var none R
 	c.right = row
-	verdict, err := c.engine.OnEvent(ctx, h.Watermark, window.Right, unsafe.Pointer(&c.key), t, unsafe.Pointer(&c.right))
+	verdict, err := c.engine.OnEvent(ctx, h.Watermark, window.Right, engine.Key(&c.key), t, unsafe.Pointer(&c.right))
 	c.right = none
 	return verdict, err
 }
@@ -104,7 +104,7 @@ func (j *Join[L, R, K, Out]) OnTimer(ctx context.Context, h *Host[K, Out], key K
 	if c == nil {
 		return errBadHost
 	}
-	return c.engine.OnTimer(ctx, h.Watermark, unsafe.Pointer(&c.key), at)
+	return c.engine.OnTimer(ctx, h.Watermark, engine.Key(&c.key), at)
 }
 
 var errBadHost = errors.New("join: the Join is not from New, or the Host, or its State, Timers or Emit, is nil")
@@ -131,9 +131,10 @@ func (j *Join[L, R, K, Out]) borrow(h *Host[K, Out], key K) *hostCall[L, R, K, O
 	if !ok || c.def != j.def || c.host != h { // a copy of a Host must not share the call
 		c = &hostCall[L, R, K, Out]{def: j.def, host: h}
 		c.out.call.Init(j.def, j.bind(&c.out), &c.out)
-		c.engine = engine.NewHost(&c.out.call, &c.store, func(ctx context.Context, key engine.Key, t watermark.Timer) error {
+		schedule := func(ctx context.Context, key engine.Key, t watermark.Timer) error {
 			return h.Timers.Schedule(ctx, *(*K)(key), t)
-		}, h.closedBefore())
+		}
+		c.engine = engine.NewHost(&c.out.call, &c.store, schedule, h.closedBefore())
 		h.call = c
 	}
 	c.store.store, c.out.emit, c.key = h.State, h.Emit, key

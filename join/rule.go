@@ -162,7 +162,8 @@ func MergingFold[L, R any, K comparable, Out, A any](
 	if merge != nil {
 		folder.Merge = func(a, b operator.Accumulator) { *(*A)(a) = merge(*(*A)(a), *(*A)(b)) }
 	}
-	r := newRule[L, R](operator.Fold, left == nil || right == nil || result == nil, func(o *output[K, Out]) operator.Emit {
+	missing := left == nil || right == nil || result == nil
+	r := newRule[L, R](operator.Fold, missing, func(o *output[K, Out]) operator.Emit {
 		return func(t window.Time, span window.Span, acc, _ operator.Accumulator) {
 			at := o.at(t, span)
 			if out, ok := result(at, *(*A)(acc)); ok {

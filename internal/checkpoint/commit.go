@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"reflect"
 	"slices"
 	"sync"
 	"unsafe"
@@ -20,7 +21,7 @@ type Committer struct {
 	disk            state.Disk // the backend, if the Runners keep their keys there
 	parts           []*Part
 	members         int // of all parts
-	contents        *wire.Typed[Contents]
+	contents        *wire.Type
 	positionType    []string
 	manifestRecords int
 	batch           Batch // the Committer's own records: the manifest, and what a migration deletes
@@ -49,7 +50,7 @@ type Snapshot struct {
 }
 
 func newCommitter(backend state.Backend, parts []*Part, positionType []string) (*Committer, error) {
-	contents, err := wire.For[Contents](nil)
+	contents, err := wire.New(reflect.TypeFor[Contents](), nil)
 	c := &Committer{backend: backend, parts: parts, contents: contents, positionType: positionType}
 	c.disk, _ = backend.(state.Disk)
 	for i, p := range parts {
@@ -82,7 +83,7 @@ func (c *Committer) Prepare(ctx context.Context, position []byte) (*Snapshot, er
 	}
 	var w wire.Writer
 	w.Uint(Version)
-	w.Value(c.contents.Type, unsafe.Pointer(&contents))
+	w.Value(c.contents, unsafe.Pointer(&contents))
 	w.Bytes(position)
 	if w.Err != nil {
 		return nil, w.Err

@@ -2,8 +2,10 @@ package checkpoint
 
 import (
 	"fmt"
+	"reflect"
 	"strings"
 	"time"
+	"unsafe"
 
 	"github.com/streamjoin/streamjoin/internal/wire"
 	"github.com/streamjoin/streamjoin/window"
@@ -152,9 +154,7 @@ func (j *Join) inferOpenFrom() {
 }
 
 func get[T any](r *wire.Reader, v *T) {
-	t, err := wire.For[T](nil)
+	t, err := wire.New(reflect.TypeFor[T](), nil)
 	r.Fail(err)
-	if data := r.Bytes(); r.Err == nil {
-		r.Fail(t.Decode(data, r.Version, v))
-	}
+	r.Value(t, unsafe.Pointer(v))
 }

@@ -42,8 +42,8 @@ func (s *heapParts) find(t reflect.Type, offset uintptr) {
 	case t.Kind() == reflect.Slice && !pointsToHeap(t.Elem()):
 		s.flatSlices = append(s.flatSlices, flatSlice{offset, int(t.Elem().Size())})
 	case t.Kind() == reflect.Struct:
-		for i := range t.NumField() {
-			if f := t.Field(i); isOwned(f) {
+		for f := range t.Fields() {
+			if isOwned(f) {
 				s.find(f.Type, offset+f.Offset)
 			}
 		}

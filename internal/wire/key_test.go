@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"math"
 	"net/netip"
+	"reflect"
 	"strconv"
 	"testing"
 	"time"
+	"unsafe"
 
 	"github.com/streamjoin/streamjoin/state/codec"
 )
@@ -28,9 +30,22 @@ func timedKeyAt(at time.Time) timedKey {
 	return timedKey{"a", at, [2]moment{1: moment(at)}, day{at}}
 }
 
+// keyNormalizer is NormalizerOf for keys that are passed by value.
+func keyNormalizer[K any]() func(K) K {
+	normalize, normal := NormalizerOf(reflect.TypeFor[K]()), new(K)
+	if normalize == nil {
+		return nil
+	}
+	return func(key K) K {
+		*normal = key
+		normalize(unsafe.Pointer(normal))
+		return *normal
+	}
+}
+
 func TestEqualInstantsAreOneKey(t *testing.T) {
-	normalize, typ := KeyNormalizer[timedKey](), keyTypeOf[timedKey](nil)
-	inBox := KeyNormalizer[struct{ box any }]()
+	normalize, typ := keyNormalizer[timedKey](), keyTypeOf[timedKey](nil)
+	inBox := keyNormalizer[struct{ box any }]()
 	for _, at := range []time.Time{time.Now(), {}} {
 		want := timedKeyAt(time.Unix(at.Unix(), int64(at.Nanosecond())).UTC())
 		for _, same := range []time.Time{at, at.Local(), at.In(time.FixedZone("", 20700))} {
@@ -56,14 +71,14 @@ func TestEqualInstantsAreOneKey(t *testing.T) {
 	if n := testing.AllocsPerRun(10, func() { key = normalize(key) }); n > 0 {
 		t.Errorf("normalizing allocates %v times", n)
 	}
-	if KeyNormalizer[struct {
+	if keyNormalizer[struct {
 		A [1 << 10]byte
 		P *time.Time
 		F float64
 	}]() != nil {
 		t.Error("a key with no time has a normalizer")
 	}
-	if KeyNormalizer[any]()(nil) != nil || KeyNormalizer[any]()("a") != "a" {
+	if keyNormalizer[any]()(nil) != nil || keyNormalizer[any]()("a") != "a" {
 		t.Error("a key with no time has changed")
 	}
 }

@@ -16,29 +16,6 @@ func NormalizerOf(t reflect.Type) func(key unsafe.Pointer) {
 	return nil
 }
 
-// KeyNormalizer is [NormalizerOf] for keys that are passed by value.
-func KeyNormalizer[K comparable]() func(K) K {
-	n := newNormalizer(reflect.TypeFor[K](), false)
-	switch {
-	case n == nil:
-		return nil
-	case len(n.interfaces) == 0:
-		// This is apart from the general case because reflection would move each key to the heap.
-		return func(key K) K {
-			n.applyToTimes(unsafe.Pointer(&key))
-			return key
-		}
-	}
-	return func(key K) K {
-		if !holdsTime(reflect.ValueOf(key)) {
-			return key
-		}
-		normal := key
-		n.apply(unsafe.Pointer(&normal))
-		return normal
-	}
-}
-
 // A normalizer knows where in a type equal values can differ in memory.
 type normalizer struct {
 	times      []uintptr
@@ -87,22 +64,18 @@ func (n *normalizer) find(t reflect.Type, offset uintptr, floats bool) {
 			n.times = append(n.times, offset)
 			return
 		}
-		for i := range t.NumField() {
-			n.find(t.Field(i).Type, offset+t.Field(i).Offset, floats)
+		for f := range t.Fields() {
+			n.find(f.Type, offset+f.Offset, floats)
 		}
-	}
-}
-
-func (n *normalizer) applyToTimes(v unsafe.Pointer) {
-	for _, offset := range n.times {
-		t := (*time.Time)(unsafe.Add(v, offset))
-		*t = t.Round(0).UTC()
 	}
 }
 
 // apply normalizes the value at v. What an interface holds may be shared, so that is replaced by a normalized copy.
 func (n *normalizer) apply(v unsafe.Pointer) {
-	n.applyToTimes(v)
+	for _, offset := range n.times {
+		t := (*time.Time)(unsafe.Add(v, offset))
+		*t = t.Round(0).UTC()
+	}
 	for _, p := range n.floats {
 		if x := p.of(v); x.Float() == 0 {
 			x.SetFloat(0)

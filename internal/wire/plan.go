@@ -199,8 +199,7 @@ func (b *planner) pointer(p *plan) {
 func (b *planner) fields(p *plan, advice string) {
 	p.form, p.dropped = asStruct, b.Dropped[p.typ]
 	var stored []reflect.StructField
-	for i := range p.typ.NumField() {
-		f := p.typ.Field(i)
+	for f := range p.typ.Fields() {
 		name, skipped := storedName(f)
 		twin := slices.IndexFunc(p.fields, func(other field) bool { return other.name == name })
 		switch {

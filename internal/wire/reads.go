@@ -65,20 +65,21 @@ func hashMethods(description []string, version int) (parts []string) {
 
 // Refusal returns the error for a stored line that Match has left. The stored kind is "" if it is not known.
 func (t *Type) Refusal(m Match, path, was string) error {
+	const keepType = "keep its type, and add a field for the new one"
 	now, exists := m.Kinds[path]
 	part := t.partName(path)
+	owner := strings.TrimSuffix(part, typeStep)
 	switch {
 	case exists && strings.HasSuffix(path, typeStep) && was == "":
 		return fmt.Errorf("%s was stored from another type than %s, whose methods may read it wrongly: keep its type, "+
-			"or give the earlier name to codec.Renamed if it is the same type", strings.TrimSuffix(part, typeStep), now)
+			"or give the earlier name to codec.Renamed if it is the same type", owner, now)
 	case exists && strings.HasSuffix(path, typeStep):
 		return fmt.Errorf("%s was stored from the type %s and is now a %s, whose methods may read it wrongly: "+
-			"keep its type, or say codec.Renamed(%[2]q) if it is the same type", strings.TrimSuffix(part, typeStep), was, now)
+			"keep its type, or say codec.Renamed(%[2]q) if it is the same type", owner, was, now)
 	case exists && was == "":
-		return fmt.Errorf("%s was stored with another type and is now %s: keep its type, and add a field for the new one",
-			part, now)
+		return fmt.Errorf("%s was stored with another type and is now %s: %s", part, now, keepType)
 	case exists:
-		return fmt.Errorf("%s was stored as %s and is now %s: keep its type, and add a field for the new one", part, was, now)
+		return fmt.Errorf("%s was stored as %s and is now %s: %s", part, was, now, keepType)
 	case t.plan.place == inKey:
 		return fmt.Errorf("%s was stored and is gone: put the field back, or keep its old name in a yson tag", part)
 	case strings.HasSuffix(path, "]"):

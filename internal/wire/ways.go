@@ -103,8 +103,7 @@ func embedded(t reflect.Type, anyOf []reflect.Type) string {
 	if t.Kind() != reflect.Struct {
 		return ""
 	}
-	for i := range t.NumField() {
-		f := t.Field(i)
+	for f := range t.Fields() {
 		if f.Anonymous && (has(f.Type, anyOf) || slices.ContainsFunc(anyOf, f.Type.Implements)) {
 			return f.Name
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -34,9 +35,11 @@ type Function[Runtime, Message, Timer, Collector any] struct {
 	messages func([]Message) []input
 	timers   func([]Timer) []input
 	worker   func(Runtime, Collector) worker
-	counts   counts
 	limits   limits
 	rowCalls atomic.Uint64 // how many calls of OnMessage and OnTimer have succeeded
+
+	mu     sync.Mutex
+	counts counters
 }
 
 // Comparing the join with its streams costs several times as much as joining one message. So a Function that is
@@ -151,9 +154,15 @@ func (f *Function[_, _, _, _]) handle(ctx context.Context, w worker, inputs []in
 	if err != nil {
 		return fmt.Errorf("flowjoin: %w", err)
 	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	f.counts.add(stats)
 	return nil
 }
 
 // Stats returns the counts so far. It may be called at any time, from any goroutine.
-func (f *Function[Runtime, Message, Timer, Collector]) Stats() Stats { return f.counts.get() }
+func (f *Function[Runtime, Message, Timer, Collector]) Stats() Stats {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.counts.stats()
+}

@@ -7,7 +7,6 @@ import (
 	"reflect"
 	"sync"
 
-	"github.com/streamjoin/streamjoin/internal/wire"
 	"github.com/streamjoin/streamjoin/window"
 )
 
@@ -43,8 +42,7 @@ func newLayout(streams Streams, s storage, left, right, key, out reflect.Type) (
 // A host is the half of a Function that knows the join's types and none of the SDK's. All partitions share it.
 type host[L, R any, K comparable, Out any] struct {
 	*layout
-	maker        Maker[L, R, K, Out]
-	normalizeKey func(K) K
+	maker Maker[L, R, K, Out]
 
 	mu    sync.Mutex
 	plans []*plan[L, R, K, Out] // the one used last is at the end
@@ -58,7 +56,7 @@ func newHost[L, R any, K comparable, Out any](
 	if err := cmp.Or(err, maker.err); err != nil {
 		return nil, err
 	}
-	h := &host[L, R, K, Out]{layout: l, maker: maker, normalizeKey: wire.KeyNormalizer[K]()}
+	h := &host[L, R, K, Out]{layout: l, maker: maker}
 	if maker.build == nil {
 		return nil, errors.New("the Maker is zero, or its function is nil")
 	}
@@ -83,11 +81,12 @@ func (l *layout) watermark(w worker, leftOnly bool) window.Time {
 }
 
 func (h *host[L, R, K, Out]) keeper(p *plan[L, R, K, Out]) keeper {
-	switch h.kind {
-	case inRow:
+	if h.kind == inRow {
 		return &rowKeeper{table: p.accumulator, name: h.name}
-	case inColumn:
-		return &blobKeeper{header: p.header, place: newBlobColumn(h.storage)}
 	}
-	return &blobKeeper{header: p.header, place: internalState{}}
+	k := &blobKeeper{header: p.header, storage: h.storage}
+	if h.kind == inColumn {
+		k.row, k.cell = oneColumn[*[]byte](h.column)
+	}
+	return k
 }

@@ -53,17 +53,40 @@ func (k *rowKeeper) save(accessor any, v state.Value, limit int) (int, error) {
 
 func (*rowKeeper) clear(accessor any) error { return accessor.(openRow).Clear() }
 
-// A blobKeeper keeps any state as a blob, which is a string of bytes in the format that blob.go describes.
+// A blobKeeper keeps any state as a blob, which is a string of bytes in the format that blob.go describes. The blob
+// lies in Flow's internal state, or in a column of a table.
 type blobKeeper struct {
 	*header
-	place blobPlace
-	buf   []byte
+	storage
+	row  any      // for a column: points to a struct with one field, for that column
+	cell **[]byte // points to that field
+	buf  []byte
 }
 
-func (k *blobKeeper) check(accessor any) error { return k.place.check(accessor) }
+func (k *blobKeeper) check(accessor any) error {
+	if k.kind == inBytes {
+		return nil
+	}
+	s := accessor.(openRow).columns()
+	if !has(s, k.column) {
+		return fmt.Errorf("the table of state %s has no column %q; it has %q", k.name, k.column, names(s))
+	}
+	// A column of type any will not do either: the SDK would take the blob for YSON.
+	if t := typeOfColumn(s, k.column); t != stringCell && t != "" {
+		return fmt.Errorf("the table of state %s: column %q must be of type string", k.name, k.column)
+	}
+	return nil
+}
 
-func (k *blobKeeper) load(accessor any, v state.Value) (int, error) {
-	blob, err := k.place.get(accessor)
+func (k *blobKeeper) load(accessor any, v state.Value) (_ int, err error) {
+	var blob []byte
+	if k.kind == inBytes {
+		blob, _ = accessor.(rawAccessor).Get()
+	} else {
+		*k.cell = new([]byte)
+		_, err = accessor.(openRow).ConvertTo(k.row)
+		blob = **k.cell
+	}
 	if err != nil || len(blob) == 0 {
 		return 0, err
 	}
@@ -79,70 +102,18 @@ func (k *blobKeeper) save(accessor any, v state.Value, limit int) (int, error) {
 	if len(blob) > limit {
 		return 0, errTooLarge
 	}
-	return len(blob), k.place.put(accessor, blob)
+	if k.kind == inBytes {
+		return len(blob), accessor.(rawAccessor).Set(blob)
+	}
+	*k.cell = &k.buf
+	return len(blob), accessor.(openRow).ConvertFrom(k.row)
 }
 
-func (k *blobKeeper) clear(accessor any) error { return k.place.put(accessor, nil) }
-
-// A blobPlace is where Flow stores a key's blob: in its internal state, or in a column of a table. A nil blob means
-// none.
-type blobPlace interface {
-	check(accessor any) error
-	get(accessor any) ([]byte, error)
-	put(accessor any, blob []byte) error
-}
-
-type internalState struct{}
-
-func (internalState) check(any) error { return nil }
-
-func (internalState) get(accessor any) ([]byte, error) {
-	blob, _ := accessor.(rawAccessor).Get()
-	return blob, nil
-}
-
-func (internalState) put(accessor any, blob []byte) error {
-	if blob == nil {
+// clear empties a column by writing a null, which keeps the row's other columns. Flow deletes a row that is all null.
+func (k *blobKeeper) clear(accessor any) error {
+	if k.kind == inBytes {
 		return accessor.(rawAccessor).Clear()
 	}
-	return accessor.(rawAccessor).Set(blob)
-}
-
-type blobColumn struct {
-	storage
-	row  any      // points to a struct with one field, for the column
-	cell **[]byte // points to that field
-}
-
-func newBlobColumn(s storage) *blobColumn {
-	row, cell := oneColumn[*[]byte](s.column)
-	return &blobColumn{s, row, cell}
-}
-
-func (c *blobColumn) check(accessor any) error {
-	s := accessor.(openRow).columns()
-	if !has(s, c.column) {
-		return fmt.Errorf("the table of state %s has no column %q; it has %q", c.name, c.column, names(s))
-	}
-	// A column of type any will not do either: the SDK would take the blob for YSON.
-	if t := typeOfColumn(s, c.column); t != stringCell && t != "" {
-		return fmt.Errorf("the table of state %s: column %q must be of type string", c.name, c.column)
-	}
-	return nil
-}
-
-func (c *blobColumn) get(accessor any) ([]byte, error) {
-	var blob []byte
-	*c.cell = &blob
-	_, err := accessor.(openRow).ConvertTo(c.row)
-	return **c.cell, err
-}
-
-// put clears a blob by writing a null, which keeps the row's other columns. Flow deletes a row that is all null.
-func (c *blobColumn) put(accessor any, blob []byte) error {
-	*c.cell = nil
-	if blob != nil {
-		*c.cell = &blob
-	}
-	return accessor.(openRow).ConvertFrom(c.row)
+	*k.cell = nil
+	return accessor.(openRow).ConvertFrom(k.row)
 }

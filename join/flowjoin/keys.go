@@ -1,14 +1,11 @@
 package flowjoin
 
 import (
-	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
 	"strconv"
 	"time"
-
-	"go.ytsaurus.tech/yt/go/yson"
 )
 
 const keyOwner = "the key in group_by_schema"
@@ -16,10 +13,9 @@ const keyOwner = "the key in group_by_schema"
 // A keyReader decodes the keys of one call, each into the same variable.
 type keyReader[K comparable] struct {
 	table
-	key       *K
-	row       any       // points to a struct that is the key or, if K is a single column, holds it
-	normalize func(K) K // nil if K holds no time
-	times     *timeReader
+	key   *K
+	row   any // points to a struct that is the key or, if K is a single column, holds it
+	times *timeReader
 }
 
 // keyTableOf returns the columns of a key type, or an empty table if the key is a single column.
@@ -32,7 +28,7 @@ func keyTableOf(t reflect.Type) (table, error) {
 
 // keyReader returns the reader for keys of the given schema, or an error if K does not fit that schema.
 func (h *host[L, R, K, Out]) keyReader(s columnSet) (keyReader[K], error) {
-	r := keyReader[K]{table: h.key, key: new(K), normalize: h.normalizeKey}
+	r := keyReader[K]{table: h.key, key: new(K)}
 	r.row = r.key
 	if h.key.typ == nil {
 		// Flow wants a hash in the first column.
@@ -59,20 +55,16 @@ func (h *host[L, R, K, Out]) keyReader(s columnSet) (keyReader[K], error) {
 func (r keyReader[K]) read(from row) (K, error) {
 	var zero K
 	*r.key = zero // a null leaves its field as it was
+	var err error
 	if r.times == nil {
-		err := from.ConvertTo(r.row)
-		return *r.key, err
+		err = from.ConvertTo(r.row)
+	} else {
+		err = r.times.read(from, reflect.ValueOf(r.row).Elem())
 	}
-	if err := r.times.read(from, reflect.ValueOf(r.row).Elem()); err != nil {
-		return zero, err
-	}
-	if r.normalize != nil {
-		*r.key = r.normalize(*r.key)
-	}
-	return *r.key, nil
+	return *r.key, err
 }
 
-// A timeReader reads keys that have a time among their fields.
+// A timeReader reads keys that have a time among their fields. It gives every time in UTC.
 //
 // Flow gives each distinct row of key cells a state of its own, before the join sees it. Equal instants can therefore
 // meet only if they have equal cells. In a column of type date, datetime or timestamp they always do, but the SDK
@@ -147,8 +139,7 @@ func checkSpelling(from row, column string, utc any) error {
 		return nil
 	}
 	var want string
-	data, err := yson.Marshal(utc)
-	if err := cmp.Or(err, yson.Unmarshal(data, &want)); err != nil {
+	if err := throughYSON(utc, &want); err != nil {
 		return fmt.Errorf("column %q: %w", column, err)
 	}
 	if got != want {
@@ -170,8 +161,8 @@ func holdsTime(t reflect.Type) bool {
 	case t.Kind() == reflect.Array:
 		return holdsTime(t.Elem())
 	case t.Kind() == reflect.Struct:
-		for i := range t.NumField() {
-			if holdsTime(t.Field(i).Type) {
+		for f := range t.Fields() {
+			if holdsTime(f.Type) {
 				return true
 			}
 		}

@@ -89,10 +89,7 @@ func readParameter(name string, data []byte, v reflect.Value) error {
 		}
 		return fmt.Errorf("parameter %q is missing from the computation's spec", name)
 	}
-	for ; v.Kind() == reflect.Pointer; v = v.Elem() {
-		v.Set(reflect.New(v.Type().Elem()))
-	}
-	if err := unmarshalParameter(data, v.Addr().Interface()); err != nil {
+	if err := unmarshalParameter(data, allocate(v).Addr().Interface()); err != nil {
 		return fmt.Errorf("parameter %q: %w", name, err)
 	}
 	return nil

@@ -32,14 +32,6 @@ func newMemoryWorker[Out any](d *Driver[Out], l *layout, inputs []input) (*memor
 	return w, nil
 }
 
-func throughYSON(from, to any) error {
-	data, err := yson.MarshalFormat(from, yson.FormatBinary)
-	if err != nil {
-		return err
-	}
-	return yson.Unmarshal(data, to)
-}
-
 func (w *memoryWorker[_]) watermark(stream string) (uint64, bool) {
 	return w.driver.watermarks[stream], true
 }

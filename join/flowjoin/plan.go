@@ -138,7 +138,7 @@ func newPlan[L, R any, K comparable, Out any](
 			"Flow does not say how many keys it holds")
 	}
 	// Flow stores the key itself, but the join still needs a key that == can compare, which a pointer is not.
-	_, keyErr := wire.ForKey[K](info.Options.Codecs)
+	_, keyErr := wire.NewKey(reflect.TypeFor[K](), info.Options.Codecs)
 	if err := cmp.Or(keyErr, j.CheckTypes()); err != nil {
 		return nil, err
 	}

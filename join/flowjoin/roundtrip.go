@@ -24,11 +24,7 @@ func (tab table) checkRoundTrip(p any) error {
 			continue
 		}
 		back := reflect.New(cell.Type())
-		data, err := yson.MarshalFormat(cell.Interface(), yson.FormatBinary)
-		if err == nil {
-			err = yson.Unmarshal(data, back.Interface())
-		}
-		if err != nil {
+		if err := throughYSON(cell.Interface(), back.Interface()); err != nil {
 			return fmt.Errorf("column %q of %v would not come back from YSON: %w", c.name, tab.typ, err)
 		}
 		if !wire.Same(cell, back.Elem()) {
@@ -37,4 +33,13 @@ func (tab table) checkRoundTrip(p any) error {
 		}
 	}
 	return nil
+}
+
+// throughYSON writes a value as YSON, and reads that into what to points to.
+func throughYSON(from, to any) error {
+	data, err := yson.MarshalFormat(from, yson.FormatBinary)
+	if err != nil {
+		return err
+	}
+	return yson.Unmarshal(data, to)
 }

@@ -1,10 +1,6 @@
 package flowjoin
 
-import (
-	"sync"
-
-	"github.com/streamjoin/streamjoin/join"
-)
+import "github.com/streamjoin/streamjoin/join"
 
 // Stats counts what a [Function] has done in this process. A batch that Flow discards and repeats counts twice.
 type Stats struct {
@@ -33,26 +29,12 @@ func (t *counters) add(more counters) {
 	t.malformed += more.malformed
 }
 
-type counts struct {
-	mu sync.Mutex
-	counters
-}
-
-func (c *counts) add(more counters) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.counters.add(more)
-}
-
-func (c *counts) get() Stats {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	var sides [2]join.Verdicts
-	for side, n := range c.verdicts {
-		sides[side] = join.Verdicts{
+func (t *counters) stats() Stats {
+	side := func(n [join.Overflow + 1]int64) join.Verdicts {
+		return join.Verdicts{
 			Accepted: n[join.Accepted], Late: n[join.Late], Future: n[join.Future],
 			Outside: n[join.Outside], Overflow: n[join.Overflow],
 		}
 	}
-	return Stats{sides[0], sides[1], c.results, c.oversized, c.timers, c.malformed}
+	return Stats{side(t.verdicts[0]), side(t.verdicts[1]), t.results, t.oversized, t.timers, t.malformed}
 }

@@ -166,7 +166,8 @@ func (r *recording[L, R, K, Out]) prompt() error {
 				continue
 			}
 			if closes < earliest || closes > latest && !early {
-				return fmt.Errorf("a result whose span closes at %v came among those from %v to %v", closes, earliest, latest)
+				return fmt.Errorf("a result whose span closes at %v came among those from %v to %v",
+					closes, earliest, latest)
 			}
 			if !early {
 				earliest = closes

@@ -54,7 +54,8 @@ func Steps[L, R any, K comparable](
 		move := rapid.Custom(func(t *rapid.T) []Step[L, R, K] {
 			now += rapid.SampledFrom([]int{0, 1, 0, 1, 2, 0, 1, 1, 0, longestPause, 0, 1}).Draw(t, "pause")
 			s := Step[L, R, K]{Side: rapid.SampledFrom(sides[:]).Draw(t, "side")}
-			kind := rapid.SampledFrom([]string{"event", "event", "watermarks", "event", "event", "watermark"}).Draw(t, "kind")
+			kinds := []string{"event", "event", "watermarks", "event", "event", "watermark"}
+			kind := rapid.SampledFrom(kinds).Draw(t, "kind")
 			if kind != "event" {
 				s.Watermark, s.Time = true, near(t, now, 0)
 				if kind == "watermark" {

@@ -73,7 +73,8 @@ func (c *windowCheck) run() error {
 		for _, side := range sides {
 			e, spans := c.event(side, t), c.spans[t][side]
 			if again := c.w.Assign(nil, e); !slices.Equal(spans, again) {
-				return fmt.Errorf("its Assign is not pure: a %v event at %v got %v, and later %v", side, t, spans, again)
+				return fmt.Errorf("its Assign is not pure: a %v event at %v got %v, and later %v",
+					side, t, spans, again)
 			}
 			for _, span := range spans {
 				if err := check(e, span); err != nil {
@@ -202,8 +203,8 @@ func (c *windowCheck) bucketsAreWhole(times []window.Time) error {
 			for ; !done[s] && i < len(times) && times[i] < s.End; i++ {
 				for _, side := range sides {
 					if n := given[use{s, c.event(side, times[i])}]; n != 1 {
-						return fmt.Errorf("an event at %v has the span %v, but a %v event at %v is given it %d times, not once",
-							t, s, side, times[i], n)
+						return fmt.Errorf("an event at %v has the span %v, "+
+							"but a %v event at %v is given it %d times, not once", t, s, side, times[i], n)
 					}
 				}
 			}

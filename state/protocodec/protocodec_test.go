@@ -2,8 +2,10 @@ package protocodec_test
 
 import (
 	"errors"
+	"reflect"
 	"strings"
 	"testing"
+	"unsafe"
 
 	"github.com/google/go-cmp/cmp"
 	"google.golang.org/protobuf/testing/protocmp"
@@ -20,9 +22,9 @@ import (
 
 var messages = codec.NewSet(protocodec.Messages())
 
-func typeOf[T any](t *testing.T) *wire.Typed[T] {
+func typeOf[T any](t *testing.T) *wire.Type {
 	t.Helper()
-	typ, err := wire.For[T](messages)
+	typ, err := wire.New(reflect.TypeFor[T](), messages)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -32,8 +34,8 @@ func typeOf[T any](t *testing.T) *wire.Typed[T] {
 func again[T any](t *testing.T, v T) (got T) {
 	t.Helper()
 	typ := typeOf[T](t)
-	data, err := typ.Append(nil, &v)
-	if err := errors.Join(err, typ.Decode(data, 2, &got)); err != nil {
+	data, err := typ.Append(nil, unsafe.Pointer(&v))
+	if err := errors.Join(err, typ.Decode(data, 2, unsafe.Pointer(&got))); err != nil {
 		t.Fatal(err)
 	}
 	return got
@@ -82,17 +84,17 @@ func TestStructThatEmbedsAMessageKeepsItsOtherFields(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	_, err := wire.For[struct{ At *timestamppb.Timestamp }](nil)
+	_, err := wire.New(reflect.TypeFor[struct{ At *timestamppb.Timestamp }](), nil)
 	refused(t, err, ".At is a protobuf message: set join.Options.Codecs to codec.NewSet(protocodec.Messages())")
-	_, err = wire.For[*dynamicpb.Message](messages)
+	_, err = wire.New(reflect.TypeFor[*dynamicpb.Message](), messages)
 	refused(t, err, "codec.For")
-	_, err = wire.ForKey[*timestamppb.Timestamp](messages)
+	_, err = wire.NewKey(reflect.TypeFor[*timestamppb.Timestamp](), messages)
 	refused(t, err, "pointer in a key")
 
 	_, err = typeOf[*durationpb.Duration](t).Reads(typeOf[*timestamppb.Timestamp](t).Describe(), 2)
 	refused(t, err, "google.protobuf.Timestamp and is now codec protobuf google.protobuf.Duration")
 
 	notText := wrapperspb.String("\xff")
-	_, err = typeOf[*wrapperspb.StringValue](t).Append(nil, &notText)
+	_, err = typeOf[*wrapperspb.StringValue](t).Append(nil, unsafe.Pointer(&notText))
 	refused(t, err, "UTF-8")
 }
