@@ -210,6 +210,9 @@ func (s *Source) receive(row reflect.Value, ok bool) error {
 }
 
 func (s *Source) fillFromIterator() error {
+	if err := s.loop.Cancelled(); err != nil && s.failure == nil {
+		return err // while the position is still that of the rows that were joined, and so can be committed
+	}
 	if s.pull == nil {
 		s.pull, s.stop = iter.Pull(s.batches)
 	}
