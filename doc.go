@@ -1,4 +1,5 @@
-// Package streamjoin is the root of a library that joins two streams of events by key and time. It has no code; start with package join.
+// Package streamjoin is the root of a library that joins two streams of events by key and time. It has no code;
+// start with package join.
 //
 // A join is a window, which says which events of a key may meet, and a rule, which says what comes of them.
 // This one finds the orders that were not paid within 15 minutes. The Example below has all of it.
@@ -14,7 +15,8 @@
 //
 // To write a join:
 //
-//   - [github.com/streamjoin/streamjoin/join] has the Join, its rules, the Runner and checkpoints.
+//   - [github.com/streamjoin/streamjoin/join] has the Join, its rules, pipelines and checkpoints.
+//   - [github.com/streamjoin/streamjoin/join/jsonl] reads and writes a pipeline's files.
 //   - [github.com/streamjoin/streamjoin/window] has event time and the windows.
 //   - [github.com/streamjoin/streamjoin/watermark] tracks how far time has come, and says which events are late.
 //

@@ -5,23 +5,25 @@
 //	j, err := join.New(window.Interval{Upper: 15 * time.Minute},
 //		join.LeftOuter(func(at join.At[string], o Order, p *Payment) Receipt { ... }), nil)
 //
-// The rules are [Inner], [LeftOuter], [RightOuter], [FullOuter], [Semi], [Anti], [CoGroup], [Fold] and
+// The rules are [Inner], [LeftOuter], [RightOuter], [FullOuter], [Semi], [Anti], [Aggregate], [CoGroup], [Fold] and
 // [MergingFold]. Package window has the windows. [Join.Run] joins slices, iterators or channels, and does all the rest:
 //
 //	for receipt, err := range j.Run(ctx, join.Chan(orders, Order.stamp), join.Chan(payments, Payment.stamp)) { ... }
 //
-// A [Runner] takes events from a loop of your own, and its state can be stored to outlive a crash:
+// # Pipelines
 //
-//	r := join.NewRunner(j, emit)
-//	checkpointer, err := join.Restore(ctx, backend, &offset, r)
-//	for ... { // from offset on
-//		verdict, err := r.Left(ctx, key, t, order) // or r.Right, for a payment
-//		err = r.Advance(ctx, watermark)
-//		err = checkpointer.Commit(ctx, offset) // now and then
-//	}
+// [Results] makes a join's results an [Input] of the next join, or of an output. The function [Run] runs such a
+// pipeline. With a backend, and sources from [Resume] or package jsonl, it goes on after a crash:
 //
-// The same Join runs in a Kafka consumer group with package kafkajoin, in YTsaurus Flow with package flowjoin, and on
-// another system's state and timers with a [Host]. [Results] and [Chain] feed one join's results to another.
+//	receipts := join.Results(j, orders, payments, byCustomer)
+//	named := join.Results(lookup, receipts, customers, byOrder)
+//	err := join.Run(ctx, &join.RunOptions{Backend: backend}, join.To(named, sink))
+//
+// The same pipeline runs in a Kafka consumer group with package kafkajoin, and a Join runs in YTsaurus Flow with
+// package flowjoin.
+//
+// The parts beneath are for a host of your own. A [Runner] takes events and watermarks from your loop, [Chain] links
+// Runners, and [Restore] keeps their checkpoints. A [Host] runs a Join on another system's state and timers.
 //
 // # Time
 //
@@ -35,6 +37,6 @@
 // dropped without one.
 //
 // Whatever the order of arrival, the results are those of a batch join of the accepted events. Package jointest
-// checks that, and the other laws, on a join of your own. When results do not come, ask [Runner.Stats] and
-// [Runner.Inspect].
+// checks that, and the other laws, on a join of your own. When results do not come, see [Join.Watch] and
+// docs/troubleshooting.md.
 package join

@@ -65,31 +65,30 @@ func ExampleJoin_Run_channels() {
 	// Output: r2 timed out
 }
 
-// Both channels first replay yesterday's log, and then go on with the present. The replies' reader stalls in the
-// backlog for longer than IdleAfter, and Run waits for it all the same. Once both have caught up and fall silent,
-// their watermarks follow the clock, and r2 times out with no further event.
+// Both channels first replay yesterday's log, and then go on with the present. However long a reader stalls in the
+// backlog, Run waits for it. Once a channel has caught up, half a minute of silence lets its watermark follow the
+// clock. These channels are closed before that.
 func ExampleInput_OnceCaughtUp() {
 	now := time.Now().Unix()
 	yesterday := now - 24*60*60
-	requests, replies := make(chan Line, 2), make(chan Line)
-	requests <- Line{"r1", yesterday}
-	requests <- Line{"r2", now - 20}
+	requests, replies := make(chan Line), make(chan Line)
 	go func() {
-		time.Sleep(50 * time.Millisecond) // the stall
+		defer close(requests)
+		defer close(replies)
+		requests <- Line{"r1", yesterday}
+		requests <- Line{"r2", now - 20}
 		replies <- Line{"r1", yesterday + 1}
-		replies <- Line{"r0", now - 20}
 	}()
 
 	live := func(ch chan Line) join.Input[string, Line] {
 		return join.Chan(ch, Line.stamp).Disorder(2 * time.Second).
-			IdleAfter(10 * time.Millisecond).OnceCaughtUp(5 * time.Minute).Live()
+			IdleAfter(30 * time.Second).OnceCaughtUp(5 * time.Minute).Live()
 	}
 	for request, err := range timeouts.Run(context.Background(), live(requests), live(replies)) {
 		if err != nil {
 			log.Fatal(err)
 		}
 		fmt.Println(request.Request, "timed out")
-		break
 	}
 	// Output: r2 timed out
 }

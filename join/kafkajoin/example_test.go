@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"log/slog"
 	"os"
 	"time"
 
@@ -135,7 +136,9 @@ type exampleBroker struct {
 	close  func()
 }
 
+// startBroker also silences the default logger, which the workers use, until the broker is closed.
 func startBroker(topics ...string) *exampleBroker {
+	level := slog.SetLogLoggerLevel(slog.LevelError)
 	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, topics...))
 	check(err)
 	client, err := kgo.NewClient(kgo.SeedBrokers(cluster.ListenAddrs()...), kgo.FetchIsolationLevel(kgo.ReadCommitted()),
@@ -144,6 +147,7 @@ func startBroker(topics ...string) *exampleBroker {
 	return &exampleBroker{cluster.ListenAddrs(), client, func() {
 		client.Close()
 		cluster.Close()
+		slog.SetLogLoggerLevel(level)
 	}}
 }
 

@@ -9,7 +9,7 @@
 //
 // A commit is atomic, and on the disk when it returns, so the process may be killed at any moment.
 // One process at a time can write to the file. [OpenReadOnly] looks into a file without changing it.
-// docs/backends.md has the layout and the limits.
+// docs/backends.md has the limits, and docs/format.md the layout.
 package boltstate
 
 import (

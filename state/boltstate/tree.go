@@ -12,7 +12,7 @@ import (
 	"github.com/streamjoin/streamjoin/state"
 )
 
-// This file has the layout, which docs/backends.md describes. bbolt's cost is mostly for each of its keys, so
+// This file has the layout, which docs/format.md describes. bbolt's cost is mostly for each of its keys, so
 // neighbouring records are stored together under one key. We call that a block. A large value gets a bucket,
 // and so pages, of its own, because otherwise each change to a neighbour would write it again.
 const (

@@ -11,7 +11,7 @@
 // [ErrFenced] and can change nothing. [OpenReadOnly] reads a table without disturbing its writer.
 //
 // A cluster moves tablets and restarts proxies as a matter of routine. Every call waits for that to pass,
-// for up to ten minutes or until its context ends. docs/backends.md has the layout, the protocol and the limits.
+// for up to ten minutes or until its context ends. docs/backends.md has the limits, and docs/format.md the layout.
 //
 // The package is tested with the real HTTP client against a test double of the proxy. It has not run
 // on a cluster.
