@@ -178,7 +178,8 @@ func handlerOf[T any](handle func(T, Verdict) error) func(unsafe.Pointer, Verdic
 
 // ReadAhead lets Run take a few hundred events from an iterator at a time, which is faster. An event then waits
 // for those after it, so use it for an iterator that reads a file, and not for one that waits for live events.
-// Other inputs do not need it, and ignore it.
+// Other inputs do not need it, and ignore it. Of an input from [Resume], a row then moves the watermark only as far as
+// most of the next eight agree, so one stray time makes no other row late.
 func (in Input[K, T]) ReadAhead() Input[K, T] {
 	stage.Edit(&in.handle).ReadAhead = true
 	return in

@@ -20,8 +20,9 @@ import (
 // A Progress is how far in event time one source has come, such as a channel or a partition of a topic.
 //
 // An event is joined at its own time, but one event cannot take the watermark ahead. It counts only as far as the clock
-// stood when it was read. In a log, it also counts only as far as most of the next few events agree. A channel or an
-// iterator cannot show those, so there an event that is past the clock is pending until they have come.
+// stood when it was read. In a log or a file, it also counts only as far as most of the next few events agree. A
+// channel or an iterator may have none for long, so there only an event that is past the clock is pending until they
+// have come.
 type Progress struct {
 	stage.Timing
 	// Watermark follows from Latest or, while the source is idle, from the other sources. It is Max at the end.
@@ -73,8 +74,16 @@ func (p *Progress) Observe(t window.Time) {
 	if capped == t {
 		p.believe(t)
 	}
-	if capped > p.Latest || len(p.Pending) > 0 {
-		p.Pending = append(p.Pending, capped)
+	p.postpone(capped)
+}
+
+// ObserveInFile is Observe for a source that never waits for its next events, so that every time can wait for them.
+func (p *Progress) ObserveInFile(t window.Time) { p.postpone(p.read(t)) }
+
+// postpone makes a time pending, unless it can neither raise the watermark nor vote.
+func (p *Progress) postpone(t window.Time) {
+	if t > p.Latest || len(p.Pending) > 0 {
+		p.Pending = append(p.Pending, t)
 		p.settle(Votes)
 	}
 }

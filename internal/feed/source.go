@@ -303,6 +303,8 @@ func (s *Source) note(t window.Time, counts bool) {
 	switch {
 	case s.floor != nil:
 		s.believe(min(s.last, s.floor[s.next-1]))
+	case counts && s.Open != nil && s.Rows != nil && s.Edges[0].ReadAhead: // a file, whose next rows are sure to come
+		s.ObserveInFile(t)
 	case counts:
 		s.Observe(t)
 	}

@@ -1,6 +1,7 @@
 package jsonl_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -38,6 +39,26 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	} {
 		if diff := cmp.Diff(want, run(t, t.TempDir(), text)); diff != "" {
 			t.Errorf("%q: %s", text, diff)
+		}
+	}
+}
+
+func TestAStrayTimeMakesNoOtherRowLate(t *testing.T) {
+	for stray := range 20 {
+		var orders, payments strings.Builder
+		for i := range 20 {
+			if i == stray {
+				payments.WriteString(`{"order":"stray","unix":1000000}` + "\n")
+			}
+			fmt.Fprintf(&orders, `{"order":"%d","unix":%d}`+"\n", i, 1000*i)
+			fmt.Fprintf(&payments, `{"order":"%d","unix":%d}`+"\n", i, 1000*i+10)
+		}
+		dir := t.TempDir()
+		check(os.WriteFile(filepath.Join(dir, "orders.jsonl"), []byte(orders.String()), 0o600))
+		check(os.WriteFile(filepath.Join(dir, "payments.jsonl"), []byte(payments.String()), 0o600))
+		err := findUnpaid(t.Context(), dir)
+		if unpaid, _ := os.ReadFile(filepath.Join(dir, "unpaid.jsonl")); err != nil || len(unpaid) > 0 {
+			t.Errorf("with the stray before line %d, the error is %v and the unpaid are %q", stray+1, err, unpaid)
 		}
 	}
 }
