@@ -3,10 +3,10 @@ package main
 import (
 	"bytes"
 	"context"
+	"encoding/json"
+	"errors"
 	"io"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -28,21 +28,20 @@ func Example() {
 	// results: 4 records
 }
 
+// A test of waitclick's holds that command to the same file.
 func TestTheSampleGivesTheResultsOfWaitclick(t *testing.T) {
-	waitclick := filepath.Join(t.TempDir(), "waitclick.exe")
-	if out, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", waitclick, "../waitclick").CombinedOutput(); err != nil {
-		t.Fatalf("build waitclick: %v\n%s", err, out)
+	var results map[string]string // by the flags
+	text, err := os.ReadFile("../waitclick/testdata/sample.json")
+	if err := errors.Join(err, json.Unmarshal(text, &results)); err != nil || len(results) == 0 {
+		t.Fatalf("%d cases, error %v", len(results), err)
 	}
-	for _, args := range [][]string{nil, {"-wait", "20s"}, {"-wait", "2s"}, {"-wait", "1s"}, {"-delay", "5s"}, {"-delay", "1m"}} {
-		want, err := exec.Command(waitclick, args...).Output()
-		if err != nil {
-			t.Fatal(err)
-		}
+	for flags, want := range results {
+		args := strings.Fields(flags)
 		var stdout, stderr bytes.Buffer
 		if status := run(t.Context(), args, &stdout, &stderr); status != cli.ExitOK {
 			t.Fatalf("%v: status %d\n%s", args, status, &stderr)
 		}
-		if diff := cmp.Diff(string(want), stdout.String()); diff != "" {
+		if diff := cmp.Diff(want, stdout.String()); diff != "" {
 			t.Errorf("%v (-waitclick +kafka)\n%s", args, diff)
 		}
 	}

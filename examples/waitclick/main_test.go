@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"io/fs"
@@ -144,6 +145,17 @@ func Example() {
 	// hits:    6 rows, 5 accepted, 1 late, 0 outside, 0 future
 	// actions: 8 rows, 7 accepted, 0 late, 1 outside, 0 future
 	// results: 4 rows, 2 clicked
+}
+
+// A test of examples/kafka holds that command to the same file.
+func TestResultsOfTheSample(t *testing.T) {
+	var results map[string]string // by the flags
+	must(t, json.Unmarshal([]byte(read(t, "testdata/sample.json")), &results))
+	for flags, want := range results {
+		if diff := cmp.Diff(want, mustRun(t, flags).out); diff != "" {
+			t.Errorf("%q (-want +got):\n%s", flags, diff)
+		}
+	}
 }
 
 func TestSmallJobs(t *testing.T) {

@@ -1,7 +1,7 @@
 package laws
 
 import (
-	"fmt"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -23,7 +23,10 @@ func TestStatementsGrowLikeNLogN(t *testing.T) {
 			t.Fatalf("%s: %v\n%s", name, err, out)
 		}
 	}
-	run(t, "go", "test", "-c", "-o", program, "-vet=off", "-covermode=count", "-coverpkg=github.com/streamjoin/streamjoin/...", "./testdata/load")
+	// The counts do not depend on optimization, which takes a third of the time to build.
+	const library = "github.com/streamjoin/streamjoin/..."
+	run(t, "go", "test", "-c", "-o", program, "-vet=off", "-covermode=count", "-coverpkg="+library,
+		"-gcflags="+library+"=-N -l -dwarf=false", "-ldflags=-w", "./testdata/load")
 
 	perEvent := func(t *testing.T, load, order string, rows int) int {
 		run(t, program, "-test.coverprofile="+profile, "-load="+load, "-order="+order, "-rows="+strconv.Itoa(rows))
@@ -31,10 +34,10 @@ func TestStatementsGrowLikeNLogN(t *testing.T) {
 		must(t, err)
 		total := 0
 		for _, line := range strings.Split(strings.TrimSpace(string(text)), "\n")[1:] {
-			var block string
-			var statements, count int
-			_, err := fmt.Sscan(line, &block, &statements, &count)
-			must(t, err)
+			fields := strings.Fields(line) // a block, its statements, and how often it ran
+			statements, statementsErr := strconv.Atoi(fields[1])
+			count, countErr := strconv.Atoi(fields[2])
+			must(t, errors.Join(statementsErr, countErr))
 			total += statements * count
 		}
 		return total / rows

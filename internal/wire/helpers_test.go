@@ -2,6 +2,7 @@ package wire
 
 import (
 	"encoding/hex"
+	"fmt"
 	"reflect"
 	"strings"
 	"unsafe"
@@ -16,72 +17,65 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-// Typed is a Type whose pointers the compiler checks.
-type Typed[T any] struct{ *Type }
+// A checkedType is a Type that takes typed pointers, and checks their type. It is not generic, because the compiler would
+// make all the methods of Type again for each of the tests' types.
+type checkedType struct{ *Type }
 
-// For is [New] for T.
-func For[T any](set *codec.Set) (*Typed[T], error) { return typed[T](New(reflect.TypeFor[T](), set)) }
-
-// ForKey is [NewKey] for K.
-func ForKey[K comparable](set *codec.Set) (*Typed[K], error) {
-	return typed[K](NewKey(reflect.TypeFor[K](), set))
-}
-
-func typed[T any](t *Type, err error) (*Typed[T], error) {
-	if err != nil {
-		return nil, err
+func (t checkedType) address(v any) unsafe.Pointer {
+	if reflect.TypeOf(v).Elem() != t.plan.typ {
+		panic(fmt.Sprintf("a %T does not point to a %v", v, t.plan.typ))
 	}
-	return &Typed[T]{t}, nil
+	return reflect.ValueOf(v).UnsafePointer()
 }
 
-// Append is [Type.Append].
-func (t *Typed[T]) Append(dst []byte, v *T) ([]byte, error) {
-	return t.Type.Append(dst, unsafe.Pointer(v))
+func (t checkedType) Append(dst []byte, v any) ([]byte, error) {
+	return t.Type.Append(dst, t.address(v))
 }
 
-// AppendForHash is [Type.AppendForHash].
-func (t *Typed[T]) AppendForHash(dst []byte, key *T) ([]byte, error) {
-	return t.Type.AppendForHash(dst, unsafe.Pointer(key))
+func (t checkedType) AppendForHash(dst []byte, key any) ([]byte, error) {
+	return t.Type.AppendForHash(dst, t.address(key))
 }
 
-// Decode is [Type.Decode].
-func (t *Typed[T]) Decode(data []byte, version int, v *T) error {
-	return t.Type.Decode(data, version, unsafe.Pointer(v))
+func (t checkedType) Decode(data []byte, version int, v any) error {
+	return t.Type.Decode(data, version, t.address(v))
 }
 
-// DecodeWith is [Type.DecodeWith].
-func (t *Typed[T]) DecodeWith(data []byte, version int, layouts Layouts, v *T) error {
-	return t.Type.DecodeWith(data, version, layouts, unsafe.Pointer(v))
+func (t checkedType) DecodeWith(data []byte, version int, layouts Layouts, v any) error {
+	return t.Type.DecodeWith(data, version, layouts, t.address(v))
 }
 
-func typeOf[T any](set *codec.Set) *Typed[T] { return must(For[T](set)) }
+func typeOf[T any](set *codec.Set) checkedType {
+	return checkedType{must(New(reflect.TypeFor[T](), set))}
+}
 
-func keyTypeOf[K comparable](set *codec.Set) *Typed[K] { return must(ForKey[K](set)) }
+func keyTypeOf[K comparable](set *codec.Set) checkedType {
+	return checkedType{must(NewKey(reflect.TypeFor[K](), set))}
+}
 
 func check[T any]() error {
-	_, err := For[T](nil)
+	_, err := New(reflect.TypeFor[T](), nil)
 	return err
 }
 
 func checkKey[K comparable]() error {
-	_, err := ForKey[K](nil)
+	_, err := NewKey(reflect.TypeFor[K](), nil)
 	return err
 }
 
-func appendOf[T any](dst []byte, v *T) ([]byte, error) {
-	t, err := For[T](nil)
+func appendOf(dst []byte, v any) ([]byte, error) {
+	t, err := New(reflect.TypeOf(v).Elem(), nil)
 	if err != nil {
 		return dst, err
 	}
-	return t.Append(dst, v)
+	return checkedType{t}.Append(dst, v)
 }
 
-func decodeOf[T any](data []byte, v *T) error {
-	t, err := For[T](nil)
+func decodeOf(data []byte, v any) error {
+	t, err := New(reflect.TypeOf(v).Elem(), nil)
 	if err != nil {
 		return err
 	}
-	return t.Decode(data, 2, v)
+	return checkedType{t}.Decode(data, 2, v)
 }
 
 // reads returns the error of New, with the given set, for data that Old wrote with none.

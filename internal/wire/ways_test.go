@@ -239,10 +239,10 @@ func TestMistakesInASet(t *testing.T) {
 		`has the name "a" already`:                  {codec.Dynamic[square]("a"), codec.Dynamic[square]("b")},
 		".(wire.halfway).n is unexported":           {codec.Dynamic[halfway]("a")},
 	} {
-		_, err := For[struct {
+		_, err := New(reflect.TypeFor[struct {
 			In  inner
 			Any any
-		}](codec.NewSet(options...))
+		}](), codec.NewSet(options...))
 		wantError(t, err, want)
 	}
 }
