@@ -23,8 +23,10 @@ func (j *job) add(key int, millis int64, size int) {
 	for i := range row {
 		row[i] = 'a' + byte(rand.N(26))
 	}
-	must(j.Right(ctx, fmt.Sprintf("%016x", uint64(key)*0x9e3779b97f4a7c15), window.UnixMilli(millis), string(row)))
+	must(j.Right(ctx, keyName(key), window.UnixMilli(millis), string(row)))
 }
+
+func keyName(key int) string { return fmt.Sprintf("%016x", uint64(key)*0x9e3779b97f4a7c15) }
 
 func median[T int64 | time.Duration](values []T) T {
 	slices.Sort(values)

@@ -10,10 +10,15 @@
 //	onerow       the bytes and the time of a commit of one new row, on a key of a million rows
 //	hopping      the heap of a join under Hopping, and of the same join after a restore
 //	heavy        the heap that a commit holds when keys are a few kB each
+//	gain         the bytes of commits in which 100 keys each gain a row of 1 kB
+//	large        the memory that 150 rows of 1 MB take under three keys
+//	load         the CPU time for giving each of -keys keys a row
+//
+// The last three take a -window: interval, tumbling, hopping, session or table.
 //
 // Each prints one line. Peak RSS belongs to the process, so give each measurement a run of its own.
 // flink/run.sh runs the first on Flink.
-// docs/disk.md has the method and the figures.
+// docs/performance.md has the method and the figures.
 package main
 
 import (
@@ -26,12 +31,14 @@ import (
 )
 
 var (
-	memory  = flag.Int64("memory", 64, "pebblestate's Options.Memory, in MiB")
-	times   = flag.Int64("times", 10, "attribution: the size of the state, as a multiple of -memory")
-	drain   = flag.Bool("drain", false, "attribution: drain the join at the end")
-	backend = flag.String("backend", "pebble", "pebble; or bolt or, for heavy, none, with which the Runner keeps its state in memory")
-	parent  = flag.String("dir", "", "where to make the temporary directory for the state")
-	profile = flag.String("cpuprofile", "", "write a CPU profile to this file")
+	memory     = flag.Int64("memory", 64, "pebblestate's Options.Memory, in MiB")
+	times      = flag.Int64("times", 10, "attribution: the size of the state, as a multiple of -memory")
+	drain      = flag.Bool("drain", false, "attribution: drain the join at the end")
+	backend    = flag.String("backend", "pebble", "pebble; or bolt or, for heavy, none, with which the Runner keeps its state in memory")
+	windowName = flag.String("window", "interval", "gain, large and load: interval, tumbling, hopping, session or table")
+	keyCount   = flag.Int("keys", 100_000, "load: the number of keys")
+	parent     = flag.String("dir", "", "where to make the temporary directory for the state")
+	profile    = flag.String("cpuprofile", "", "write a CPU profile to this file")
 )
 
 var ctx = context.Background()
@@ -39,13 +46,14 @@ var ctx = context.Background()
 // A measurement keeps its state at path, where there is nothing yet.
 var measurements = map[string]func(path string){
 	"attribution": attribution, "pause": pause, "onerow": oneRow, "hopping": hopping, "heavy": heavy,
+	"gain": gain, "large": large, "load": load,
 }
 
 func main() {
 	log.SetFlags(0)
 	flag.Parse()
-	if flag.NArg() == 0 || *memory <= 0 || *times <= 0 {
-		log.Fatal("name a measurement (attribution, pause, onerow, hopping or heavy), and keep -memory and -times positive")
+	if flag.NArg() == 0 || *memory <= 0 || *times <= 0 || windows[*windowName] == nil {
+		log.Fatal("name a measurement and a window that go doc lists, and keep -memory and -times positive")
 	}
 	if *profile != "" {
 		f := must(os.Create(*profile))
