@@ -11,6 +11,7 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/streamjoin/streamjoin/internal/commit"
 	"github.com/streamjoin/streamjoin/internal/wire"
 	"github.com/streamjoin/streamjoin/state"
 )
@@ -153,6 +154,21 @@ func (c *Committer) takeLayers(snapshot uint64) []state.Record {
 	c.layers = slices.Delete(c.layers, 0, n)
 	c.mu.Unlock()
 	return merge(layers)
+}
+
+// merge returns the last record of each key, in order of key.
+func merge(layers []layer) []state.Record {
+	lists := make([][]state.Record, len(layers))
+	for i, l := range layers {
+		lists[i] = l.records
+	}
+	all := slices.Concat(lists...)
+	order := commit.Order(all)
+	merged := make([]state.Record, len(order))
+	for i, place := range order {
+		merged[i] = all[place]
+	}
+	return merged
 }
 
 func (c *Committer) putBack(l layer) {

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/streamjoin/streamjoin/internal/commit"
 	"github.com/streamjoin/streamjoin/state"
 )
 
@@ -79,7 +80,7 @@ func (r *run) slot(hash uint64, key []byte) *uint32 {
 
 // between returns the part of the order whose keys are at least from and, unless to is nil, less than to.
 func (r *run) between(from, to []byte) []uint32 {
-	r.sorted.Do(func() { r.order = sortRecords(r.records) })
+	r.sorted.Do(func() { r.order = commit.Order(r.records) })
 	seek := func(key []byte) int {
 		return sort.Search(len(r.order), func(i int) bool { return bytes.Compare(r.records[r.order[i]].Key, key) >= 0 })
 	}

@@ -1,4 +1,4 @@
-package pebblestate
+package commit
 
 import (
 	"cmp"
@@ -17,8 +17,8 @@ type sortItem struct {
 
 const digitBytes = 7
 
-// sortRecords returns the index of the last record of each key, in order of key.
-func sortRecords(records []state.Record) []uint32 {
+// Order returns the index of the last record of each key, in order of key.
+func Order(records []state.Record) []uint32 {
 	items := make([]sortItem, len(records))
 	for i := range items {
 		items[i].index = uint32(i)
