@@ -41,7 +41,7 @@ const format = pebble.FormatTableFormatV6
 // Level 0 is the tables that have not been compacted yet. They overlap, so a read must look at each layer of them.
 const (
 	compactAtLayers = 6
-	waitAtLayers    = 14
+	waitAtLayers    = 20
 )
 
 func openEngine(dir *directory, im *image, p *pool, readOnly bool) (*engine, error) {
@@ -76,11 +76,11 @@ func (e *engine) options() *pebble.Options {
 		FileCache:               e.pool.files,
 		DisableWAL:              true,
 		MemTableSize:            32 << 10,
-		MaxManifestFileSize:     16 << 10, // Each commit copies the manifest, so it should have little history.
-		DisableConsistencyCheck: true,     // The directory has checked the tables.
-		L0CompactionThreshold:   compactAtLayers,
-		L0StopWritesThreshold:   1000, // engine.keepUp waits, and unlike Pebble it can stop waiting.
-		LBaseMaxBytes:           int64(max(20*e.pool.batch(), 16<<20)),
+		MaxManifestFileSize:     16 << 10,            // Each commit copies the manifest, so it should have little history.
+		DisableConsistencyCheck: true,                // The directory has checked the tables.
+		L0CompactionThreshold:   2 * compactAtLayers, // Pebble counts each layer twice.
+		L0StopWritesThreshold:   1000,                // engine.keepUp waits, and unlike Pebble it can stop waiting.
+		LBaseMaxBytes:           int64(max(10*e.pool.batch(), 16<<20)),
 		EventListener: &pebble.EventListener{
 			DataCorruption: func(info pebble.DataCorruptionInfo) { e.fail(e.damaged(info)) },
 			CompactionEnd:  e.compactionEnded,
@@ -88,7 +88,10 @@ func (e *engine) options() *pebble.Options {
 	}
 	// Reads are spread evenly, and would start compactions that gain nothing.
 	tune(o, "ReadSamplingMultiplier", int64(-1))
+	// Nor do the many deleted timers call for one, as a scan starts after them. The share is of a table's blocks.
+	tune(o, "TombstoneDenseCompactionThreshold", 2.0)
 	tune(o, "CompactionScheduler", e.compactions)
+	tune(o, "SpanPolicyFunc", pebble.SpanPolicyFunc(spanPolicy))
 	o.TargetFileSizes[0] = 4 << 20
 	o.Levels[0] = pebble.LevelOptions{
 		FilterPolicy: bloom.FilterPolicy(10),
@@ -96,6 +99,16 @@ func (e *engine) options() *pebble.Options {
 	}
 	o.EnsureDefaults()
 	return o
+}
+
+// spanPolicy ends a table where the states' records end. The timers that follow are in order of time, so in tables of
+// their own they seldom have to be merged again. It also keeps each value beside its key: Pebble would take the records
+// of one prefix for old versions, and hold their values in memory until the table ends.
+func spanPolicy(start []byte) (policy pebble.SpanPolicy, end []byte, err error) {
+	if timers := []byte{commit.StateKind + 1}; bytes.Compare(start, timers) < 0 {
+		end = timers
+	}
+	return pebble.SpanPolicy{DisableValueSeparationBySuffix: true}, end, nil
 }
 
 // A logger drops Pebble's messages.

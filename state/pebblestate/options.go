@@ -30,11 +30,11 @@ func (o *Options) Shared() *Options {
 
 const (
 	defaultMemory = 256 << 20
-	queuedBatches = 4 // Stage waits while the queue has so many
+	queuedBatches = 2 // Stage waits while the queue has so many
 )
 
-// A budget divides Options.Memory: a third for the Runners, a quarter for Pebble's cache and a fifth for the queue.
-// The rest is left for what Runners are about to stage, and for sorting and compacting. All sizes are in bytes.
+// A budget divides Options.Memory: a third for the Runners, three eighths for Pebble's cache and a fifth for the
+// queue. The rest is left for what Runners are about to stage, and for sorting and compacting. Sizes are in bytes.
 type budget struct {
 	runners int   // decoded state in the Runners' caches
 	batch   int   // staged records are written once there are this many
@@ -51,6 +51,6 @@ func (o *Options) divide() (budget, error) {
 	return budget{
 		runners: max(memory/3, 1),
 		batch:   max(batch, 256<<10),
-		blocks:  int64(max(memory/4, 512<<10)),
+		blocks:  int64(max(memory/8*3, 512<<10)),
 	}, nil
 }

@@ -13,7 +13,11 @@ func TestThePinnedPebbleHasTheTunedOptions(t *testing.T) {
 	tune(o, "NoSuchOption", 1)
 	tune(o, "ReadSamplingMultiplier", "of another type")
 	e := &o.Experimental
-	if e.CompactionScheduler != pebble.CompactionScheduler(s) || e.ReadSamplingMultiplier != -1 {
+	if e.CompactionScheduler != pebble.CompactionScheduler(s) || e.ReadSamplingMultiplier != -1 ||
+		e.TombstoneDenseCompactionThreshold != 2 {
 		t.Errorf("the options are %+v", e)
+	}
+	if policy, _, _ := e.SpanPolicyFunc(nil); !policy.DisableValueSeparationBySuffix {
+		t.Errorf("the policy is %+v", policy)
 	}
 }

@@ -28,7 +28,9 @@ func (e *engine) fillTable(records iter.Seq[state.Record]) (*table, error) {
 		return nil, err
 	}
 	file := newTableFile(f, t, &e.view.closing)
-	w := sstable.NewWriter(writable{file}, e.opts.MakeWriterOptions(0, format.MaxTableFormat()))
+	opts := e.opts.MakeWriterOptions(0, format.MaxTableFormat())
+	opts.DisableValueBlocks = true // see spanPolicy
+	w := sstable.NewWriter(writable{file}, opts)
 	for r := range records {
 		if len(r.Value) == 0 {
 			err = w.Delete(r.Key)
