@@ -2,6 +2,7 @@ package keyspace
 
 import (
 	"fmt"
+	"hash/maphash"
 	"math"
 	"reflect"
 	"unsafe"
@@ -30,6 +31,9 @@ type cache struct {
 	// expired is the timer of the last silent row that has been deleted when it was due.
 	expired checkpoint.Turn
 	filter  timeFilter
+	evicted keyFilter
+	taken   map[Ref]*takenRows
+	seed    maphash.Seed
 
 	head   []byte      // scratch
 	timers []diskTimer // likewise
@@ -69,7 +73,7 @@ func (k *Space) weight(e *Entry) int {
 
 // readThrough fills a new entry from the disk, if the key is there.
 func (k *Space) readThrough(ref Ref, e *Entry) error {
-	if k.onlyOnDisk() > 0 { // while all keys fit in memory, a new one needs no look at the disk
+	if k.mayBeOnDisk(e) {
 		if err := k.load(ref, e); err != nil {
 			return fmt.Errorf("join: read the state of key %v: %w", k.keyOf(e), err)
 		}
@@ -87,7 +91,7 @@ func (k *Space) load(ref Ref, e *Entry) error {
 	if err != nil {
 		return err
 	}
-	rows = k.takeLoose(e, rows)
+	rows, onDisk := k.liveRows(e, rows)
 	if records == 0 && len(rows) == 0 {
 		return nil
 	}
@@ -107,14 +111,10 @@ func (k *Space) load(ref Ref, e *Entry) error {
 		k.keys++
 	}
 	if err == nil && len(rows) > 0 {
-		c.dirty.set(ref)
-		turn.Birth, err = k.model.AddLoose(e, turn.Birth, rows)
+		turn, err = k.take(ref, e, turn, rows, onDisk)
 	}
 	if err != nil {
 		return err
-	}
-	for _, row := range rows {
-		turn.Due = min(turn.Due, row.Due)
 	}
 	return k.activate(ref, e, turn)
 }
@@ -147,7 +147,7 @@ func (k *Space) Evict() error {
 
 func (k *Space) makeRoom() error {
 	c := k.cache
-	c.budget, c.estimate = k.changes.budget(), filterSlotBytes*len(c.filter.slots)
+	c.budget, c.estimate = k.changes.budget(), c.filterBytes()
 	for ref := Ref(1); ref <= k.table.Last(); ref++ {
 		if e := k.At(ref); e.InUse() {
 			c.estimate += k.weight(e)
@@ -196,19 +196,27 @@ func (k *Space) evictKey(ref Ref) error {
 		}
 	}
 	if !e.Vacant() {
+		k.noteEvicted(e)
 		k.leftOnDisk(checkpoint.Turn{Due: e.due, Birth: e.birth})
 		k.resident--
 		k.disarm(e)
 	}
+	k.vacate(ref, e)
+	k.table.Remove(ref)
+	return nil
+}
+
+// vacate forgets the state and the records of an entry whose key is to be only on the disk.
+func (k *Space) vacate(ref Ref, e *Entry) {
 	e.birth = 0
 	reflect.NewAt(k.opts.State, k.State(e)).Elem().SetZero()
 	for i, r := range k.rooms {
 		reflect.NewAt(k.opts.Rooms[i].Array, unsafe.Add(unsafe.Pointer(e), r.array)).Elem().SetZero()
 	}
 	k.changes.setRecords(ref, 0)
+	k.changes.dirty.clear(ref)
 	k.cache.setStoredTurn(ref, checkpoint.Turn{})
-	k.table.Remove(ref)
-	return nil
+	delete(k.cache.taken, ref)
 }
 
 // leftOnDisk notes the timer of a key or a row that is about to be counted as only on the disk.

@@ -3,6 +3,7 @@ package keyspace
 import (
 	"cmp"
 	"fmt"
+	"hash/maphash"
 
 	"github.com/streamjoin/streamjoin/internal/checkpoint"
 	"github.com/streamjoin/streamjoin/internal/table"
@@ -46,6 +47,7 @@ func (k *Space) Attach(assigned checkpoint.Assignment, keyType *wire.Type, shard
 	k.changes, k.keys, k.births = c, int(assigned.Keys), newCounter(assigned.Birth, assigned.Shard, assigned.Shards)
 	if assigned.Disk != nil {
 		k.cache = &cache{budget: c.budget(), unread: firstTurn, expired: firstTurn}
+		k.cache.taken, k.cache.seed = map[Ref]*takenRows{}, maphash.MakeSeed()
 		c.cache, c.unstagedRows, k.loose = k.cache, map[table.Hash]int{}, int(assigned.Loose)
 		k.cache.filter.latest = [2]window.Time{window.Min, window.Min}
 		if t := assigned.Latest; len(t) == 2 {
@@ -59,6 +61,9 @@ func (k *Space) touch(ref Ref) {
 	k.changes.dirty.set(ref)
 	if k.cache != nil {
 		k.cache.recent.set(ref)
+		if taken := k.cache.taken[ref]; taken != nil {
+			taken.events++
+		}
 	}
 }
 
@@ -110,11 +115,20 @@ func (k *Space) checkShard(key table.Key) error {
 
 // write puts the changes of a dirty entry in the batch. After an error the entry is still dirty.
 func (k *Space) write(ref Ref, e *Entry) error {
+	if k.cache != nil && k.giveBack(ref, e) {
+		return nil
+	}
 	if err := k.writeHead(ref, e); err != nil {
 		return fmt.Errorf("key %v: %w", k.keyOf(e), err)
 	}
 	if k.cache != nil {
 		k.writeTimer(ref, e)
+		if taken := k.cache.taken[ref]; taken != nil {
+			for i := range taken.rows {
+				k.deleteLoose(k.changes.name, &taken.rows[i])
+			}
+			delete(k.cache.taken, ref)
+		}
 	}
 	k.changes.dirty.clear(ref)
 	return nil

@@ -7,7 +7,7 @@
 //   - timers.go: each key's timer, and firing them in order. usersqueue.go keeps them in a user's queue.
 //   - changes.go: with a checkpoint, what the next commit must write.
 //   - cache.go: with a disk, which keys stay in memory. disktimers.go has the timers of the others, and
-//     loose.go their new rows.
+//     loose.go their new rows. filters.go says which need not be read.
 //
 // The last two cost nothing until [Space.Attach] is called.
 package keyspace
@@ -240,14 +240,14 @@ func (k *Space) Resident(visit func(Ref, *Entry) error) error {
 // made again.
 func (k *Space) shrink() error {
 	var old changes
-	var oldTimers []checkpoint.Turn
+	var oldCache cache
 	if k.changes != nil {
 		old = *k.changes
 		k.changes.dirty, k.changes.stored, k.changes.records = nil, nil, nil
 	}
 	if k.cache != nil {
-		oldTimers = k.cache.storedTurns
-		k.cache.storedTurns, k.cache.recent, k.cache.hand = nil, nil, 0
+		oldCache = *k.cache
+		k.cache.storedTurns, k.cache.recent, k.cache.hand, k.cache.taken = nil, nil, 0, map[Ref]*takenRows{}
 	}
 	k.table.Shrink(func(from, to Ref) {
 		if old.dirty.has(from) {
@@ -256,8 +256,11 @@ func (k *Space) shrink() error {
 		if n := old.recordsOf(from); n > 0 {
 			k.changes.setRecords(to, n)
 		}
-		if int(from) < len(oldTimers) {
-			k.cache.setStoredTurn(to, oldTimers[from])
+		if int(from) < len(oldCache.storedTurns) {
+			k.cache.setStoredTurn(to, oldCache.storedTurns[from])
+		}
+		if taken := oldCache.taken[from]; taken != nil {
+			k.cache.taken[to] = taken
 		}
 	})
 	if k.opts.Queue != nil { // its timers hold keys, not Refs

@@ -1,6 +1,7 @@
 package keyspace
 
 import (
+	"hash/maphash"
 	"slices"
 
 	"github.com/streamjoin/streamjoin/internal/checkpoint"
@@ -12,45 +13,9 @@ import (
 // When a disk holds far more keys than the cache, most events find their key absent, and reading it and writing it
 // again would be nearly all their cost. So a row that can have no partner is stored loose: see checkpoint.LooseRow.
 //
-// A key that is in the table has no loose rows, because reading it takes them all in and deletes their records. And no
-// timer of a key fires without that, except for a silent row's, which only deletes that row. So an operator always
-// sees the state that it would see in memory.
-
-// A timeFilter knows, for each side of each key, a time that none of its rows is after. Keys share its slots, so that
-// time may be too late, but never too early. It needs no cleaning, as old times rule out more and more.
-type timeFilter struct {
-	latest [2]window.Time   // of all keys
-	slots  [][2]window.Time // by hash; nil until rows may be loose
-}
-
-const filterSlotBytes = 16
-
-func (f *timeFilter) slot(hash table.Hash) *[2]window.Time {
-	return &f.slots[uint64(hash)*uint64(len(f.slots))>>32]
-}
-
-// fit gives the filter an eighth of a budget, unless it has about that.
-func (f *timeFilter) fit(budget int) {
-	if n := min(budget/8/filterSlotBytes+1, 1<<30); len(f.slots) < n/4+1 || len(f.slots) > 2*n {
-		f.slots = slices.Repeat([][2]window.Time{f.latest}, n)
-	}
-}
-
-// NoteRow must be called for each row that comes, under Options.Loose on a disk.
-func (k *Space) NoteRow(hash table.Hash, side window.Side, t window.Time) {
-	f := &k.cache.filter
-	f.latest[side] = max(f.latest[side], t)
-	if f.slots != nil {
-		slot := f.slot(hash)
-		slot[side] = max(slot[side], t)
-	}
-}
-
-// noteRows is NoteRow for the rows of a state that was stored without a record of their times.
-func (k *Space) noteRows(e *Entry) {
-	hash := k.Hash(e.Key())
-	k.model.Times(e, func(side window.Side, t window.Time) { k.NoteRow(hash, side, t) })
-}
+// Reading a key takes in all its loose rows, and it gets no more while it is in the table. No timer of a key fires
+// without that, except for a silent row's, which only deletes that row. So an operator always sees the state that it
+// would see in memory.
 
 // MayLoosen reports whether a key's new row is to be stored loose, given the side of its partners and their earliest
 // time.
@@ -96,41 +61,87 @@ func (k *Space) Loosen(
 	return true, c.stageIfLarge()
 }
 
-// scramble maps a counter to numbers that have no pattern.
-func scramble(n uint64) uint64 {
-	const odd = 0x9e3779b97f4a7c15
-	n *= odd
-	return (n ^ n>>32) * odd >> 32
+// takenRows are the loose rows that an entry has taken in. Their records go when the entry is next written.
+type takenRows struct {
+	rows   []checkpoint.LooseRow // without their data
+	events int                   // that the key has had since
+	state  uint64                // the hash of the state, if it was these rows and no others; otherwise 0
 }
 
-// takeLoose returns the loose rows of the key whose name is in changes.name, given those that the disk has, and
-// deletes their records.
-func (k *Space) takeLoose(e *Entry, stored []checkpoint.LooseRow) []checkpoint.LooseRow {
+// liveRows returns the loose rows of the key whose name is in changes.name, given those that the disk has. The first
+// so many are those of the disk.
+func (k *Space) liveRows(e *Entry, stored []checkpoint.LooseRow) (rows []checkpoint.LooseRow, onDisk int) {
 	c := k.changes
-	rows := slices.DeleteFunc(stored, func(row checkpoint.LooseRow) bool { // the disk may not know yet that it has gone
-		return row.Silent && !k.cache.expired.Before(row.Timer())
-	})
-	for i := range rows {
-		k.deleteLoose(c.name, &rows[i])
-	}
-	hash := k.Hash(e.Key())
-	if place, ok := c.unstagedRows[hash]; ok {
+	rows = slices.DeleteFunc(stored, k.cache.hasExpired) // the disk may not know yet that they have gone
+	onDisk = len(rows)
+	if place, ok := c.unstagedRows[k.Hash(e.Key())]; ok {
 		if row, ok := c.batch.TakeBack(place, c.name); ok {
 			rows = append(rows, row)
-			k.loose--
 		}
 	}
-	return rows
+	return rows, onDisk
+}
+
+func (c *cache) hasExpired(row checkpoint.LooseRow) bool {
+	return row.Silent && !c.expired.Before(row.Timer())
+}
+
+// take adds a key's loose rows to its entry, given the turn of its head, and returns the turn of the whole.
+func (k *Space) take(ref Ref, e *Entry, turn checkpoint.Turn, rows []checkpoint.LooseRow, onDisk int) (
+	_ checkpoint.Turn, err error,
+) {
+	nothingElse := turn.Birth == 0 && onDisk == len(rows)
+	turn.Birth, err = k.model.AddLoose(e, turn.Birth, rows)
+	for i, row := range rows {
+		turn.Due, rows[i].Data = min(turn.Due, row.Due), nil
+		nothingElse = nothingElse && row.Silent
+	}
+	taken := &takenRows{rows: rows[:onDisk]}
+	if err == nil && nothingElse {
+		taken.state = k.hashState(e)
+	}
+	k.loose -= len(rows)
+	k.cache.taken[ref] = taken
+	k.changes.dirty.set(ref)
+	return turn, err
+}
+
+// hashState returns the hash of a state that has no pages, or 0 if it cannot be encoded.
+func (k *Space) hashState(e *Entry) uint64 {
+	w := &k.changes.head
+	*w = wire.Writer{Buf: w.Buf[:0]}
+	if k.model.Encode(w, e, nil); w.Err != nil {
+		return 0
+	}
+	return maphash.Bytes(k.cache.seed, w.Buf)
+}
+
+// giveBack leaves an entry vacant, and its loose rows as they are on the disk, if they are again all that it holds. So
+// a key that was read for a single partner, which has closed since, costs no write, and no read when its rows expire.
+func (k *Space) giveBack(ref Ref, e *Entry) bool {
+	taken := k.cache.taken[ref]
+	if taken == nil || taken.state == 0 || taken.events != 1 || e.Vacant() ||
+		slices.ContainsFunc(taken.rows, k.cache.hasExpired) || k.hashState(e) != taken.state {
+		return false
+	}
+	k.keys--
+	k.resident--
+	k.disarm(e)
+	k.vacate(ref, e)
+	for _, row := range taken.rows {
+		k.leftOnDisk(row.Timer())
+		k.loose++
+	}
+	return true
 }
 
 func (k *Space) deleteLoose(name checkpoint.Name, row *checkpoint.LooseRow) {
 	c := k.changes
 	c.batch.DeleteLoose(name, row.Birth)
 	c.DeleteTimer(&c.batch, row.Timer(), name)
-	k.loose--
 }
 
-// expire deletes a silent row that is due, unless its key has taken it in since its timer was read.
+// expire deletes a silent row that is due, unless its key is in the table, and so has taken it in.
 func (k *Space) expire(name checkpoint.Name, row *checkpoint.LooseRow) error {
 	data, _ := name.PlainKey()
 	key, err := k.decodeKey(data, wire.FormatVersion, nil)
@@ -139,6 +150,7 @@ func (k *Space) expire(name checkpoint.Name, row *checkpoint.LooseRow) error {
 	}
 	if _, header := k.table.Find(key, k.Hash(key)); header == nil {
 		k.deleteLoose(name, row)
+		k.loose--
 		k.cache.expired = row.Timer()
 		k.paused = k.model.Expired()
 	}

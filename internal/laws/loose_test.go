@@ -89,26 +89,79 @@ func TestRowsWithoutPartnersAreNotRead(t *testing.T) {
 			for i := range rows {
 				sc.Steps = append(sc.Steps, oracle.Step{Side: side, Time: int64(i), Key: oracle.Key{Name: fmt.Sprint(i)}})
 			}
-			d, reads := memback.NewDisk(8<<10), 0
+			d := memback.NewDisk(8 << 10)
 			b := newJob(t, placeOn(d), "memory")
 			p := b.add(sc, limits{})
 			b.restart()
-			d.Hook = func(method string) error {
-				if method == "Get" || method == "Scan" {
-					reads++
-				}
-				return nil
-			}
+			reads := countReads(d)
 			p.playTo(rows)
-			if loose := looseRows(d.Working()); reads > rows/20 || loose < rows*8/10 {
-				t.Errorf("under %v, %d rows of side %d took %d reads, and %d are loose", c, rows, side, reads, loose)
+			if loose := looseRows(d.Working()); *reads > rows/20 || loose < rows*8/10 {
+				t.Errorf("under %v, %d rows of side %d took %d reads, and %d are loose", c, rows, side, *reads, loose)
 			}
 			silent := c.Rule == oracle.Inner || c.Kind == oracle.Interval && c.Rule == oracle.LeftOuter && side == oracle.Right
 			p.finish()
-			if silent && reads > rows/5 {
-				t.Errorf("under %v, %d rows of side %d came and went with %d reads", c, rows, side, reads)
+			if silent && *reads > rows/5 {
+				t.Errorf("under %v, %d rows of side %d came and went with %d reads", c, rows, side, *reads)
 			}
 			b.compare()
 		}
 	}
+}
+
+// A key that is read for one partner is neither written again, nor read when its rows expire.
+func TestAPartnerThatHasClosedLeavesRowsLoose(t *testing.T) {
+	const rows = 400
+	sc := oracle.Scenario{Settings: oracle.Settings{
+		Combination: oracle.Combination{Kind: oracle.Interval, Rule: oracle.LeftOuter}, Lower: -5000,
+	}}
+	for i := range int64(2 * rows) {
+		e := oracle.Step{Side: oracle.Right, Time: i, Key: oracle.Key{Name: fmt.Sprint(i % rows)}}
+		if i >= rows {
+			e.Side = oracle.Left
+		}
+		sc.Steps = append(sc.Steps, e, oracle.Step{Watermark: true, Side: oracle.Both, Time: i + 1})
+	}
+	d := memback.NewDisk(8 << 10)
+	b := newJob(t, placeOn(d), "memory")
+	b.add(sc, limits{})
+	b.restart()
+	b.play(len(sc.Steps))
+	b.commit(leg{Commit: atOnce})
+	if loose := looseRows(d.Data); loose < rows*7/10 {
+		t.Errorf("%d of %d rows are loose", loose, rows)
+	}
+	b.run(nil)
+}
+
+// Under the windows that have no loose rows, a filter spares most reads of new keys.
+func TestLoadingATableReadsFewKeys(t *testing.T) {
+	const keys = 1000
+	sc := oracle.Scenario{Settings: oracle.Settings{Combination: oracle.Combination{Kind: oracle.Table, Rule: oracle.Inner}}}
+	for i := range 2 * keys {
+		e := oracle.Step{Side: oracle.Right, Time: 1, Key: oracle.Key{Name: fmt.Sprint(i % keys)}}
+		if i >= keys {
+			e.Side = oracle.Left
+		}
+		sc.Steps = append(sc.Steps, e)
+	}
+	d := memback.NewDisk(16 << 10)
+	b := newJob(t, placeOn(d), "memory")
+	b.add(sc, limits{})
+	b.restart()
+	reads := countReads(d)
+	if b.players[0].playTo(keys); *reads > keys/10 {
+		t.Errorf("%d new keys took %d reads", keys, *reads)
+	}
+	b.play(keys + 1)
+}
+
+func countReads(d *memback.Disk) *int {
+	reads := new(int)
+	d.Hook = func(method string) error {
+		if method == "Get" || method == "Scan" {
+			*reads++
+		}
+		return nil
+	}
+	return reads
 }
