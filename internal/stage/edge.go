@@ -147,6 +147,9 @@ func (e *Edge) Refuse(ev *Event, v verdict.Verdict) error {
 	see := "Input.OnRejected"
 	switch {
 	case v != verdict.Late || e.From != nil:
+	case e.To.Join.ResultWatermark() == window.Max:
+		return fmt.Errorf("join: %s has an event with key %v at %v, but an earlier run has read the inputs to their "+
+			"ends and closed everything; to join more, start with new checkpoints", e.Name, e.KeyOf(ev), ev.Time)
 	case e.To.Table && e.Side == window.Right:
 		see = "Table.History, Input.Snapshot and " + see
 	default:

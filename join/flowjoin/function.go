@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,7 +21,8 @@ import (
 // Set its fields before the pipeline runs.
 type Function[Runtime, Message, Timer, Collector any] struct {
 	// OnRejected, if set, is told of each event that is not accepted. It is called from several goroutines, and is
-	// called again if Flow repeats a batch. To get each event exactly once, use Streams.Rejected.
+	// called again if Flow repeats a batch. To get each event exactly once, use Streams.Rejected. With neither, the
+	// default logger of package slog is told of ever fewer of them.
 	OnRejected func(context.Context, Rejection)
 
 	// NoGraceUntil is for a release that makes the join's grace or its window longer. Either would let events into
@@ -37,6 +39,7 @@ type Function[Runtime, Message, Timer, Collector any] struct {
 	worker   func(Runtime, Collector) worker
 	limits   limits
 	rowCalls atomic.Uint64 // how many calls of OnMessage and OnTimer have succeeded
+	dropped  atomic.Uint64 // how many rejections nothing has taken
 
 	mu     sync.Mutex
 	counts counters
@@ -146,7 +149,19 @@ func (f *Function[_, _, _, _]) settings() (*layout, options) {
 	if f == nil {
 		return nil, options{}
 	}
-	return f.layout, options{limits: f.limits, onRejected: f.OnRejected, noGraceUntil: window.At(f.NoGraceUntil)}
+	opts := options{limits: f.limits, onRejected: f.OnRejected, noGraceUntil: window.At(f.NoGraceUntil)}
+	if f.layout != nil && f.layout.Rejected == "" && f.OnRejected == nil {
+		opts.onRejected = f.logDropped
+	}
+	return f.layout, opts
+}
+
+// logDropped logs ever fewer of the rejections that nothing takes. To fail their batch would stall the pipeline.
+func (f *Function[_, _, _, _]) logDropped(ctx context.Context, r Rejection) {
+	if n := f.dropped.Add(1); n&(n-1) == 0 {
+		slog.WarnContext(ctx, "flowjoin: an event was rejected; set Streams.Rejected to keep such events",
+			"stream", r.Stream, "message", r.ID, "verdict", r.Verdict, "rejected", n)
+	}
 }
 
 func (f *Function[_, _, _, _]) handle(ctx context.Context, w worker, inputs []input, opts options) error {

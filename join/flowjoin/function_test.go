@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math/big"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -183,6 +185,22 @@ func TestRejections(t *testing.T) {
 	same(t, fn.Stats(), flowjoin.Stats{
 		Left: join.Verdicts{Accepted: 2, Late: 1}, Right: join.Verdicts{Outside: 1, Future: 1}, Results: 1, Timers: 1,
 	})
+}
+
+func TestRejectionsThatNothingTakesAreLogged(t *testing.T) {
+	var log strings.Builder
+	defer slog.SetDefault(slog.Default())
+	slog.SetDefault(slog.New(slog.NewTextHandler(&log, nil)))
+	bare := streams
+	bare.Rejected = ""
+	maker := flowjoin.Fixed(concat(deadline, nil))
+	w := start(must(flowjoin.New[flow.ExtendedMessage, flow.Timer, flow.OutputCollector](bare, rows.state, maker)), notes())
+	w.Advance(105)
+	for range 5 {
+		w.Send("left", 102, note{"k", "late"})
+	}
+	run(t, w)
+	same(t, []int{strings.Count(log.String(), "verdict=late"), strings.Count(log.String(), "rejected=4")}, []int{3, 1})
 }
 
 // The SDK reads these types and cannot write them, which must not keep a late event from its stream.

@@ -70,7 +70,7 @@ func TestASecondRunChecksItsFiles(t *testing.T) {
 		{orders, a, "unpaid.jsonl has 24 bytes, and so has lost results: it had 50 at the last commit"},
 		{a, orders, "orders.jsonl:2: the file has changed since this line was read from it"},
 		{"\uFEFF" + a + "\r\n" + c + "\r\n", orders, "orders.jsonl:2: the file has changed"},
-		{orders + c, orders, "the left event with key c at 1970-01-01T00:05:00Z was rejected as late"},
+		{orders + c, orders, "an earlier run has read the inputs to their ends"},
 	} {
 		dir := t.TempDir()
 		run(t, dir, orders)
