@@ -128,6 +128,24 @@ func TestAHostKeepsClosedSpansClosed(t *testing.T) {
 	sameAs(t, after.Closed(restarted), closed)
 }
 
+func TestAHostKeepsClosedKeysClosedUnderALongerWait(t *testing.T) {
+	var out transcript
+	j := textJoinOf(window.Deadline{Wait: 15}, "left outer", nil)
+	h := join.NewHost(j.NewStore(), new(watermark.Queue[string]), out.emit)
+	h.Watermark = 25 // "a" has just closed, and "bb" has not
+	for _, wait := range []time.Duration{20, 90} {
+		closed := j.Closed(h)
+		j, h = textJoinOf(window.Deadline{Wait: wait}, "left outer", nil), join.NewHost(j.NewStore(), h.Timers, out.emit)
+		h.Watermark = 25
+		h.KeepClosed(closed)
+		for key, want := range map[string]join.Verdict{"a": join.Late, "bb": join.Accepted} {
+			verdict, err := j.OnLeft(t.Context(), h, key, 26, "x")
+			noError(t, err)
+			sameAs(t, verdict, want)
+		}
+	}
+}
+
 // Under a long window, rows must leave as steadily as they came. If they all left at once, that call would stall a join on a disk.
 func TestLongWindowsAreCleanedUpSteadily(t *testing.T) {
 	const month, step, keys = 28 * 24 * time.Hour, time.Minute, 100

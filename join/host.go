@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/streamjoin/streamjoin/internal/engine"
+	"github.com/streamjoin/streamjoin/internal/operator"
 	"github.com/streamjoin/streamjoin/watermark"
 	"github.com/streamjoin/streamjoin/window"
 )
@@ -19,15 +20,15 @@ import (
 //     and never lower it;
 //  3. call [Join.OnTimer] for each scheduled timer, once Watermark has reached it;
 //  4. after an error, stop or go back to an earlier state: the call may be half done;
-//  5. if the grace may grow between runs, store [Join.Closed] with the state, and give it to [Host.KeepClosed].
+//  5. if the grace or a Deadline's Wait may grow between runs, store [Join.Closed] with the state, and give it to
+//     [Host.KeepClosed].
 type Host[K comparable, Out any] struct {
 	State     StateStore[K]
 	Timers    TimerScheduler[K]
 	Emit      func(context.Context, At[K], Out) error
 	Watermark window.Time
 
-	closed    window.Time // from KeepClosed, if hasClosed is set
-	hasClosed bool
+	closed *operator.Closed // from KeepClosed
 	// call is the *hostCall of the join that last used the Host. Its type depends on the rows', which a Host does not
 	// know.
 	call any
@@ -40,26 +41,36 @@ func NewHost[K comparable, Out any](
 	return &Host[K, Out]{State: store, Timers: timers, Emit: emit, Watermark: window.Min}
 }
 
-// KeepClosed makes late any event that would open a span that ends by t. Give it what [Join.Closed] returned at
-// the end of the last run. Without it, a longer grace would open spans again whose results are already out.
-func (h *Host[K, Out]) KeepClosed(t window.Time) {
-	h.closed, h.hasClosed, h.call = max(t, h.closedBefore()), true, nil
+// Closed says how far a join has closed.
+type Closed struct {
+	// Spans that end by this time take no more events.
+	Spans window.Time
+	// Keys whose anchors are before this time take none either. It is Min unless the join's rule has an Anchor.
+	Keys window.Time
 }
 
-func (h *Host[K, Out]) closedBefore() window.Time {
-	if h.hasClosed {
-		return h.closed
+// KeepClosed makes late any event that would open what has closed. Give it what [Join.Closed] returned at the end of
+// the last run. Without it, a longer grace or wait would open spans again whose results are already out.
+func (h *Host[K, Out]) KeepClosed(c Closed) {
+	was := h.closedBefore()
+	h.closed, h.call = &operator.Closed{Frontier: max(c.Spans, was.Frontier), OpenFrom: max(c.Keys, was.OpenFrom)}, nil
+}
+
+func (h *Host[K, Out]) closedBefore() operator.Closed {
+	if h.closed == nil {
+		return operator.NothingClosed()
 	}
-	return window.Min
+	return *h.closed
 }
 
-// Closed returns how far j has closed on h: spans that end by this time take no more events.
-// It is the watermark less the grace, or what [Host.KeepClosed] was given if that is later.
-func (j *Join[L, R, K, Out]) Closed(h *Host[K, Out]) window.Time {
+// Closed returns how far j has closed on h. That follows from the watermark less the grace, or is what
+// [Host.KeepClosed] was given if that is later.
+func (j *Join[L, R, K, Out]) Closed(h *Host[K, Out]) Closed {
 	if !j.built() || h == nil {
-		return window.Min
+		return Closed{window.Min, window.Min}
 	}
-	return max(h.Watermark.Sub(j.def.Config.Grace), h.closedBefore())
+	closed := j.def.Config.Closed(h.Watermark, h.closedBefore())
+	return Closed{closed.Frontier, closed.OpenFrom}
 }
 
 // OnLeft takes a left event. It saves the key's state, schedules its timers, and emits the results that the

@@ -19,11 +19,11 @@ type Host struct {
 	closed   operator.Closed
 }
 
-// NewHost returns a Host on which the spans that end by a time have closed.
+// NewHost returns a Host on which what had closed earlier stays closed.
 func NewHost(
-	c *Call, store Store, schedule func(context.Context, Key, watermark.Timer) error, closed window.Time,
+	c *Call, store Store, schedule func(context.Context, Key, watermark.Timer) error, closed operator.Closed,
 ) Host {
-	h := Host{c, schedule, operator.Closed{Frontier: closed, OpenFrom: window.Min}}
+	h := Host{c, schedule, closed}
 	c.store, c.ListsTimers = store, true
 	c.SetWatermark(c.def.Config, window.Min, h.closed)
 	return h

@@ -76,7 +76,7 @@ func (m member) Flush(ctx context.Context) (records []state.Record, p checkpoint
 		return err
 	})
 	m.end(m.space.Broken()) // after any other error the Engine goes on
-	closed := m.call.Closed(m.cfg)
+	closed := m.cfg.Closed(m.call.Watermark(), m.closed)
 	p.Left, p.Right = int64(m.inputs[window.Left]), int64(m.inputs[window.Right])
 	p.Closed, p.Rows = int64(closed.Frontier), int64(m.call.Added)
 	if m.cfg.Anchored {

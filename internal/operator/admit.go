@@ -35,14 +35,14 @@ type Closed struct {
 // NothingClosed returns the Closed of a new join.
 func NothingClosed() Closed { return Closed{window.Min, window.Min} }
 
-// Closed returns how far the join has closed by now.
-func (c *Call) Closed(cfg *Config) Closed {
-	closed := Closed{c.frontier, c.openFrom}
+// Closed returns how far the join has closed by a watermark.
+func (cfg *Config) Closed(w window.Time, earlier Closed) Closed {
+	closed := Closed{max(w.Sub(cfg.Grace), earlier.Frontier), earlier.OpenFrom}
 	switch {
 	case cfg.wait > 0:
-		closed.OpenFrom = max(c.openFrom, c.frontier.Sub(cfg.wait-1))
+		closed.OpenFrom = max(closed.OpenFrom, closed.Frontier.Sub(cfg.wait-1))
 	case cfg.Anchored && cfg.Lag != window.Forever: // a span ends at most Lag + 1 after its anchor
-		closed.OpenFrom = max(c.openFrom, c.frontier.Sub(cfg.Lag))
+		closed.OpenFrom = max(closed.OpenFrom, closed.Frontier.Sub(cfg.Lag))
 	}
 	return closed
 }
