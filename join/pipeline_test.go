@@ -148,6 +148,27 @@ func TestASnapshotIsLoadedOnceOverAllRuns(t *testing.T) {
 	sameAs(t, got, []tick{{0, 5, "(c old)"}})
 }
 
+// The row's span had closed, so the next join has been told that no result of its time will come.
+func TestALongerIntervalRevivesNoRowOfSemi(t *testing.T) {
+	var backend memback.Backend
+	var got []tick
+	run := func(upper time.Duration, fails error, more ...tick) error {
+		source := func(name string, ticks ...tick) tickInput {
+			ticks = append(ticks, tick{9, 5000, "end"})
+			return join.Resume(join.Source[tick, int]{Name: name, Read: rowsFrom(ticks, func(i int) error {
+				return map[bool]error{true: fails}[i == len(ticks)-1]
+			})}, tick.stamp)
+		}
+		left := source("l", tick{0, 30, "closed"}, tick{1, 1040, "l"}, tick{1, 1041, "l"})
+		right := source("r", append([]tick{{2, 1040, "r"}, {2, 1041, "r"}}, more...)...)
+		semi := join.Results(tickSpec{window.Interval{Upper: upper}, "semi", 0}.build(), left, right, sameStamp)
+		return join.Run(t.Context(), keptIn(&backend), join.To(join.Results(anyPair.build(), semi, resumed("s"), sameStamp), into("out", &got)))
+	}
+	errorIs(t, run(1000, errPlanted), errPlanted)
+	noError(t, run(2000, nil, tick{0, 1050, "partner"}))
+	sameAs(t, got, []tick{{9, 5000, "((end -) -)"}})
+}
+
 func TestAChangedPipelineWorksOrIsRefused(t *testing.T) {
 	named := func(name string, upper time.Duration) *tickJoin {
 		return join.Must(join.New(window.Interval{Upper: upper}, join.FullOuter(resultOf), &join.Options{Name: name}))

@@ -13,7 +13,9 @@ type relative struct{ onLines }
 
 func newRelative(cfg *Config, h halves) *relative {
 	for _, me := range h.both() {
-		if !me.alone {
+		// A row of Semi goes as it closes too. Under a longer window it could still give a result at its own time,
+		// which the watermark of the results has passed.
+		if !me.alone && !me.semi {
 			me.slack = cfg.slackOf(me.side)
 		}
 	}
