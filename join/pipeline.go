@@ -55,8 +55,7 @@ type RunOptions struct {
 }
 
 // Run runs a pipeline until its sources end, and writes its results to the outputs. It reads the sources as [Join.Run]
-// does. If ctx is done first, it commits what it has joined and returns the context's error. If that happens while an
-// iterator is running, whose last rows cannot be trusted then, the commit before stands.
+// does. If ctx is done first, it commits what it has joined and returns the context's error.
 //
 // With a Backend it goes on from the last commit, which holds the state of every join and the position of every source
 // and sink. Windows, limits and most things about a row's type may differ from that commit's: see [Restore]. Run

@@ -14,6 +14,7 @@ import (
 	"github.com/streamjoin/streamjoin/internal/testutil/memback"
 	"github.com/streamjoin/streamjoin/join"
 	"github.com/streamjoin/streamjoin/state"
+	"github.com/streamjoin/streamjoin/watermark"
 	"github.com/streamjoin/streamjoin/window"
 )
 
@@ -146,6 +147,78 @@ func TestASnapshotIsLoadedOnceOverAllRuns(t *testing.T) {
 	}
 	sameAs(t, loads, 1)
 	sameAs(t, got, []tick{{0, 5, "(c old)"}})
+}
+
+func TestACancelledRunCommitsWhatItHasJoined(t *testing.T) {
+	var ticks []tick
+	for i := range 600 {
+		ticks = append(ticks, tick{i, window.Time(10 * i), "l"})
+	}
+	for _, readAhead := range []bool{false, true} {
+		for _, fails := range []error{nil, errPlanted} {
+			var backend memback.Backend
+			var got []tick
+			run := func(stopAt int) (first int, err error) {
+				ctx, cancel := context.WithCancel(t.Context())
+				defer cancel()
+				first = len(ticks)
+				left := join.Resume(join.Source[tick, int]{Name: "l", Read: rowsFrom(ticks, func(i int) error {
+					if first = min(first, i); i != stopAt {
+						return nil
+					}
+					cancel()
+					return fails
+				})}, tick.stamp)
+				if readAhead {
+					left = left.ReadAhead()
+				}
+				output := join.To(join.Results(anyPair.build(), left, resumed("r"), sameStamp), into("out", &got))
+				err = join.Run(ctx, &join.RunOptions{Backend: &backend, CommitInterval: time.Hour}, output)
+				return first, err
+			}
+			errorIs(t, errorOf(run(300)), context.Canceled)
+			first, err := run(-1)
+			noError(t, err)
+			sameAs(t, first, map[bool]int{false: 300, true: 256}[readAhead])
+			sameAs(t, got, anyPair.batch(ticks, nil))
+		}
+	}
+}
+
+func TestTheLastCommitLooksUpTheChangesThatWereWaiting(t *testing.T) {
+	ctx, cancel := context.WithCancel(patience(t))
+	defer cancel()
+	stream, table := make(chan tick, 1), make(chan tick, 1)
+	stream <- tick{0, 1, "l"}
+	stamp := func(k tick) (int, window.Time) { // both come as the stream's row is read
+		table <- tick{0, 0, "v"}
+		cancel()
+		return k.stamp()
+	}
+	var got []tick
+	j := tickSpec{window.Lookup{}, "left outer", 0}.build()
+	results := join.Results(j, join.Chan(stream, stamp), join.Chan(table, tick.stamp), sameStamp)
+	errorIs(t, join.Run(ctx, nil, join.To(results, into("out", &got))), context.Canceled)
+	sameAs(t, got, []tick{{0, 1, "(l v)"}})
+}
+
+func TestACommitChangesNoVerdict(t *testing.T) {
+	var ticks []tick
+	for i := range 600 {
+		ticks = append(ticks, tick{i, window.Time(10 * i), "x"})
+	}
+	for _, opts := range []*join.Options{{MaxKeys: 20}, {Filter: watermark.FutureGuard(watermark.Strict(0), 200)}} {
+		j := join.Must(join.New(window.Interval{Upper: 1}, join.FullOuter(resultOf), opts))
+		for backend, inputs := range map[state.Backend][2]tickInput{
+			nil:                  {join.Slice(ticks, tick.stamp), join.Slice(ticks, tick.stamp)},
+			new(memback.Backend): {resumed("l", ticks...).ReadAhead(), resumed("r", ticks...).ReadAhead()},
+		} {
+			var got []tick
+			results := join.Results(j, inputs[0], inputs[1], sameStamp)
+			noError(t, join.Run(t.Context(), keptIn(backend), join.To(results, into("out", &got))))
+			sameAs(t, len(got), len(ticks))
+		}
+	}
 }
 
 // The row's span had closed, so the next join has been told that no result of its time will come.

@@ -123,6 +123,7 @@ func newSpec(j definition, left, right *stage.Input) *stage.Spec {
 		return spec
 	}
 	spec.Filters = reflect.TypeOf(info.Options.Filter) != reflect.TypeOf(watermark.Strict(0))
+	spec.Strict = spec.Filters || info.Options.MaxRows > 0 || info.Options.MaxKeys > 0
 	if table, ok := info.Window.(interface{ Retention() time.Duration }); ok && info.Window.Shape() == window.Versions {
 		spec.Table, spec.Forgets = true, table.Retention() != window.Forever
 	}

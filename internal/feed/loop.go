@@ -44,6 +44,7 @@ type Loop struct {
 
 	committed      time.Time
 	unhandled      bool // an event has been read, and neither joined nor handled
+	interrupted    bool // the context ended while an iterator was being read
 	dirty, overdue bool // there is something to commit; it is time to
 }
 
@@ -119,6 +120,7 @@ func (l *Loop) Run() error {
 		if s.Open != nil {
 			s.Rows = s.Open(s.position)
 		}
+		s.newBatch()
 		l.heard = l.heard || s.Heard()
 		defer func() {
 			if s.stop != nil {
@@ -136,7 +138,7 @@ func (l *Loop) Run() error {
 			return l.Cause(l.commit())
 		}
 		//nolint:errorlint // Only the loop's own check, between events, returns the context's error as it is.
-		if err = l.turn(behind); err != nil && err == l.shutdown() && !l.unhandled {
+		if err = l.turn(behind); err != nil && (err == l.shutdown() && !l.unhandled || l.interrupted) {
 			if failure := l.commit(); failure != nil {
 				return errors.Join(err, l.Cause(failure))
 			}
@@ -331,9 +333,16 @@ func (l *Loop) commit() error {
 	if l.Commit == nil || slices.ContainsFunc(l.Sources, failed) {
 		return nil
 	}
+	done := l.done
+	l.done = nil // the events at hand are joined even during a shutdown
+	defer func() { l.done, l.overdue = done, false }()
 	for _, s := range slices.Concat(l.eager, l.paced) {
-		for s.atHand() {
-			if err := s.take(); err != nil {
+		waiting := 0
+		if s.rank > 0 && s.listens() { // a table's changes that came before a stream's events must count for them
+			waiting = len(s.batch.Times) - s.next + s.Chan.Len()
+		}
+		if s.committed() {
+			if err := s.takeWaiting(waiting); err != nil {
 				return err
 			}
 		}

@@ -2,6 +2,7 @@ package feed
 
 import (
 	"fmt"
+	"reflect"
 
 	"github.com/streamjoin/streamjoin/internal/stage"
 	"github.com/streamjoin/streamjoin/internal/wire"
@@ -62,7 +63,7 @@ func (l *Loop) Restore(stored map[string]SourcePosition) (err error) {
 			continue
 		}
 		if s.storedAs, err = s.stored.Reads(at.Type, valueVersion); err == nil {
-			err = s.stored.Decode(at.Data, valueVersion, s.position)
+			err = s.setPosition(at.Data)
 		}
 		if err != nil {
 			return fmt.Errorf("read the position of the source %q: %w", s.Label, err)
@@ -77,11 +78,24 @@ func (l *Loop) Restore(stored map[string]SourcePosition) (err error) {
 func (l *Loop) Positions() (map[string]SourcePosition, error) {
 	positions := map[string]SourcePosition{}
 	for _, s := range l.Sources {
-		data, err := s.stored.Append(nil, s.position)
+		data, err := s.appendPosition(nil)
 		if err != nil {
-			return nil, fmt.Errorf("store the position of the source %q: %w", s.Label, err)
+			return nil, err
 		}
 		positions[s.Label] = SourcePosition{data, s.storedAs, s.Stored()}
 	}
 	return positions, nil
+}
+
+func (s *Source) appendPosition(dst []byte) ([]byte, error) {
+	dst, err := s.stored.Append(dst, s.position)
+	if err != nil {
+		return nil, fmt.Errorf("store the position of the source %q: %w", s.Label, err)
+	}
+	return dst, nil
+}
+
+func (s *Source) setPosition(data []byte) error {
+	reflect.NewAt(s.PositionType, s.position).Elem().SetZero()
+	return s.stored.Decode(data, valueVersion, s.position)
 }

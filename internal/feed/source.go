@@ -46,7 +46,8 @@ type Source struct {
 	position unsafe.Pointer
 	stored   *wire.Type // of the position
 	storedAs []string
-	resumed  bool // an earlier run has loaded its snapshots
+	before   []byte // the position before the iterator's last batch
+	resumed  bool   // an earlier run has loaded its snapshots
 
 	loop  *Loop
 	batch *Batch
@@ -72,7 +73,6 @@ func newSource(l *Loop, fan *stage.Fan, r *Reader) *Source {
 	s := &Source{Reader: *r, Edges: fan.Edges, loop: l, raised: window.Min, first: window.Max, last: window.Min}
 	s.Stated = true // if no edge needs the times, a slice is not searched for its lowest
 	timed := false
-	size := stage.MaxLookahead
 	for _, e := range s.Edges {
 		if !e.Timeless {
 			if !timed {
@@ -80,18 +80,28 @@ func newSource(l *Loop, fan *stage.Fan, r *Reader) *Source {
 			}
 			s.Timing = s.And(e.Timing)
 		}
-		if !e.ReadAhead && (r.Rows != nil || r.Open != nil) {
-			size = 1
-		}
 	}
 	s.Start(Times{Latest: window.Min})
-	s.batch = NewBatch(fan.Input, size)
 	s.plain = len(s.Edges) == 1 && !fan.Guarded && !s.Edges[0].To.Filters && !s.Edges[0].Timeless
 	if r.PositionType != nil {
 		s.position = reflect.New(r.PositionType).UnsafePointer()
 	}
 	return s
 }
+
+// newBatch makes room for as many events as the source may read ahead.
+func (s *Source) newBatch() {
+	size := stage.MaxLookahead
+	single := s.Rows != nil && slices.ContainsFunc(s.Edges, func(e *stage.Edge) bool { return !e.ReadAhead })
+	strict := slices.ContainsFunc(s.loop.Stages, func(s *stage.Stage) bool { return s.Strict })
+	if single || strict && s.loop.Commit != nil && s.committed() { // a commit joins the events at hand out of turn
+		size = 1
+	}
+	s.batch = NewBatch(s.Edges[0].Input, size)
+}
+
+// committed reports whether the source cannot give the events at hand again after a commit.
+func (s *Source) committed() bool { return s.stored != nil || s.Chan.IsValid() }
 
 func (s *Source) atHand() bool { return s.next < len(s.batch.Times) }
 
@@ -210,22 +220,13 @@ func (s *Source) receive(row reflect.Value, ok bool) error {
 }
 
 func (s *Source) fillFromIterator() error {
-	if err := s.loop.Cancelled(); err != nil && s.failure == nil {
-		return err // while the position is still that of the rows that were joined, and so can be committed
+	if s.failure == nil {
+		if err := s.read(); err != nil {
+			return err
+		}
 	}
-	if s.pull == nil {
-		s.pull, s.stop = iter.Pull(s.batches)
-	}
-	s.loop.publish() // the iterator may block
-	s.pull()
 	if !s.atHand() && s.failure != nil {
 		return s.failed(s.failure)
-	}
-	if err := s.loop.Cancelled(); err != nil {
-		if s.atHand() { // an iterator may give anything as it shuts down, and its position has then passed that
-			s.failure, s.batch.Times = err, s.batch.Times[:0]
-		}
-		return err
 	}
 	if s.atHand() {
 		return nil
@@ -233,8 +234,38 @@ func (s *Source) fillFromIterator() error {
 	if !s.Chan.IsValid() {
 		return s.end()
 	}
-	s.Rows, s.batch = nil, NewBatch(s.Edges[0].Input, stage.MaxLookahead)
+	s.Rows = nil
+	s.newBatch()
 	return s.fillFromChannel()
+}
+
+// read fills the batch from the iterator. One that is shutting down may give anything, so that is left for the next
+// run, and the position is put back for the last commit.
+func (s *Source) read() (err error) {
+	if err := s.loop.Cancelled(); err != nil {
+		return err
+	}
+	if s.pull == nil {
+		s.pull, s.stop = iter.Pull(s.batches)
+	}
+	if s.stored != nil {
+		if s.before, err = s.appendPosition(s.before[:0]); err != nil {
+			return fmt.Errorf("join: %w", err)
+		}
+	}
+	s.loop.publish() // the iterator may block
+	s.pull()
+	if err = s.loop.Cancelled(); err == nil {
+		return nil
+	}
+	if s.failure != nil && !s.atHand() {
+		err = s.failed(s.failure)
+	}
+	s.failure, s.batch.Times, s.loop.interrupted = nil, s.batch.Times[:0], true
+	if s.stored != nil {
+		s.failure = s.setPosition(s.before)
+	}
+	return err
 }
 
 // batches runs the iterator, and yields each time that it has filled the batch. To switch to an iterator and back
@@ -293,6 +324,19 @@ func (s *Source) take() error {
 	wild := slices.ContainsFunc(s.Edges, func(e *stage.Edge) bool { return s.wild(e, ev.Time) })
 	s.note(ev.Time, !wild && Counts(ev.Time, s.Edges) && !Timeless(ev, s.Edges))
 	return s.give(s.Edges, ev)
+}
+
+// takeWaiting joins the next n events, and any others that are then at hand.
+func (s *Source) takeWaiting(n int) error {
+	for ; n > 0 || s.atHand(); n-- {
+		if _, err := s.fill(); err != nil {
+			return err
+		}
+		if err := s.take(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // note moves the source's progress for the event that has just been taken from the batch.

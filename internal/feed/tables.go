@@ -97,13 +97,8 @@ func (l *Loop) start() error {
 		if s.Chan.IsValid() {
 			waiting = s.Chan.Len()
 		}
-		for range waiting {
-			if _, err := s.fill(); err != nil {
-				return err
-			}
-			if err := s.take(); err != nil {
-				return err
-			}
+		if err := s.takeWaiting(waiting); err != nil {
+			return err
 		}
 	}
 	if err := l.Resume(l.ctx); err != nil {

@@ -103,6 +103,8 @@ type Spec struct {
 	FollowsLeft bool
 	// Filters says that the join has a filter of the user's choice, which may call an event future.
 	Filters bool
+	// Strict says that it has such a filter or a limit, so that a verdict can depend on each step of the watermark.
+	Strict bool
 	// Stores says, by side, whether the join keeps rows in its state.
 	Stores [2]bool
 	Codecs *codec.Set

@@ -110,10 +110,8 @@ func isTable(e *stage.Edge) bool { return e.To.Table && e.Side == window.Right }
 func infoOf(s *stage.Stage) join.Info { return s.Definition.(interface{ Info() join.Info }).Info() }
 
 func newEdge(from *stage.Edge) (e *edge, err error) {
-	info := infoOf(from.To)
 	e = &edge{Edge: from, storable: feed.StorageCheck(from), promised: window.Min}
-	e.strict = e.To.Filters || info.Options.MaxRows > 0 || info.Options.MaxKeys > 0 ||
-		info.Window.Shape() == window.PerKey
+	e.strict = e.To.Strict || infoOf(e.To).Window.Shape() == window.PerKey
 	e.arrived = stage.Event{Key: reflect.New(e.KeyType).UnsafePointer(), Row: reflect.New(e.RowType).UnsafePointer()}
 	if e.key, err = wire.NewKey(e.KeyType, e.To.Codecs); err != nil {
 		return nil, fmt.Errorf("the key's type of %s cannot be stored: %w", e.Name, err)
@@ -162,11 +160,10 @@ func (t *task) connect() (err error) {
 		return err
 	}
 	for _, s := range t.graph.Stages {
-		s.Enough = t.enough
+		s.Enough, t.strict = t.enough, t.strict || s.Strict
 	}
 	for _, e := range t.edges {
 		e.forwards = t.partitions > 1 && !t.placed(e.To)
-		t.strict = t.strict || e.strict && infoOf(e.To).Window.Shape() != window.PerKey
 		e.Divert = func(ctx context.Context, ev *stage.Event) (bool, error) { return t.divert(ctx, e, ev) }
 		e.Reject = func(ctx context.Context, ev *stage.Event, v join.Verdict) error { return t.refuse(ctx, e, ev, v) }
 	}
