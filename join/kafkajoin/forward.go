@@ -58,11 +58,29 @@ func (t *task) sendFrame(ctx context.Context, owner int32) error {
 
 // forward sends an event to the owner of its key. from is its record, or nil for a result.
 func (t *task) forward(ctx context.Context, e *edge, owner int32, ev *stage.Event, from *kgo.Record) error {
-	w := &t.entry
-	w.Buf, w.Err = w.Buf[:0], nil
 	// The owner can find an event late only if it is before a watermark that this task has sent.
 	mayBeRefused := e.strict || !e.Timeless && (ev.Time <= e.promised || ev.Time == window.Max)
 	whole := from != nil && (mayBeRefused || e.row == nil)
+	err := t.putEntry(e, ev, from, whole)
+	if err != nil && from != nil && !whole { // a row that no join stores may hold anything
+		err = t.putEntry(e, ev, from, true)
+	}
+	if err != nil {
+		return t.rejectUnfit(ctx, e, ev, err)
+	}
+	frame := t.frame(owner)
+	frame.Buf = append(frame.Buf, t.entry.Buf...)
+	t.tally.forwarded++
+	if len(frame.Buf) < frameBytes {
+		return nil
+	}
+	return t.sendFrame(ctx, owner)
+}
+
+// putEntry writes an event into t.entry, as its whole record or as a row.
+func (t *task) putEntry(e *edge, ev *stage.Event, from *kgo.Record, whole bool) error {
+	w := &t.entry
+	w.Buf, w.Err = w.Buf[:0], nil
 	if whole {
 		w.Uint(recordEntry)
 	} else {
@@ -82,19 +100,10 @@ func (t *task) forward(ctx context.Context, e *edge, owner int32, ev *stage.Even
 		w.Value(e.row, ev.Row)
 	}
 	if room := t.frameLimit.bytes - frameBytes - 1<<10; w.Err == nil && len(w.Buf) > room {
-		w.Err = fmt.Errorf("it takes %d bytes in the topic %q, and the limit is %d; raise %s",
+		return fmt.Errorf("it takes %d bytes in the topic %q, and the limit is %d; raise %s",
 			len(w.Buf), t.forwarded.name, room, t.frameLimit.setting)
 	}
-	if w.Err != nil {
-		return t.rejectUnfit(ctx, e, ev, w.Err)
-	}
-	frame := t.frame(owner)
-	frame.Buf = append(frame.Buf, w.Buf...)
-	t.tally.forwarded++
-	if len(frame.Buf) < frameBytes {
-		return nil
-	}
-	return t.sendFrame(ctx, owner)
+	return w.Err
 }
 
 func putRecord(w *wire.Writer, r *kgo.Record) {

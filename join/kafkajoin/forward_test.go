@@ -306,6 +306,21 @@ type hit struct {
 
 func (h hit) RecordKey() string { return h.ID }
 
+// A Lookup never stores its stream's rows, so they may hold anything, whichever task reads them.
+func TestARowThatCannotBeEncodedIsForwardedAsItsRecord(t *testing.T) {
+	r := newPipelineRig(t, 2, 1)
+	r.scatter(r.left, numbered("k%[1]d 5 l%[1]d", 20)...)
+	type unregistered struct{ Name string }
+	stream := kafkajoin.From(func(record *kgo.Record) (string, window.Time, any, error) {
+		key, at, name, err := decode(record)
+		return key, at, unregistered{name}, err
+	}, r.left)
+	j := join.Must(join.New(window.Lookup{}, join.Anti[string](func(_ join.At[string], l any) string { return fmt.Sprint(l) }), nil))
+	worker, err := kafkajoin.New(j, stream, kafkajoin.From(decode, r.right), kafkajoin.To(encode, r.out), r.config)
+	r.finish(run(t, worker, err), 0)
+	r.wantResults(numbered("{l%d}", 20)...)
+}
+
 func TestAKeyCanNameItsRecordKey(t *testing.T) {
 	r := newPipelineRig(t, 4, 4)
 	orders, payments, want := paidOrders(0, 50)
