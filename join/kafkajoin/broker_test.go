@@ -239,6 +239,33 @@ func TestATableThatMayHaveForgottenDeletesIsRefused(t *testing.T) {
 	r.startWithTable(rule, opts, window.Forever).fails(r.right, "delete.retention.ms=100", "new group")
 }
 
+func TestATableThatForgetsDeletesUnderARunningTaskIsRefused(t *testing.T) {
+	r := newRig(t, 1)
+	r.right, r.patience = r.Topic("table", 1, r.eagerCompaction()...), 300*time.Millisecond
+	put := func(key string, value []byte) { r.Produce(&kgo.Record{Topic: r.right, Key: []byte(key), Value: value}) }
+	var cutOff atomic.Bool
+	r.config.Client = append(r.config.Client, network(func(key kmsg.Key) fate {
+		for key == kmsg.Fetch && cutOff.Load() {
+			time.Sleep(time.Millisecond)
+		}
+		return delivered
+	}))
+	put("kept", []byte("v"))
+	put("a", []byte("v"))
+	w := r.startWithTable(tableRule().Deletes(isNil), &join.Options{FollowStream: true}, window.Forever)
+	r.settle(w)
+	cutOff.Store(true)
+	time.Sleep(time.Second) // for the fetch that is under way
+	put("a", nil)
+	kafkatest.Await(t, "the tombstone to go", func() bool {
+		put("b", []byte("v"))
+		r.compact()
+		return !slices.ContainsFunc(r.Read(r.right), func(record *kgo.Record) bool { return string(record.Key) == "a" })
+	})
+	cutOff.Store(false)
+	w.fails(r.right, "delete.retention.ms=100", "new group")
+}
+
 func TestAVersionWithNoTimestampIsRejected(t *testing.T) {
 	r := newTableRig(t)
 	r.version("a", 10, []byte("v1"))

@@ -43,14 +43,14 @@ func (t *task) mayLackDeletes(ctx context.Context, log *partitionLog, from, to i
 }
 
 // checkTable refuses to go on in a table's partition if the state may hold a row whose delete is gone.
-func (t *task) checkTable(ctx context.Context, log *partitionLog, point inputMark, end int64) error {
-	lacks, err := t.mayLackDeletes(ctx, log, point.Offset, end, point.CaughtUp)
+func (t *task) checkTable(ctx context.Context, log *partitionLog, from, to int64, since time.Time) error {
+	lacks, err := t.mayLackDeletes(ctx, log, from, to, since)
 	if err != nil || !lacks {
 		return err
 	}
 	return fmt.Errorf("the table %q was last read to its end at %s and has been compacted since, with "+
 		"delete.retention.ms=%d, so deletes may be gone that the join has not seen: reprocess under a new group",
-		log.topic, point.CaughtUp.Format(time.RFC3339), t.settings[log.topic].tombstoneLife().Milliseconds())
+		log.topic, since.Format(time.RFC3339), t.settings[log.topic].tombstoneLife().Milliseconds())
 }
 
 // checkSlowRead fails if reading the changelog took so long, and compaction has dropped any of the n records that it

@@ -38,7 +38,7 @@ const (
 	noLeader = -1
 	// A compressed fetch grows many times when it is unpacked, so a task's sources share fetchBytes.
 	fetchBytes, leastFetch, mostFetch = 512 << 10, 16 << 10, 1 << 20
-	// lowWater is the number of records at hand below which a source fetches more.
+	// lowWater is the number of records at hand below which a source fetches more, unless they are large.
 	lowWater = 1024
 	// requestTimeout is how long a leader may take, beside the wait, before it is looked up again.
 	requestTimeout = 10 * time.Second
@@ -83,7 +83,7 @@ func (t *task) fetch(waiting bool) {
 	for _, s := range t.sources {
 		began, busy := t.fetching[s.leader], s.asked || t.pendingAt[s.leader]
 		switch {
-		case busy || len(s.records) >= t.lowWaterOf(s):
+		case busy || s.stocked():
 		case s.leader == noLeader:
 			t.findLeaders()
 		case waiting || s.backlog() || time.Since(began) > t.linger():
@@ -92,11 +92,9 @@ func (t *task) fetch(waiting bool) {
 	}
 }
 
-func (t *task) lowWaterOf(s *source) int {
-	if s == t.forwarded {
-		return 8 // each of its records has many rows
-	}
-	return lowWater
+// stocked reports whether a source has enough at hand to fetch no more for now.
+func (s *source) stocked() bool {
+	return len(s.records) >= lowWater || len(s.records) > feed.Votes && s.bytes >= mostFetch
 }
 
 // linger is how long a task that has caught up lets records gather. No result is seen before the commit anyway,
@@ -109,9 +107,9 @@ func (t *task) fetchFrom(leader int32, waiting bool) {
 	for _, s := range t.sources {
 		switch {
 		case s.leader != leader:
-		case len(s.records) >= t.lowWaterOf(s) && waiting: // the task is paused, and news from the others may end that
+		case s.stocked() && waiting: // the task is paused, and news from the others may end that
 			delay, wait = 0, min(wait, 100*time.Millisecond)
-		case len(s.records) >= t.lowWaterOf(s): // it will soon want more
+		case s.stocked(): // it will soon want more
 			delay, wait = 0, min(wait, 10*time.Millisecond)
 		case s.backlog():
 			asked, delay, wait = append(asked, s), 0, min(wait, 10*time.Millisecond)
@@ -207,14 +205,26 @@ func (t *task) receive(s *source, got fetched, began time.Time, lead feed.Lead) 
 		}
 		return err
 	}
-	progressed := got.next > s.fetched
+	// A task that is paused or cut off can miss deletes as one that is stopped can.
+	if s.table && s.fetched > 0 && time.Since(s.complete) > t.patience {
+		if err := t.checkTable(t.reading, t.logOf(s.name, s.partition), s.fetched, got.next, s.complete); err != nil {
+			return err
+		}
+	}
+	progressed, first := got.next > s.fetched, s.fetched == 0
 	s.fetched, s.failing, s.heard = max(s.fetched, got.next), false, began
 	s.stable, s.end = max(s.stable, got.LastStableOffset), max(s.end, got.HighWatermark)
+	if first || !s.backlog() {
+		s.complete = began
+	}
 	if !progressed && s.backlog() { // its next batch is larger than it allowed
 		s.maxBytes = min(2*s.maxBytes, mostFetch)
 	}
 	if n := len(got.Records); n > 0 {
 		s.last.offset, s.last.epoch, s.last.known = got.Records[n-1].Offset, got.Records[n-1].LeaderEpoch, true
+		for _, r := range got.Records {
+			s.bytes += len(r.Value)
+		}
 		if len(s.records) > 0 {
 			got.Records = slices.Concat(s.records, got.Records)
 		}

@@ -321,6 +321,34 @@ func TestARowThatCannotBeEncodedIsForwardedAsItsRecord(t *testing.T) {
 	r.wantResults(numbered("{l%d}", 20)...)
 }
 
+// fetchedBytes is a hook that counts the bytes of the records that are fetched.
+type fetchedBytes struct{ atomic.Int64 }
+
+func (n *fetchedBytes) OnFetchRecordBuffered(r *kgo.Record) { n.Add(int64(len(r.Value))) }
+
+func TestAPausedPartitionIsFetchedAheadByItsBytes(t *testing.T) {
+	r, fetched := newRig(t, 1), new(fetchedBytes)
+	r.config.MaxHeld = 1 << 20
+	r.config.Client = append(r.config.Client, kgo.WithHooks(fetched))
+	plain := r.Client(kgo.ProducerBatchCompression(kgo.NoCompression()))
+	for i := range 100 {
+		r.must(plain.ProduceSync(t.Context(), &kgo.Record{Topic: r.left, Value: fmt.Appendf(nil, "k%d %[1]d l %200000s", i, "")}).FirstErr())
+	}
+	r.decode = func(record *kgo.Record) (string, window.Time, string, error) {
+		return decode(&kgo.Record{Value: record.Value[:min(len(record.Value), 20)]})
+	}
+	w := r.start()
+	w.await("the pause", func(s kafkajoin.Stats) bool {
+		return len(s.Partitions) == 1 && s.Left.Accepted > 0 && s.Partitions[0].Inputs[0].Paused
+	})
+	time.Sleep(500 * time.Millisecond)
+	if n := fetched.Load(); n > 6<<20 {
+		t.Errorf("%d bytes were fetched", n)
+	}
+	r.tickAll(1000, r.left, r.right)
+	r.finish(w, 100)
+}
+
 func TestAKeyCanNameItsRecordKey(t *testing.T) {
 	r := newPipelineRig(t, 4, 4)
 	orders, payments, want := paidOrders(0, 50)

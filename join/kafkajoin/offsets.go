@@ -98,7 +98,7 @@ func (t *task) startingPoints(ctx context.Context, last *mark) (points []inputMa
 			err = fmt.Errorf("the topic %q ends at offset %d, but the group is at %d: either it has lost records that "+
 				"the join had read, or the group was moved too far", p.topic, ends[p], point.Offset)
 		case in.table && known && point.Offset > 0:
-			err = t.checkTable(ctx, t.logOf(p.topic, p.partition), point, ends[p])
+			err = t.checkTable(ctx, t.logOf(p.topic, p.partition), point.Offset, ends[p], point.CaughtUp)
 		}
 		if err != nil {
 			return nil, err

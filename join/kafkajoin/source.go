@@ -18,12 +18,14 @@ type source struct {
 	committed inputMark
 
 	records []*kgo.Record // fetched and not yet taken
+	bytes   int           // of their values
 	next    int64         // the offset after all that was taken
 	within  int           // how many bytes of a forwarded record at next have been taken
 	fetched int64         // the offset after all that was fetched
 	// stable is the offset of the first open transaction, or else end. Both are as the broker last said.
 	stable, end int64
 	heard       time.Time // when it did so
+	complete    time.Time // when it was last fetched to its end, or else when reading began
 	route
 	preview
 
@@ -38,7 +40,7 @@ type source struct {
 
 func newSource(topic *inputTopic, start inputMark) *source {
 	s := &source{
-		inputTopic: topic, partition: start.Partition, committed: start, loadedTo: window.Min,
+		inputTopic: topic, partition: start.Partition, committed: start, loadedTo: window.Min, complete: start.CaughtUp,
 		next: start.Offset, within: start.Within, fetched: start.Offset, route: route{leader: noLeader},
 	}
 	s.Timing = topic.timing
@@ -67,7 +69,8 @@ func (s *source) caughtUp() bool { return len(s.records) == 0 && !s.backlog() }
 
 // pop passes the first record at hand.
 func (s *source) pop() {
-	s.next, s.within = s.records[0].Offset+1, 0
+	s.next, s.within, s.bytes = s.records[0].Offset+1, 0, s.bytes-len(s.records[0].Value)
+	s.records[0] = nil // or its batch would stay in memory until the next fetch
 	if s.records = s.records[1:]; len(s.records) == 0 {
 		s.records, s.next = nil, s.fetched // the offsets between hold nothing that a reader gets
 	}

@@ -58,6 +58,9 @@ func (r *rig) startWithTable(rule join.Rule[string, *string, string, string], op
 	j := join.Must(join.New(window.Table{History: window.Forever}, rule, opts))
 	table := kafkajoin.FromTable(text, text, r.right).Disorder(disorder)
 	worker, err := kafkajoin.New(j, kafkajoin.From(decode, r.left), table, kafkajoin.To(encode, r.out), r.config)
+	if err == nil && r.patience > 0 {
+		worker.SetPatience(r.patience)
+	}
 	return run(r.t, worker, err)
 }
 
