@@ -81,6 +81,9 @@ func (b *builder) stage(in *Input, place string) *Stage {
 	if s := b.stages[in.Share]; s != nil && in.Share != nil {
 		return s
 	}
+	if in.Spec.Given != "" {
+		place = fmt.Sprintf(" of the join %q", in.Spec.Given)
+	}
 	s := New(nil)
 	s.Spec, s.Place, b.stages[in.Share] = in.Spec, place, s
 	b.refuse(s.Open(s))
