@@ -3,6 +3,7 @@ package kafkajoin
 import (
 	"context"
 	"fmt"
+	"math"
 	"time"
 )
 
@@ -13,7 +14,7 @@ import (
 // it has read so far, the streams may be read to the noted offsets. A status follows the rows that its task has
 // forwarded. So those are in every task's partition by then, and before any row that this task goes on to forward.
 type gate struct {
-	gated bool // the pipeline has tables that are loaded first
+	gated bool // the pipeline has tables that the streams wait for
 	// streams has how far each source may be read once the tables have reached ends. It is nil if nothing is noted.
 	streams []int64
 	ends    map[topicPartition]int64 // nil until the brokers have answered
@@ -44,10 +45,19 @@ func (t *task) openGate() {
 	}
 }
 
+// passes returns the end up to which the gate need not wait for a table's partition. One that is read in step with
+// the stream holds its join back by its watermark while it has a backlog, so that it is enough to know that it has one.
+func (s *source) passes() int64 {
+	if !s.first && !s.caughtUp() {
+		return math.MaxInt64
+	}
+	return s.next
+}
+
 func (t *task) tableOffset(p topicPartition) int64 {
 	for _, s := range t.inputSources {
 		if s.name == p.topic && s.partition == p.partition {
-			return s.next
+			return s.passes()
 		}
 	}
 	return t.statuses[p.partition%t.partitions].Tables[p.String()]
@@ -60,7 +70,7 @@ func (t *task) askTableEnds() {
 	}
 	for _, in := range t.inputs {
 		for p := range t.counts[in.name] {
-			if in.first && (in.forwarded || p%t.partitions == t.partition) {
+			if in.gates && (in.forwarded || p%t.partitions == t.partition) {
 				tables = append(tables, topicPartition{in.name, p})
 			}
 		}

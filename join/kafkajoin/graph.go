@@ -123,9 +123,9 @@ func newEdge(from *stage.Edge) (e *edge, err error) {
 		return nil, fmt.Errorf("the row's type of %s cannot be sent to another task: %w", e.Name, err)
 	case e.Snapshot != nil:
 		return nil, fmt.Errorf("%s has a Snapshot, which a Worker cannot load: write its rows to the topic", e.Name)
-	case e.From != nil && e.Timeless:
-		return nil, fmt.Errorf("%s is the results of a join, which have no end for a Lookup to wait for: "+
-			"use window.Table", e.Name)
+	case e.From != nil && isTable(from) && e.To.FollowsLeft:
+		return nil, fmt.Errorf("%s is the results of a join, which have no end that the stream could wait for: "+
+			"use window.Table without FollowStream", e.Name)
 	}
 	return e, nil
 }

@@ -97,6 +97,7 @@ type inputTopic struct {
 	maxAhead time.Duration // the least of its edges'
 	table    bool          // it is a table's changes, so a delete that is missed leaves a row for ever
 	first    bool          // it is loaded before the streams: see gate.go
+	gates    bool          // the streams wait for its backlog, as they do if it is first
 	ordered  bool          // it has a disorder, which a topic that is nothing but a table need not
 	awaited  bool          // some join's watermark waits for it
 	// placed says that some join takes its keys as the producers have placed them, and forwarded that some does not.
@@ -177,6 +178,7 @@ func (w *Worker) addInput(name string, reader int, e *stage.Edge) error {
 	t := w.inputs[i]
 	t.timing, t.maxAhead = t.timing.And(timing), min(t.maxAhead, maxAhead)
 	t.table, t.first, t.ordered = t.table || isTable(e), t.first && first, t.ordered || !first
+	t.gates = t.gates || first || isTable(e) && e.To.FollowsLeft
 	t.awaited = t.awaited || e.Side == window.Left || !e.To.FollowsLeft
 	if !slices.Contains(t.readers, reader) {
 		t.readers = append(t.readers, reader)

@@ -22,7 +22,7 @@ type status struct {
 	Edges  []holder         `json:"edges"`
 	Lead   feed.Lead        `json:"lead"`
 	Held   int64            `json:"held,omitempty"`
-	Tables map[string]int64 `json:"tables,omitempty"` // how far it has read those that are loaded first
+	Tables map[string]int64 `json:"tables,omitempty"` // source.passes, for those that the streams wait for
 }
 
 // A holder is a watermark, and for a source's edge the partition that keeps it from being higher.
@@ -131,11 +131,11 @@ func (t *task) status() (s status, changed bool) {
 		s.Edges = append(s.Edges, t.ownHolder(e))
 	}
 	for _, source := range t.inputSources {
-		if source.first {
+		if source.gates {
 			if s.Tables == nil {
 				s.Tables = map[string]int64{}
 			}
-			s.Tables[topicPartition{source.name, source.partition}.String()] = source.next
+			s.Tables[topicPartition{source.name, source.partition}.String()] = source.passes()
 		}
 	}
 	return s, !reflect.DeepEqual(s, t.statuses[t.partition])

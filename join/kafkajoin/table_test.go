@@ -128,6 +128,31 @@ func TestATableInNoOrderIsLoadedFirst(t *testing.T) {
 	}
 }
 
+// The tasks that read only the table have last said that they had read all of it.
+func TestATableThatIsReadInStepCountsAfterAStop(t *testing.T) {
+	r := newPipelineRig(t, 1, 3)
+	j := join.Must(join.New(window.Table{}, leftOuter(), &join.Options{FollowStream: true}))
+	var want []string
+	for _, at := range []string{"100", "200"} {
+		r.scatter(r.right, numbered("k%d "+at+" v"+at, 30)...)
+		r.scatter(r.left, append(numbered("k%d "+at+" l", 30), "- "+at[:2]+"9 heartbeat")...)
+		want = append(want, slices.Repeat([]string{"l v" + at}, 30)...)
+		table := kafkajoin.From(decode, r.right).Disorder(time.Second)
+		worker, err := kafkajoin.New(j, kafkajoin.From(decode, r.left), table, kafkajoin.To(encode, r.out), r.config)
+		r.finish(run(t, worker, err), 30)
+	}
+	r.wantResults(want...)
+}
+
+func TestATableThatNothingCouldWaitForIsRefused(t *testing.T) {
+	stream, config := kafkajoin.From(decode, "stream"), kafkajoin.Config{Brokers: []string{"b"}, Group: "g", Disorder: 1}
+	versions := join.Results(within(1, nil), kafkajoin.From(decode, "a"), kafkajoin.From(decode, "b"), byKey)
+	for _, j := range []*testJoin{lookUp(), join.Must(join.New(window.Table{}, leftOuter(), &join.Options{FollowStream: true}))} {
+		_, err := kafkajoin.New(j, stream, versions, kafkajoin.To(encode, "out"), config)
+		wantError(t, err, "the results of a join", "window.Table without FollowStream")
+	}
+}
+
 func secondsOf(value string) window.Time {
 	_, at, _, _ := decode(&kgo.Record{Value: []byte(value)})
 	return at

@@ -192,7 +192,7 @@ func (t *task) openSources(points []inputMark) {
 			t.longestWait = min(t.longestWait, max(s.IdleAfter/4, 10*time.Millisecond))
 		}
 	}
-	t.gated = slices.ContainsFunc(t.inputs, func(in *inputTopic) bool { return in.first })
+	t.gated = slices.ContainsFunc(t.inputs, func(in *inputTopic) bool { return in.gates })
 	if t.forwarded != nil {
 		t.frames, t.statuses = make([]wire.Writer, t.partitions), slices.Repeat([]status{noStatus()}, int(t.partitions))
 		copy(t.statuses, t.last.Statuses)
