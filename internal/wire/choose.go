@@ -23,7 +23,7 @@ func (p *plan) choose() {
 		p.writers = p.methods[:1] // a key's bytes must not depend on which way happens to work
 	case !p.readsParts:
 		p.writers = p.methods
-	case p.partsCanFail(map[*plan]bool{}):
+	case p.canFail(true, map[*plan]bool{}):
 		p.writers, p.writesParts = p.methods, true
 	default:
 		p.writesParts = true
@@ -49,34 +49,21 @@ func (p *plan) findObstacle(path string, visited map[*plan]bool) error {
 	return nil
 }
 
-// partsCanFail reports whether some values cannot be stored by their parts although the type can: an interface may
-// hold an unknown type, and a value of a recursive type may be a cycle. A type's methods may well cope with those.
+// canFail reports whether encoding can fail for some value: an interface may hold an unknown type, a value of a
+// recursive type may be a cycle, and a way may fail. With byParts it leaves out the ways, and the parts that have a
+// codec. It then says whether p's methods are needed, as they may well cope with the first two.
+//
 // The map has true for the plans that contain p, and false for those that have been cleared.
-func (p *plan) partsCanFail(inside map[*plan]bool) bool {
-	if recurs, seen := inside[p]; seen || p.form == asInterface {
-		return recurs || p.form == asInterface
-	}
-	inside[p] = true
-	for _, part := range p.allParts() {
-		if part.codec == nil && part.partsCanFail(inside) {
-			return true
-		}
-	}
-	inside[p] = false
-	return false
-}
-
-// canFail reports whether encoding can fail for some value. The map is as for partsCanFail.
-func (p *plan) canFail(inside map[*plan]bool) bool {
+func (p *plan) canFail(byParts bool, inside map[*plan]bool) bool {
 	if recurs, seen := inside[p]; seen {
 		return recurs
 	}
-	if p.writers != nil || p.form == asInterface {
+	if p.form == asInterface || !byParts && p.writers != nil {
 		return true
 	}
 	inside[p] = true
 	for _, part := range p.allParts() {
-		if part.canFail(inside) {
+		if (!byParts || part.codec == nil) && part.canFail(byParts, inside) {
 			return true
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"reflect"
+	"sync"
 	"unsafe"
 
 	"github.com/streamjoin/streamjoin/state/codec"
@@ -13,7 +14,7 @@ import (
 // concurrent use.
 type Type struct {
 	plan     *plan
-	version1 *layout // of the values that version 1 wrote from this very type
+	version1 func() *layout // of the values that version 1 wrote from this very type
 	raw      bool
 }
 
@@ -34,13 +35,13 @@ func newType(typ reflect.Type, set *codec.Set, where place) (*Type, error) {
 		return nil, err
 	}
 	t := &Type{plan: p, raw: typ == reflect.TypeFor[Raw]()}
-	t.version1 = t.MatchLines(p.description(1), 1).layout
+	t.version1 = sync.OnceValue(func() *layout { return t.MatchLines(p.description(1), 1).layout })
 	return t, nil
 }
 
 // CanFail reports whether Append can fail for some value. It can if the type holds an interface, is recursive, or has
 // a part that is stored through methods or a codec.
-func (t *Type) CanFail() bool { return t.plan.canFail(map[*plan]bool{}) }
+func (t *Type) CanFail() bool { return t.plan.canFail(false, map[*plan]bool{}) }
 
 // Append appends the encoding of the value at v in version 2 to dst. The caller frames it. Append fails rather than
 // write what would not come back equal, and then returns dst.
@@ -107,5 +108,5 @@ func (t *Type) layoutIn(layouts Layouts) *layout {
 	if l, ok := layouts[t.plan]; ok {
 		return l
 	}
-	return t.version1
+	return t.version1()
 }
