@@ -34,7 +34,9 @@ func checkGoldensOf(t *testing.T, version string) {
 	})
 	if version != "v2" {
 		all = append(all, golden{name: "lookup", window: window.Lookup{}, rule: "left outer"},
-			golden{name: "aggregate", window: window.Interval{Lower: -6, Upper: 4}, rule: "aggregate"})
+			golden{name: "aggregate", window: window.Interval{Lower: -6, Upper: 4}, rule: "aggregate"},
+			golden{name: "loose-interval", window: window.Interval{Lower: -2, Upper: 4}, rule: "left outer"},
+			golden{name: "loose-tumbling", window: window.Tumbling{Size: 10}, rule: "inner"})
 	}
 	for _, g := range all {
 		t.Run(g.name, func(t *testing.T) {
@@ -46,9 +48,10 @@ func checkGoldensOf(t *testing.T, version string) {
 			unbroken.lines = nil
 			want := finishGolden(unbroken)
 
-			disk := memback.NewDisk(2000)
-			disk.Data = readGoldenOf(t, version, g.name).Data
-			for _, backend := range []state.Backend{copyOf(&disk.Backend), disk} {
+			// With no cache, new rows are stored loose unless the stored ones may be their partners.
+			disk, uncached := memback.NewDisk(2000), memback.NewDisk(1)
+			disk.Data, uncached.Data = readGoldenOf(t, version, g.name).Data, readGoldenOf(t, version, g.name).Data
+			for _, backend := range []state.Backend{copyOf(&disk.Backend), disk, uncached} {
 				shards := []*rig{newRig(t, g.join()), newRig(t, g.join())}
 				restoreParts(t, backend, join.Shards("golden", shards))
 				sameAs(t, finishGolden(shards...), want)
@@ -91,6 +94,9 @@ func writeGolden(t *testing.T, g golden) {
 		return
 	}
 	disk, shards := memback.NewDisk(2000), []*rig{newRig(t, g.join()), newRig(t, g.join())}
+	if strings.HasPrefix(g.name, "loose") {
+		disk.Cache = 1
+	}
 	c := restoreParts(t, disk, join.Shards("golden", shards))
 	sendToShards(shards, goldenPastV2())
 	noError(t, c.Commit(t.Context(), 1))

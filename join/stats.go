@@ -11,9 +11,11 @@ import (
 type Stats struct {
 	Left, Right InputStats
 	Results     int64 // emitted
-	Keys        int   // held now
-	Rows        int   // held now, counted as for Options.MaxRows
-	Timers      int   // pending: one for each key, and at most as many that are out of date
+	// Keys are those held now. On a disk, a row that was stored without reading its key counts as one more, so there
+	// this is an upper bound. It is exact if Options.MaxKeys or Options.MaxRows is set.
+	Keys   int
+	Rows   int // held now, counted as for Options.MaxRows
+	Timers int // pending: one for each key, and at most as many that are out of date
 
 	Watermark       window.Time // the join's: the lower of the inputs', or the left's under Options.FollowStream
 	OutputWatermark window.Time

@@ -20,13 +20,15 @@ var ErrCorrupt = errors.New("the state is damaged")
 // So may the methods of a [Frozen], at the same time. Freeze and Revert are never called during those four.
 type Disk interface {
 	Backend
-	// CacheBytes is how much heap all Runners on this Disk together may fill with decoded state.
+	// CacheBytes is how much heap all Runners on this Disk together may fill with decoded state. It may change:
+	// they ask again at each commit.
 	CacheBytes() int
 	// Get appends the value of a working record to dst. It appends nothing if there is no such record.
 	Get(ctx context.Context, dst, key []byte) ([]byte, error)
 	// Scan calls visit for the working records whose keys are at least from and less than to, in ascending order
 	// of key, and stops at its first error, which it returns. A nil to is no limit. The record's slices are valid
 	// only during the call. visit may call Get and Stage; whether Scan then sees what was staged is not defined.
+	// A join reads a key with a short Scan, so that should be as quick as a Get.
 	Scan(ctx context.Context, from, to []byte, visit func(Record) error) error
 	// Stage changes the working records. The records may be in any order, and of two with one key the later counts.
 	// An empty Value deletes the key. The Disk owns the slice and its bytes from then on. It may finish the work in

@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/streamjoin/streamjoin/internal/commit"
 	"github.com/streamjoin/streamjoin/internal/testutil/memback"
 	"github.com/streamjoin/streamjoin/internal/testutil/ytfake"
 	"github.com/streamjoin/streamjoin/join"
@@ -172,4 +173,24 @@ func TestAStateDirectoryOfWaitclickIsEntered(t *testing.T) {
 	for _, dir := range []string{onBolt, onPebble} {
 		contains(t, command(t, 0, dir), "3 keys, 103 rows")
 	}
+}
+
+func TestLooseRowsAreShownWithTheirKeys(t *testing.T) {
+	disk := memback.NewDisk(1)
+	fill(disk)
+	save := func() string {
+		path := filepath.Join(t.TempDir(), "state.db")
+		file := must(boltstate.Open(path))
+		check(state.Copy(t.Context(), file, &disk.Backend))
+		check(file.Close())
+		return path
+	}
+	contains(t, command(t, 0, save()), "3 keys, 103 rows", `100  "hot"`, "every record is sound")
+	for key := range disk.Data {
+		if commit.PrefixLen([]byte(key)) < len(key) {
+			delete(disk.Data, key)
+			break
+		}
+	}
+	contains(t, command(t, 1, save()), "loose rows that are sound")
 }

@@ -12,12 +12,14 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/streamjoin/streamjoin/internal/commit"
 	"github.com/streamjoin/streamjoin/state"
 )
 
@@ -28,17 +30,44 @@ const sampleRounds, sampleSize = 8, 40
 // testdata/v1 has a table of Pebble's and a tail of two. It must open in every later release, so it never changes.
 func sample(t *testing.T) map[string][]byte { return files(t, "testdata/v1") }
 
-func TestSampleOpens(t *testing.T) {
+// looseRound is a round whose keys are those of loose rows, which the tables' filters know by their prefixes.
+func looseRound(n int) []state.Record {
+	records := round(n, sampleSize)
+	for i, r := range records {
+		name := []byte{commit.StateKind, 0, 1, r.Key[len(r.Key)-1]}
+		records[i].Key = slices.Concat(name, commit.LooseMark[:], r.Key)
+	}
+	return records
+}
+
+// testdata/v2 has those rounds, and never changes either.
+func TestSampleOfVersion2Opens(t *testing.T) {
 	if *record != "" {
 		dir, lock, err := claim(*record, false)
 		ok(t, err)
 		db, err := start(dir, lock, newPool(ownFiles), budget{batch: 8 << 10, blocks: 1 << 20})
 		ok(t, err)
 		for n := 1; n <= sampleRounds; n++ {
-			ok(t, commitStaged(t, db, round(n, sampleSize)))
+			ok(t, commitStaged(t, db, looseRound(n)))
 		}
 		ok(t, db.Close())
 	}
+	db, want, got := mustOpen(t, directoryOf(t, files(t, "testdata/v2")), nil), map[string]string{}, map[string]string{}
+	for n := 1; n <= sampleRounds; n++ {
+		for _, r := range looseRound(n) {
+			ok(t, applyTo(want)(r))
+		}
+	}
+	for id := range 128 {
+		name := []byte{commit.StateKind, 0, 1, byte(id)}
+		ok(t, db.Scan(t.Context(), name, commit.AppendPrefixEnd(nil, name), applyTo(got)))
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("the records (-want +got):\n%s", diff)
+	}
+}
+
+func TestSampleOpens(t *testing.T) {
 	db := mustOpen(t, directoryOf(t, sample(t)), nil)
 	wantRound(t, db, sampleRounds, sampleRounds, sampleSize)
 	ok(t, commitStaged(t, db, round(sampleRounds+1, sampleSize)))
