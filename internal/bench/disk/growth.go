@@ -5,11 +5,18 @@ package main
 import (
 	"fmt"
 	"iter"
+	"os"
+	"path/filepath"
+	"runtime"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/streamjoin/streamjoin/state"
+	"github.com/streamjoin/streamjoin/state/pebblestate"
 	"github.com/streamjoin/streamjoin/window"
 )
 
@@ -73,6 +80,39 @@ func load(path string) {
 	cpu := cpuTime() - began
 	fmt.Printf("load %s cpu_s=%.2f cpu_us/key=%.1f peak_rss_MB=%.0f\n",
 		*backend, cpu.Seconds(), cpu.Seconds()*1e6/float64(*keyCount), mb(peakRSS()))
+}
+
+// stores has 150 stores share one Memory, as the tasks of a Kafka worker do, and fills them with 60 MB of rows in all.
+func stores(path string) {
+	const count, commits, rows = 150, 8, 50
+	opts := (&pebblestate.Options{Memory: *memory << 20}).Shared()
+	var jobs []*job
+	for n := range count {
+		jobs = append(jobs, restore(must(pebblestate.Open(filepath.Join(path, strconv.Itoa(n)), opts)), day))
+	}
+	var tasks sync.WaitGroup
+	var running atomic.Int32
+	running.Store(count)
+	for _, j := range jobs {
+		tasks.Go(func() {
+			defer running.Add(-1)
+			for n := range commits * rows {
+				j.add(n, int64(n), 1000)
+				if n%rows == rows-1 {
+					j.commit()
+				}
+			}
+		})
+	}
+	files := 0
+	for ; running.Load() > 0; time.Sleep(5 * time.Millisecond) {
+		files = max(files, len(must(os.ReadDir("/proc/self/fd"))))
+	}
+	tasks.Wait()
+	fmt.Printf("stores peak_rss_MB=%.0f peak_files=%d goroutines=%d\n", mb(peakRSS()), files, runtime.NumGoroutine())
+	for _, j := range jobs {
+		j.close()
+	}
 }
 
 var windows = map[string]window.Window{

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"log"
@@ -57,6 +58,12 @@ type job struct {
 func restore(backend closingBackend, w join.Window) *job {
 	j := &job{backend: backend}
 	rule := join.Inner(func(_ join.At[string], left, right string) pair { return pair{left, right} })
+	switch *ruleName {
+	case "left":
+		rule = join.LeftOuter(func(_ join.At[string], left string, right *string) pair { return pair{left, *cmp.Or(right, &left)} })
+	case "right":
+		rule = join.RightOuter(func(_ join.At[string], left *string, right string) pair { return pair{*cmp.Or(left, &right), right} })
+	}
 	j.Runner = join.NewRunner(join.Must(join.New(w, rule, nil)), func(_ context.Context, at join.At[string], p pair) error {
 		j.results.Attributed(at.Key, p.left, p.right)
 		return nil

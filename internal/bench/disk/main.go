@@ -10,6 +10,7 @@
 //	onerow       the bytes and the time of a commit of one new row, on a key of a million rows
 //	hopping      the heap of a join under Hopping, and of the same join after a restore
 //	heavy        the heap that a commit holds when keys are a few kB each
+//	stores       the memory, open files and goroutines of 150 stores that share -memory
 //	gain         the bytes of commits in which 100 keys each gain a row of 1 kB
 //	large        the memory that 150 rows of 1 MB take under three keys
 //	load         the CPU time for giving each of -keys keys a row
@@ -36,6 +37,7 @@ var (
 	drain      = flag.Bool("drain", false, "attribution: drain the join at the end")
 	backend    = flag.String("backend", "pebble", "pebble; or bolt or, for heavy, none, with which the Runner keeps its state in memory")
 	windowName = flag.String("window", "interval", "gain, large and load: interval, tumbling, hopping, session or table")
+	ruleName   = flag.String("rule", "inner", "attribution: inner, or left or right for the outer join that reports that side")
 	keyCount   = flag.Int("keys", 100_000, "load: the number of keys")
 	parent     = flag.String("dir", "", "where to make the temporary directory for the state")
 	profile    = flag.String("cpuprofile", "", "write a CPU profile to this file")
@@ -46,7 +48,7 @@ var ctx = context.Background()
 // A measurement keeps its state at path, where there is nothing yet.
 var measurements = map[string]func(path string){
 	"attribution": attribution, "pause": pause, "onerow": oneRow, "hopping": hopping, "heavy": heavy,
-	"gain": gain, "large": large, "load": load,
+	"gain": gain, "large": large, "load": load, "stores": stores,
 }
 
 func main() {
