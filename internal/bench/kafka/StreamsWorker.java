@@ -51,6 +51,10 @@ public class StreamsWorker {
         StreamsBuilder builder = new StreamsBuilder();
         if (workload.equals("waitclick")) {
             waitClick(builder, left, right, out, onDisk);
+        } else if (workload.equals("orders")) {
+            // A join waits for its repartition topic over a commit, or it would run ahead of that in every replay.
+            p.put("max.task.idle.ms", 2000);
+            Orders.build(builder, left, right, group + "-customers", group + "-rates", out, group + "-unpaid");
         } else {
             interval(builder, left, right, out);
         }

@@ -1,7 +1,7 @@
 package main
 
-// The records are binary, so that no JSON library is measured. Numbers have 8 bytes and are big-endian, and
-// a record's timestamp is its event's time.
+// The records of the single joins are binary, so that no JSON library is measured. Numbers have 8 bytes and are
+// big-endian, and a record's timestamp is its event's time.
 //
 //	            key      left value         right value      result's value
 //	waitclick   hit_id   hit_time payload   hit_time kind    hit_time show_time click_time payload
@@ -10,6 +10,7 @@ package main
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/streamjoin/streamjoin/internal/bench/workload"
@@ -24,9 +25,11 @@ type input struct {
 	batches []batch
 	record  func(i int) record
 	// closer makes the n-th of some records that are so late that they close every span, and meet nothing.
-	closer func(side uint8, n uint64) record
+	closer func(topic uint8, n uint64) record
 	want   workload.Sum
 	add    func(sum *workload.Sum, key, value []byte) // adds a result
+	// compare takes the place of the checksum in a pipeline, where Kafka Streams gives other results.
+	compare *comparison
 }
 
 // A batch is events that arrive together.
@@ -36,7 +39,7 @@ type batch struct {
 }
 
 type record struct {
-	side       uint8
+	topic      uint8 // an index of topics.inputs
 	time       int64
 	key, value []byte
 }
@@ -50,8 +53,16 @@ func newInput(name string, span time.Duration, oneIn uint64) (*input, error) {
 		return waitClickInput(workload.WaitClick(), span, oneIn, start), nil
 	case "interval":
 		return intervalInput(workload.Interval(), span, oneIn, start), nil
+	case "orders":
+		return ordersInput(span, oneIn), nil
+	case "hold": // 58 MB
+		return rowsInput(1, 232_000, 232_000, 250, 0, 0), nil
+	case "grow": // the batches are more than a commit apart
+		return rowsInput(40, 100, 100, 1000, 1200*time.Millisecond, time.Millisecond), nil
+	case "restore": // 10,000 keys a second, of which the last 30,000 are live
+		return rowsInput(int(span/(100*time.Millisecond)), 1000, math.MaxInt, 50, 100*time.Millisecond, time.Millisecond), nil
 	}
-	return nil, fmt.Errorf("the workload is waitclick or interval, not %q", name)
+	return nil, fmt.Errorf("there is no workload %q", name)
 }
 
 // cut returns the events within span that keep is true of, what to add to their times, and a time a minute after them all.

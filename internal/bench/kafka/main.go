@@ -1,13 +1,17 @@
 // Kafka measures the library against Kafka Streams on a real broker. run.sh builds the two workers, starts the broker
-// and calls this command, which writes the input, runs each worker on it, and checks the count and checksum of the results.
+// and calls this command, which writes the input, runs each worker on it, and checks the results.
 //
-//	kafka -workload waitclick|interval -mode replay|live|kill -span DURATION [-one-in N] WORKER...
+//	kafka -workload waitclick|interval|orders -mode replay|live|kill -span DURATION [-one-in N] [-runs N] WORKER...
+//	kafka -workload hold|grow|restore [-span DURATION] [-partitions N] WORKER...
 //
-// In a replay the whole input is in the topics before the worker starts. In a live run it arrives at its own pace.
-// A kill is a live run with two workers, one of which gets SIGKILL once 15 seconds have passed.
+// In a replay the input is in the topics before the worker can read it. In a live run it arrives at its own pace.
+// A kill is a live run with two workers, one of which gets SIGKILL once 15 seconds have passed. state.go describes the
+// runs of the second line, which are for the library alone.
 //
 // A worker gets the arguments WORKLOAD BROKER GROUP LEFT RIGHT OUT DIR, where an empty DIR keeps the state in memory.
-// It prints "partitions 0 2" when those that it works on change, and "taken N" after each 10,000 records.
+// The other topics of orders are GROUP-customers, GROUP-rates and GROUP-unpaid. It prints "partitions 0 2" when those
+// that it works on change, and "taken N" after each 10,000 records. The library's also prints its "rows", its open
+// "files" and its "restored" records.
 package main
 
 import (
@@ -16,8 +20,10 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"maps"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -28,14 +34,18 @@ const killAfter = 15 * time.Second
 type worker struct {
 	command []string
 	onDisk  bool
+	env     []string
 }
 
 func main() {
 	log.SetFlags(0)
-	name := flag.String("workload", "waitclick", "waitclick or interval")
+	name := flag.String("workload", "waitclick", "waitclick, interval, orders, hold, grow or restore")
 	mode := flag.String("mode", "replay", "replay, live or kill")
 	span := flag.Duration("span", time.Minute, "how much of the workload to take, by the time at which its events arrive")
 	oneIn := flag.Uint64("one-in", 1, "take only one of each so many keys, for a rate that every worker can keep up with")
+	runs := flag.Int("runs", 1, "how many times to run the workers, in turn")
+	flag.IntVar(&partitions, "partitions", 4, "of each topic")
+	base := flag.String("base", "", "the `path` of another revision's worker")
 	ours := flag.String("streamjoin", "", "the `path` of the library's worker")
 	theirs := flag.String("streams", "", "the `command` that runs StreamsWorker, with a line break between its words")
 	flag.Parse()
@@ -45,19 +55,23 @@ func main() {
 		log.Fatal("start this with run.sh")
 	case *mode != "replay" && *mode != "live" && *mode != "kill":
 		log.Fatalf("-mode is replay, live or kill, not %q", *mode)
-	case *oneIn == 0:
-		log.Fatal("-one-in must be at least 1")
+	case *oneIn == 0 || partitions < 1:
+		log.Fatal("-one-in and -partitions must be at least 1")
 	case *span < 5*time.Second, *mode == "kill" && *span < 2*killAfter:
 		log.Fatalf("-span must be at least 5s, and %v for a kill", 2*killAfter)
 	}
-	java := strings.Split(*theirs, "\n")
+	java, placed := strings.Split(*theirs, "\n"), []string{"BENCH_PARTITIONED=1"}
 	workers := map[string]worker{
-		"memory": {[]string{*ours}, false}, "pebble": {[]string{*ours}, true},
-		"streams-memory": {java, false}, "streams-rocksdb": {java, true},
+		"memory": {[]string{*ours}, false, nil}, "pebble": {[]string{*ours}, true, nil},
+		"partitioned-memory": {[]string{*ours}, false, placed}, "partitioned-pebble": {[]string{*ours}, true, placed},
+		"streams-memory": {java, false, nil}, "streams-rocksdb": {java, true, nil},
+	}
+	if *base != "" {
+		workers["base"] = worker{command: []string{*base}}
 	}
 	for _, w := range flag.Args() {
 		if workers[w].command == nil {
-			log.Fatalf("a worker is memory, pebble, streams-memory or streams-rocksdb, not %q", w)
+			log.Fatalf("a worker is one of %v, not %q", slices.Sorted(maps.Keys(workers)), w)
 		}
 	}
 	in, err := newInput(*name, *span, *oneIn)
@@ -66,7 +80,10 @@ func main() {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	for _, w := range flag.Args() {
+	if in.name == "rows" {
+		*mode = *name
+	}
+	for _, w := range slices.Repeat(flag.Args(), max(*runs, 0)) {
 		figures, err := measure(ctx, broker, *mode, in, workers[w])
 		if err != nil {
 			log.Fatalf("%s %s %s: %v", *name, *mode, w, err)
@@ -88,52 +105,77 @@ type trial struct {
 func measure(ctx context.Context, broker, mode string, in *input, w worker) (figures string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
 	defer cancel()
-	t := &trial{in: in, worker: w}
-	ctx, t.fail = context.WithCancelCause(ctx)
-	defer t.cleanUp()
-	t.topics, err = createTopics(ctx, broker)
+	t := &trial{in: in, worker: w, results: reader{arrivals: map[int][]time.Time{}}}
+	t.topics, err = createTopics(ctx, broker, in)
 	if err != nil {
 		return "", err
 	}
-	defer t.topics.client.Close()
+	defer t.topics.remove(ctx)
+	ctx, t.fail = context.WithCancelCause(ctx)
+	defer t.fail(nil)
+	defer t.cleanUp(os.Kill)
 	go func() { t.fail(t.results.read(ctx, t.topics, in)) }()
 
-	switch mode {
-	case "replay":
-		figures, err = t.replay(ctx)
-	case "live":
-		figures, err = t.live(ctx)
-	default:
-		figures, err = t.kill(ctx)
+	figures, err = map[string]func(context.Context) (string, error){
+		"replay": t.replay, "live": t.live, "kill": t.kill, "hold": t.hold, "grow": t.grow, "restore": t.restore,
+	}[mode](ctx)
+	if err != nil {
+		return "", err
 	}
-	if err == nil {
-		t.processes[0].end(syscall.SIGTERM)
-		time.Sleep(time.Second) // for any result too many to be read
+	t.cleanUp(syscall.SIGTERM)
+	time.Sleep(time.Second) // for any result too many to be read
+	if in.compare != nil {
+		differences := in.compare.differences()
+		if len(differences) > 0 && w.command[0] != "java" {
+			return "", fmt.Errorf("the results differ: %v", differences)
+		}
+		return figures + " differences=" + strings.TrimPrefix(fmt.Sprint(differences), "map"), nil
 	}
 	if got := t.results.total(); got != in.want {
-		err = errors.Join(err, fmt.Errorf("got %d results with the checksum %016x, want %d with %016x", got.Count, got.Checksum, in.want.Count, in.want.Checksum))
+		return "", fmt.Errorf("got %d results with the checksum %016x, want %d with %016x", got.Count, got.Checksum, in.want.Count, in.want.Checksum)
 	}
-	return figures, err
+	return figures, nil
 }
 
 func (t *trial) replay(ctx context.Context) (string, error) {
-	if err := t.topics.feed(ctx, t.in, false); err != nil {
+	if t.in.compare != nil {
+		return t.replayInHalves(ctx)
+	}
+	if err := errors.Join(t.topics.feed(ctx, t.in, t.in.batches, false), t.topics.closeSpans(ctx, t.in), t.startWorkers(ctx, 1)); err != nil {
 		return "", err
 	}
-	if err := t.startWorkers(ctx, 1); err != nil {
+	return t.usage(ctx, nil)
+}
+
+// replayInHalves is for a pipeline, whose later stages may be far behind the records that were taken.
+// The second half becomes readable when the worker is done with the first.
+func (t *trial) replayInHalves(ctx context.Context) (string, error) {
+	half := len(t.in.batches) / 2
+	if err := errors.Join(t.topics.feed(ctx, t.in, t.in.batches[:half], false), t.startWorkers(ctx, 1), t.settle(ctx)); err != nil {
 		return "", err
 	}
-	return t.usage(ctx)
+	_, err := t.awaitResults(ctx, 4*time.Second, false)
+	from := sample{taken: t.in.batches[half-1].end}
+	ready := func() { from.cpu, _ = t.processes[0].cpu() } // if the worker has gone, usage says so
+	if err := errors.Join(err, t.topics.atOnce(ctx, t.in, t.in.batches[half:], ready)); err != nil {
+		return "", err
+	}
+	return t.usage(ctx, &from)
 }
 
 func (t *trial) live(ctx context.Context) (string, error) {
-	if err := t.startWorkers(ctx, 1); err != nil {
+	if err := errors.Join(t.startWorkers(ctx, 1), t.feedLive(ctx)); err != nil {
 		return "", err
 	}
-	if err := t.topics.feed(ctx, t.in, true); err != nil {
-		return "", err
+	return t.usage(ctx, nil)
+}
+
+func (t *trial) feedLive(ctx context.Context) error {
+	if err := t.topics.feed(ctx, t.in, t.in.batches, true); err != nil {
+		return err
 	}
-	return t.usage(ctx)
+	// Kafka Streams closes spans by the faster input, so it must have seen all of the other first.
+	return errors.Join(t.settle(ctx), t.topics.closeSpans(ctx, t.in))
 }
 
 func (t *trial) kill(ctx context.Context) (string, error) {
@@ -141,12 +183,15 @@ func (t *trial) kill(ctx context.Context) (string, error) {
 		return "", err
 	}
 	fed := make(chan error, 1)
-	go func() { fed <- t.topics.feed(ctx, t.in, true) }()
+	go func() { fed <- t.feedLive(ctx) }()
 	time.Sleep(killAfter)
 	victim := t.processes[1]
 	lost, killed := victim.partitions(), time.Now()
 	victim.end(os.Kill)
-	if err := errors.Join(<-fed, t.awaitResults(ctx)); err != nil {
+	if err := <-fed; err != nil {
+		return "", err
+	}
+	if _, err := t.awaitResults(ctx, time.Minute, false); err != nil {
 		return "", err
 	}
 	if len(lost) != partitions/2 {
@@ -164,13 +209,14 @@ func (t *trial) startWorkers(ctx context.Context, n int) error {
 		}
 		p, err := start(ctx, t.fail, t.worker, t.in, t.topics, home)
 		if err != nil {
+			t.fail(err)
 			return errors.Join(err, os.RemoveAll(home))
 		}
 		t.processes = append(t.processes, p)
 	}
 	return await(ctx, func() bool {
 		for _, p := range t.processes {
-			if len(p.partitions()) != partitions/n {
+			if has := len(p.partitions()); has == 0 || n > 1 && has != partitions/n || t.in.name != "rows" && has < partitions/n {
 				return false
 			}
 		}
@@ -178,39 +224,46 @@ func (t *trial) startWorkers(ctx context.Context, n int) error {
 	})
 }
 
-func (t *trial) awaitResults(ctx context.Context) error {
-	const patience = time.Minute
-	count, since := uint64(0), time.Now()
-	return await(ctx, func() bool {
-		if now := t.results.total().Count; now > count {
+// awaitResults waits until all results have come, or none has for some time, and returns the first worker's CPU time at
+// the last. Kafka Streams gives the results of an outer join only when it has a record, so nudge sends more closers.
+func (t *trial) awaitResults(ctx context.Context, patience time.Duration, nudge bool) (cpu time.Duration, err error) {
+	count, since, nudged := ^uint64(0), time.Now(), time.Now()
+	stopped := await(ctx, func() bool {
+		if now := t.results.total().Count; now != count {
 			count, since = now, time.Now()
+			cpu, err = t.processes[0].cpu()
 		}
-		if time.Since(since) > patience {
-			t.fail(fmt.Errorf("no result has come for %v", patience))
+		if nudge && err == nil && time.Since(nudged) > 2*time.Second {
+			nudged, err = time.Now(), t.topics.closeSpans(ctx, t.in)
 		}
-		return count >= t.in.want.Count
+		return err != nil || time.Since(since) > patience || !nudge && count >= t.in.want.Count
 	})
+	return cpu, errors.Join(stopped, err)
 }
 
-// usage waits for the last result, and returns what the worker has used by then.
-func (t *trial) usage(ctx context.Context) (string, error) {
-	if err := t.awaitResults(ctx); err != nil {
-		return "", err
+// usage waits for the last result, and returns what the worker has used by then. The warm rate is since from, if any.
+func (t *trial) usage(ctx context.Context, from *sample) (string, error) {
+	patience, inexact := time.Minute, t.in.compare != nil && t.worker.command[0] == "java"
+	if inexact {
+		patience = 8 * time.Second
 	}
+	cpu, err := t.awaitResults(ctx, patience, inexact)
 	p := t.processes[0]
-	cpu, cpuErr := p.cpu()
 	rss, rssErr := p.peakRSS()
 	warm, warmErr := p.warmRate()
-	return fmt.Sprintf("events/cpu_s=%.0f with_start=%.0f peak_rss_MB=%.0f", warm, float64(t.in.events)/cpu.Seconds(), float64(rss)/1e6),
-		errors.Join(cpuErr, rssErr, warmErr)
+	if from != nil {
+		warm = float64(t.in.events-from.taken) / (cpu - from.cpu).Seconds()
+	}
+	return fmt.Sprintf("events/cpu_s=%.0f with_start=%.0f peak_rss_MB=%.0f peak_rows=%d",
+		warm, float64(t.in.events)/cpu.Seconds(), float64(rss)/1e6, p.peak("rows")), errors.Join(err, rssErr, warmErr)
 }
 
-func (t *trial) cleanUp() {
-	t.fail(nil)
+func (t *trial) cleanUp(signal os.Signal) {
 	for _, p := range t.processes {
-		p.end(os.Kill)
+		p.end(signal)
 		_ = os.RemoveAll(p.cmd.Dir) // run.sh removes its parent too
 	}
+	t.processes = nil
 }
 
 func await(ctx context.Context, done func() bool) error {

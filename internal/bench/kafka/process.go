@@ -23,7 +23,8 @@ type process struct {
 	mu       sync.Mutex
 	owned    []int
 	progress []sample
-	expected bool // it has been told to end
+	peaks    map[string]int // of the other numbers that it prints
+	expected bool           // it has been told to end
 }
 
 // A sample is the CPU time that a worker had used when it had taken some number of records.
@@ -38,9 +39,9 @@ func start(ctx context.Context, fail context.CancelCauseFunc, w worker, in *inpu
 	if w.onDisk {
 		dir = filepath.Join(home, "state")
 	}
-	args := append(slices.Clone(w.command[1:]), in.name, t.broker, t.group, t.inputs[0], t.inputs[1], t.out, dir)
-	p := &process{cmd: exec.CommandContext(ctx, w.command[0], args...), exited: make(chan struct{})}
-	p.cmd.Dir, p.cmd.Stderr = home, os.Stderr
+	args := append(slices.Clone(w.command[1:]), in.name, t.broker, t.group, t.inputs[0], t.inputs[1], t.outputs[0], dir)
+	p := &process{cmd: exec.CommandContext(ctx, w.command[0], args...), exited: make(chan struct{}), peaks: map[string]int{}}
+	p.cmd.Dir, p.cmd.Stderr, p.cmd.Env = home, os.Stderr, append(os.Environ(), w.env...)
 	stdout, err := p.cmd.StdoutPipe()
 	if err != nil {
 		return nil, err
@@ -80,6 +81,8 @@ func (p *process) note(line string) {
 		if cpu, err := p.cpu(); err == nil {
 			p.progress = append(p.progress, sample{numbers[0], cpu})
 		}
+	case len(numbers) == 1:
+		p.peaks[word] = max(p.peaks[word], numbers[0])
 	default:
 		fmt.Fprintln(os.Stderr, line)
 	}
@@ -89,6 +92,12 @@ func (p *process) partitions() []int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.owned
+}
+
+func (p *process) peak(word string) int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.peaks[word]
 }
 
 // warmRate returns the events for each CPU second in the second half of the records, when a JIT has done its work.

@@ -6,7 +6,8 @@
 #
 # Needs Linux, JDK 17 and, the first time, Maven. It starts a broker with .ci/kafka, unless KAFKA_BROKERS names one that
 # may be left with the runs' topics. JAVA_OPTS replaces the options of the Kafka Streams worker's JVM, and
-# BENCH_CPU_PROFILE names a file for a profile of the library's worker. Writes only under $BENCH_CACHE.
+# BENCH_CPU_PROFILE names a file for a profile of the library's worker. BENCH_BASE names a checkout of another revision,
+# whose worker is then called base. Writes only under $BENCH_CACHE.
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -24,15 +25,16 @@ if [[ ! -d $lib ]]; then
 		-DoutputDirectory="$tmp/lib" -DincludeScope=runtime >&2
 	mv "$tmp/lib" "$lib"
 fi
-javac -proc:none -cp "$lib/*" -d "$tmp/classes" "$here/StreamsWorker.java"
+javac -proc:none -cp "$lib/*" -d "$tmp/classes" "$here"/*.java
 go -C "$here" build -o "$tmp/" . ./worker
+[[ -z ${BENCH_BASE:-} ]] || go -C "$BENCH_BASE/internal/bench/kafka" build -o "$tmp/base" ./worker
 
 # Left alone, a JVM lets its heap grow to a quarter of the machine's memory, and its RSS would say nothing of its needs.
 read -ra java_opts <<<"${JAVA_OPTS:--Xmx256m -XX:+UseSerialGC}"
 streams=$(printf '%s\n' java "${java_opts[@]}" -Djava.io.tmpdir="$tmp" -Dorg.slf4j.simpleLogger.defaultLogLevel=error \
 	-cp "$tmp/classes:$lib/*" StreamsWorker)
 
-bench() { TMPDIR=$tmp "$tmp/kafka" -streamjoin "$tmp/worker" -streams "$streams" "$@"; }
+bench() { TMPDIR=$tmp "$tmp/kafka" -streamjoin "$tmp/worker" -streams "$streams" -base "${BENCH_BASE:+$tmp/base}" "$@"; }
 
 if (($#)); then
 	bench "$@"

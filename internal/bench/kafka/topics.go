@@ -2,7 +2,11 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -12,78 +16,122 @@ import (
 	"github.com/streamjoin/streamjoin/internal/bench/workload"
 )
 
-const partitions = 4
+// partitions is how many each topic has.
+var partitions int
+
+// These follow the left and the right topic among the inputs.
+const (
+	rates = 2 + iota
+	customers
+)
 
 // topics are those of one run. All their names start with the group's.
 type topics struct {
 	broker, group string
-	inputs        [2]string // by side
-	out           string
+	inputs        []string
+	outputs       []string
 	client        *kgo.Client
 }
 
-func createTopics(ctx context.Context, broker string) (*topics, error) {
+func createTopics(ctx context.Context, broker string, in *input) (t *topics, err error) {
 	group := fmt.Sprint("bench-", time.Now().UnixNano())
-	t := &topics{broker: broker, group: group, inputs: [2]string{group + "-left", group + "-right"}, out: group + "-out"}
-	var err error
-	t.client, err = kgo.NewClient(kgo.SeedBrokers(broker), kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerBatchMaxBytes(256<<10),
-		kgo.RecordPartitioner(kgo.StickyKeyPartitioner(nil)), kgo.MaxBufferedRecords(100_000), kgo.MetadataMinAge(100*time.Millisecond))
-	if err != nil {
+	t = &topics{broker: broker, group: group, inputs: []string{group + "-left", group + "-right"}, outputs: []string{group + "-out"}}
+	if in.compare != nil {
+		t.inputs, t.outputs = append(t.inputs, group+"-rates", group+"-customers"), append(t.outputs, group+"-unpaid")
+	}
+	if t.client, err = t.newProducer(); err != nil {
 		return nil, err
 	}
-	created, err := kadm.NewClient(t.client).CreateTopics(ctx, partitions, 1, nil, t.inputs[0], t.inputs[1], t.out)
+	created, err := kadm.NewClient(t.client).CreateTopics(ctx, int32(partitions), 1, nil, slices.Concat(t.inputs, t.outputs)...)
 	if err != nil {
 		return nil, err
 	}
 	return t, created.Error()
 }
 
-// feed writes the input, as fast as it can or at the pace at which its events arrive, and then closes every span.
-func (t *topics) feed(ctx context.Context, in *input, paced bool) error {
+func (t *topics) newProducer(opts ...kgo.Opt) (*kgo.Client, error) {
+	return kgo.NewClient(append(opts, kgo.SeedBrokers(t.broker), kgo.ProducerBatchCompression(kgo.NoCompression()),
+		kgo.ProducerBatchMaxBytes(256<<10), kgo.RecordPartitioner(kgo.StickyKeyPartitioner(nil)),
+		kgo.MaxBufferedRecords(100_000), kgo.MetadataMinAge(100*time.Millisecond))...)
+}
+
+// remove deletes the run's topics, so that the broker has no work with them in the next.
+func (t *topics) remove(ctx context.Context) {
+	defer t.client.Close()
+	admin := kadm.NewClient(t.client)
+	all, _ := admin.ListTopics(ctx) // what is left does no harm
+	_, _ = admin.DeleteTopics(ctx, slices.DeleteFunc(all.Names(), func(name string) bool { return !strings.HasPrefix(name, t.group) })...)
+}
+
+func (t *topics) record(r record) *kgo.Record {
+	return &kgo.Record{Topic: t.inputs[r.topic], Timestamp: time.UnixMilli(r.time), Key: r.key, Value: r.value}
+}
+
+// feed writes some of the input's batches, as fast as it can or at the pace at which their events arrive.
+func (t *topics) feed(ctx context.Context, in *input, batches []batch, paced bool) error {
 	failure := kgo.AbortingFirstErrPromise(t.client)
-	send := func(r record) {
-		t.client.Produce(ctx, &kgo.Record{Topic: t.inputs[r.side], Timestamp: time.UnixMilli(r.time), Key: r.key, Value: r.value}, failure.Promise())
-	}
 	began, next := time.Now(), 0
-	for _, b := range in.batches {
+	if before := slices.Index(in.batches, batches[0]); before > 0 {
+		next = in.batches[before-1].end
+	}
+	for _, b := range batches {
 		if paced {
 			time.Sleep(time.Until(began.Add(b.due)))
 		}
 		for ; next < b.end; next++ {
-			send(in.record(next))
+			t.client.Produce(ctx, t.record(in.record(next)), failure.Promise())
 		}
 		if err := ctx.Err(); err != nil {
 			return context.Cause(ctx)
 		}
 	}
-	if err := t.client.Flush(ctx); err != nil {
-		return err
-	}
-	if paced { // Kafka Streams closes spans by the faster input, so it must have seen all of the other first.
-		time.Sleep(time.Second)
-	}
-	hash := kgo.StickyKeyPartitioner(nil).ForTopic("")
-	for side := range uint8(2) {
-		closed := map[int]bool{}
-		for n := uint64(0); len(closed) < partitions; n++ {
-			r := in.closer(side, n)
-			closed[hash.Partition(&kgo.Record{Key: r.key}, partitions)] = true
-			send(r)
+	return errors.Join(t.client.Flush(ctx), failure.Err())
+}
+
+// closeSpans writes to each partition of the streams a record that closes every span.
+func (t *topics) closeSpans(ctx context.Context, in *input) error {
+	var closers []*kgo.Record
+	for topic := range uint8(min(len(t.inputs), customers)) {
+		for _, n := range keysForAll(func(n uint64) []byte { return in.closer(topic, n).key }) {
+			closers = append(closers, t.record(in.closer(topic, n)))
 		}
 	}
-	return failure.Err()
+	return t.client.ProduceSync(ctx, closers...).FirstErr()
+}
+
+// keysForAll returns for each partition the number of a key that goes there.
+func keysForAll(key func(n uint64) []byte) []uint64 {
+	hash, found := kgo.StickyKeyPartitioner(nil).ForTopic(""), map[int]uint64{}
+	for n := uint64(0); len(found) < partitions; n++ {
+		found[hash.Partition(&kgo.Record{Key: key(n)}, partitions)] = n
+	}
+	return slices.Sorted(maps.Values(found))
+}
+
+// atOnce writes the input's last batches in one transaction, and calls ready just before it commits that.
+func (t *topics) atOnce(ctx context.Context, in *input, batches []batch, ready func()) (err error) {
+	held := *t
+	if held.client, err = t.newProducer(kgo.TransactionalID(t.group), kgo.TransactionTimeout(10*time.Minute)); err != nil {
+		return err
+	}
+	defer held.client.Close()
+	if err := errors.Join(held.client.BeginTransaction(), held.feed(ctx, in, batches, false), held.closeSpans(ctx, in)); err != nil {
+		return err
+	}
+	ready()
+	return held.client.EndTransaction(ctx, kgo.TryCommit)
 }
 
 // A reader sums the committed results, and notes when they come.
 type reader struct {
 	mu       sync.Mutex
 	sum      workload.Sum
-	arrivals [partitions][]time.Time
+	arrivals map[int][]time.Time // by partition
 }
 
 // read reads the output until ctx ends.
 func (r *reader) read(ctx context.Context, t *topics, in *input) error {
-	client, err := kgo.NewClient(kgo.SeedBrokers(t.broker), kgo.ConsumeTopics(t.out), kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+	client, err := kgo.NewClient(kgo.SeedBrokers(t.broker), kgo.ConsumeTopics(t.outputs...), kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 		kgo.FetchMaxWait(100*time.Millisecond), kgo.MetadataMinAge(100*time.Millisecond))
 	if err != nil {
 		return err
@@ -100,7 +148,7 @@ func (r *reader) read(ctx context.Context, t *topics, in *input) error {
 				in.add(&r.sum, result.Key, result.Value)
 			}
 			if len(p.Records) > 0 {
-				r.arrivals[p.Partition] = append(r.arrivals[p.Partition], time.Now())
+				r.arrivals[int(p.Partition)] = append(r.arrivals[int(p.Partition)], time.Now())
 			}
 		})
 		r.mu.Unlock()

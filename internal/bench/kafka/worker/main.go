@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"log/slog"
 	"os"
 	"os/signal"
 	"runtime/pprof"
@@ -34,12 +35,12 @@ func main() {
 }
 
 func run(name, broker, group, left, right, out, dir string) error {
-	newWorker := interval
-	if name == "waitclick" {
-		newWorker = waitClick
-	}
+	newWorker := map[string]func(left, right, out string, config kafkajoin.Config) (*kafkajoin.Worker, error){
+		"interval": interval, "waitclick": waitClick, "orders": orders, "rows": rows,
+	}[name]
 	worker, err := newWorker(left, right, out, kafkajoin.Config{
-		Brokers: []string{broker}, Group: group,
+		Brokers: []string{broker}, Group: group, Partitioned: os.Getenv("BENCH_PARTITIONED") != "",
+		Logger:         slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})),
 		CommitInterval: time.Second, SessionTimeout: 10 * time.Second, Disorder: 2 * time.Second,
 		Dir:    kafkajoin.OnDisk(dir, pebblestate.Open, &pebblestate.Options{Memory: 32 << 20}),
 		Client: []kgo.Opt{kgo.ProducerBatchCompression(kgo.NoCompression())}, // as in Kafka Streams
@@ -65,15 +66,18 @@ func run(name, broker, group, left, right, out, dir string) error {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
-	go reportPartitions(worker)
+	go report(worker)
 	return worker.Run(ctx)
 }
 
-func reportPartitions(worker *kafkajoin.Worker) {
+func report(worker *kafkajoin.Worker) {
 	last := ""
 	for range time.Tick(250 * time.Millisecond) {
-		line := "partitions"
-		for _, p := range worker.Stats().Partitions {
+		line, stats, held := "partitions", worker.Stats(), 0
+		for _, p := range stats.Partitions {
+			for _, s := range p.Stages {
+				held += max(s.Join.Rows, s.Join.Keys)
+			}
 			if !p.Restoring {
 				line += fmt.Sprint(" ", p.Partition)
 			}
@@ -82,6 +86,8 @@ func reportPartitions(worker *kafkajoin.Worker) {
 			fmt.Println(line)
 		}
 		last = line
+		files, _ := os.ReadDir("/proc/self/fd") // the benchmark needs Linux
+		fmt.Printf("rows %d\nfiles %d\nrestored %d\n", held, len(files), stats.RestoredRecords)
 	}
 }
 
@@ -102,22 +108,57 @@ var (
 	be       = binary.BigEndian
 )
 
+// orders runs the pipeline of examples/orders, whose files are linked here.
+func orders(left, right, out string, config kafkajoin.Config) (*kafkajoin.Worker, error) {
+	config.Disorder = 10 * time.Second
+	paid, unpaid := pipeline(
+		counted(kafkajoin.DecodeJSON(Order.stamp), left), counted(kafkajoin.DecodeJSON(Payment.stamp), right),
+		counted(kafkajoin.DecodeJSONTable(Customer{Deleted: true}), config.Group+"-customers"),
+		counted(kafkajoin.DecodeJSON(Rate.stamp), config.Group+"-rates"))
+	encode := kafkajoin.EncodeJSON[Status](func(orderID string) string { return orderID })
+	return kafkajoin.NewPipeline(config,
+		kafkajoin.Write(paid, kafkajoin.To(encode, out)), kafkajoin.Write(unpaid, kafkajoin.To(encode, config.Group+"-unpaid")))
+}
+
+func counted[T any](decode kafkajoin.Decoder[string, T], topic string) kafkajoin.Input[string, T] {
+	return kafkajoin.From(func(r *kgo.Record) (string, window.Time, T, error) {
+		count(r)
+		return decode(r)
+	}, topic)
+}
+
+// rows holds each left row for 30 s, the disorder included.
+func rows(left, right, out string, config kafkajoin.Config) (*kafkajoin.Worker, error) {
+	decode := func(r *kgo.Record) (string, window.Time, string, error) {
+		return string(r.Key), window.At(r.Timestamp), string(r.Value), nil
+	}
+	j := join.Must(join.New(window.Interval{Upper: 30*time.Second - config.Disorder},
+		join.Inner(func(_ join.At[string], l, _ string) string { return l }), nil))
+	output := kafkajoin.To(kafkajoin.EncodeJSON[string, string](nil), out)
+	return kafkajoin.New(j, kafkajoin.From(decode, left), kafkajoin.From(decode, right), output, config)
+}
+
+// A number is the key of interval.
+type number uint64
+
+func (n number) RecordKey() string { return string(be.AppendUint64(make([]byte, 0, 8), uint64(n))) }
+
 func interval(left, right, out string, config kafkajoin.Config) (*kafkajoin.Worker, error) {
-	decode := func(r *kgo.Record) (uint64, window.Time, uint64, error) {
+	decode := func(r *kgo.Record) (number, window.Time, uint64, error) {
 		count(r)
 		if len(r.Key) < 8 || len(r.Value) < 8 {
 			return 0, 0, 0, errShort
 		}
-		return be.Uint64(r.Key), window.At(r.Timestamp), be.Uint64(r.Value), nil
+		return number(be.Uint64(r.Key)), window.At(r.Timestamp), be.Uint64(r.Value), nil
 	}
-	encode := func(r *kgo.Record, at join.At[uint64], pair [2]uint64) error {
-		r.Key = be.AppendUint64(r.Key, at.Key)
+	encode := func(r *kgo.Record, at join.At[number], pair [2]uint64) error {
+		r.Key = be.AppendUint64(r.Key, uint64(at.Key))
 		r.Value = be.AppendUint64(be.AppendUint64(r.Value, pair[0]), pair[1])
 		return nil
 	}
 	j := join.Must(join.New(
 		window.Interval{Lower: workload.IntervalLower * time.Millisecond, Upper: workload.IntervalUpper * time.Millisecond},
-		join.Inner(func(_ join.At[uint64], l, r uint64) [2]uint64 { return [2]uint64{l, r} }), nil))
+		join.Inner(func(_ join.At[number], l, r uint64) [2]uint64 { return [2]uint64{l, r} }), nil))
 	return kafkajoin.New(j, kafkajoin.From(decode, left), kafkajoin.From(decode, right), kafkajoin.To(encode, out), config)
 }
 
@@ -135,6 +176,8 @@ type (
 		Show, Click int64
 	}
 )
+
+func (k adKey) RecordKey() string { return k.ID }
 
 func waitClick(left, right, out string, config kafkajoin.Config) (*kafkajoin.Worker, error) {
 	decodeHit := func(r *kgo.Record) (adKey, window.Time, string, error) {

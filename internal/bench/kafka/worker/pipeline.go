@@ -1,0 +1,1 @@
+../../../../examples/orders/pipeline.go
