@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"unsafe"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -31,12 +32,12 @@ type producer struct {
 	open     bool          // a transaction has begun
 	began    time.Time     // when it did
 	bytes    int           // of its records
-	unsent   int           // of those, since it last waited for the brokers
+	unsent   int           // the memory of those since it last waited for the brokers
 	lifetime time.Duration // how long it should stay open, which leaves most of its timeout for the commit
 
 	failure    atomic.Pointer[error]
 	markOffset atomic.Int64 // of the last mark that the broker has taken
-	spare      sync.Pool    // of *outgoing
+	slab       *slab        // where the next record goes, or nil
 }
 
 // maxUnsent bounds the memory of records that wait for the brokers. kgo.MaxBufferedBytes would bound a record too.
@@ -112,32 +113,66 @@ func (p *producer) failed() error {
 	return nil
 }
 
-// An outgoing is a record that is used again, with the room for its bytes, once the broker has answered for it.
-type outgoing struct {
-	kgo.Record
-	room    []byte
-	promise func(*kgo.Record, error)
+// A slab holds records on their way, and their bytes. It is used again once the brokers have answered for all of them.
+type slab struct {
+	records  [128]kgo.Record
+	used     int
+	room     []byte
+	producer *producer
+	promise  func(*kgo.Record, error)
+	pending  atomic.Int32 // the records with no answer, and one more while the producer adds to it
 }
 
-// copyOf returns a record with copies of r's key and value. Nil stays nil.
-func (p *producer) copyOf(r *kgo.Record) *outgoing {
-	o, _ := p.spare.Get().(*outgoing)
-	if o == nil {
-		o = &outgoing{room: []byte{}}
-		o.promise = func(r *kgo.Record, err error) {
-			p.noteOutcome(r, err)
-			p.spare.Put(o)
+const slabBytes = 32 << 10
+
+var slabs sync.Pool
+
+func (s *slab) release() {
+	if s.pending.Add(-1) == 0 && cap(s.room) <= 4*slabBytes {
+		s.used, s.room, s.producer = 0, s.room[:0], nil
+		slabs.Put(s)
+	}
+}
+
+// keep returns a copy of b. Nil stays nil.
+func (s *slab) keep(b []byte) []byte {
+	if b == nil {
+		return nil
+	}
+	s.room = append(s.room, b...)
+	return slices.Clip(s.room[len(s.room)-len(b):])
+}
+
+// copyOf returns a record in the producer's slab, with copies of r's key and value.
+func (p *producer) copyOf(r *kgo.Record) *kgo.Record {
+	if s := p.slab; s == nil || s.used == len(s.records) || len(s.room) >= slabBytes {
+		p.dropSlab()
+		if s, _ = slabs.Get().(*slab); s == nil {
+			s = &slab{room: make([]byte, 0, 4<<10)}
+			s.promise = func(r *kgo.Record, err error) {
+				s.producer.noteOutcome(r, err)
+				s.release()
+			}
 		}
+		p.slab, s.producer = s, p
+		s.pending.Store(1)
 	}
-	o.Record = kgo.Record{Topic: r.Topic, Partition: r.Partition, Headers: r.Headers, Timestamp: r.Timestamp}
-	o.room = append(append(o.room[:0], r.Key...), r.Value...)
-	if r.Key != nil {
-		o.Key = slices.Clip(o.room[:len(r.Key)])
+	s := p.slab
+	kept := &s.records[s.used]
+	*kept = kgo.Record{
+		Topic: r.Topic, Partition: r.Partition, Headers: r.Headers, Timestamp: r.Timestamp,
+		Key: s.keep(r.Key), Value: s.keep(r.Value),
 	}
-	if r.Value != nil {
-		o.Value = slices.Clip(o.room[len(r.Key):])
+	s.used++
+	s.pending.Add(1)
+	return kept
+}
+
+func (p *producer) dropSlab() {
+	if p.slab != nil {
+		p.slab.release()
+		p.slab = nil
 	}
-	return o
 }
 
 // send adds a copy of a record to the transaction. It waits only if much is unsent.
@@ -149,9 +184,12 @@ func (p *producer) send(ctx context.Context, r *kgo.Record) error {
 		}
 		p.open, p.began = true, time.Now()
 	}
-	o, size := p.copyOf(r), batchedSize(r)
-	p.Produce(ctx, &o.Record, o.promise)
-	p.bytes, p.unsent = p.bytes+size, p.unsent+size
+	kept, size := p.copyOf(r), batchedSize(r)
+	if r.Topic == p.member.config.Changelog {
+		kept.Timestamp = p.began // or franz-go would read the clock for each
+	}
+	p.Produce(ctx, kept, p.slab.promise)
+	p.bytes, p.unsent = p.bytes+size, p.unsent+size+int(unsafe.Sizeof(*r))
 	if p.unsent > maxUnsent {
 		return p.flush(ctx)
 	}
@@ -160,6 +198,7 @@ func (p *producer) send(ctx context.Context, r *kgo.Record) error {
 
 func (p *producer) flush(ctx context.Context) error {
 	p.unsent = 0
+	p.dropSlab()
 	if err := p.Flush(ctx); err != nil {
 		return brokerError(err, "send a transaction's records")
 	}
