@@ -58,8 +58,8 @@ func (t *task) sendFrame(ctx context.Context, owner int32) error {
 
 // forward sends an event to the owner of its key. from is its record, or nil for a result.
 func (t *task) forward(ctx context.Context, e *edge, owner int32, ev *stage.Event, from *kgo.Record) error {
-	// The owner can find an event late only if it is before a watermark that this task has sent.
-	mayBeRefused := e.strict || !e.Timeless && (ev.Time <= e.promised || ev.Time == window.Max)
+	// The owner can find an event late only if it is before a watermark that this task has sent, or hinted at.
+	mayBeRefused := e.strict || !e.Timeless && (ev.Time <= max(e.promised, e.Watermark) || ev.Time == window.Max)
 	whole := from != nil && (mayBeRefused || e.row == nil)
 	err := t.putEntry(e, ev, from, whole)
 	if err != nil && from != nil && !whole { // a row that no join stores may hold anything
@@ -71,6 +71,7 @@ func (t *task) forward(ctx context.Context, e *edge, owner int32, ev *stage.Even
 	frame := t.frame(owner)
 	frame.Buf = append(frame.Buf, t.entry.Buf...)
 	t.tally.forwarded++
+	t.forwardedIn = t.last.commits() + 1
 	if len(frame.Buf) < frameBytes {
 		return nil
 	}

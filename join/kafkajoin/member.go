@@ -21,6 +21,8 @@ type member struct {
 	ready chan struct{} // closed once group is set
 	fail  context.CancelCauseFunc
 
+	mailboxes []mailbox // by task
+
 	mu      sync.Mutex
 	owned   map[int32]*ownership
 	leaving bool
@@ -48,6 +50,9 @@ const (
 // runMember works in the group until ctx ends or something fails for good.
 func runMember(ctx context.Context, c *cluster) error {
 	m := &member{cluster: c, ready: make(chan struct{}), owned: map[int32]*ownership{}}
+	for range c.partitions {
+		m.mailboxes = append(m.mailboxes, mailbox{wake: make(chan struct{}, 1)})
+	}
 	ctx, m.fail = context.WithCancelCause(ctx)
 	defer m.fail(nil)
 	type fetchOffsets = map[string]map[int32]kgo.Offset

@@ -23,6 +23,8 @@ type status struct {
 	Lead   feed.Lead        `json:"lead"`
 	Held   int64            `json:"held,omitempty"`
 	Tables map[string]int64 `json:"tables,omitempty"` // source.passes, for those that the streams wait for
+	// ForwardedIn is the number of its last commit that has forwarded a row.
+	ForwardedIn int64 `json:"forwarded_in,omitempty"`
 }
 
 // A holder is a watermark, and for a source's edge the partition that keeps it from being higher.
@@ -60,20 +62,32 @@ func (t *task) ownHolder(e *edge) holder {
 	return lowest
 }
 
+func (t *task) ownHolders() (all []holder) {
+	for _, e := range t.edges {
+		all = append(all, t.ownHolder(e))
+	}
+	return all
+}
+
 // noteStatuses works out what the other tasks allow each edge.
 func (t *task) noteStatuses() {
 	for _, e := range t.edges {
-		e.others = holder{Watermark: window.Max}
-		for n, s := range t.statuses {
+		e.others, e.Others = holder{Watermark: window.Max}, window.Max
+	}
+	for n, s := range t.statuses {
+		h := t.hintOf(n)
+		for _, e := range t.edges {
 			switch {
 			case n == int(t.partition) || !e.forwards:
+			case h != nil && e.From == nil: // results also depend on what may abort
+				e.others = lower(e.others, h.Edges[e.number])
 			case s.Partitions == t.total():
 				e.others = lower(e.others, s.Edges[e.number])
 			default: // one of the two does not know yet that a topic has gained partitions, which may be the other's
 				e.others = lower(e.others, t.unheard(e, int32(n)))
 			}
+			e.Others = e.others.Watermark
 		}
-		e.Others = e.others.Watermark
 	}
 }
 
@@ -126,9 +140,8 @@ func (t *task) status() (s status, changed bool) {
 	if t.statuses == nil {
 		return s, false
 	}
-	s = status{Partitions: t.total(), Lead: t.ownLead(), Held: t.held()}
-	for _, e := range t.edges {
-		s.Edges = append(s.Edges, t.ownHolder(e))
+	s = status{
+		Partitions: t.total(), Edges: t.ownHolders(), Lead: t.ownLead(), Held: t.held(), ForwardedIn: t.forwardedIn,
 	}
 	for _, source := range t.inputSources {
 		if source.gates {
@@ -168,7 +181,7 @@ func (t *task) announce(ctx context.Context, s status, changed bool) error {
 func (t *task) hurried() bool {
 	loading := func(s *source) bool { return s.first && !s.loaded }
 	justLoaded := t.gated && t.lastCommit.IsZero() && !slices.ContainsFunc(t.inputSources, loading)
-	if !justLoaded && (!t.full || !t.slowest.Backlog) {
+	if !justLoaded && (!t.full || !t.slowest.Backlog || t.hintsServe()) {
 		return false
 	}
 	_, changed := t.status()

@@ -33,6 +33,7 @@ type decoded struct {
 func (t *task) step(ctx context.Context) (took int, err error) {
 	defer t.explain(&err)
 	defer recoverInto(&err)
+	t.noteStatuses()
 	err = t.raise(ctx)
 	for began := time.Now(); err == nil && took < batchSize; {
 		n, failure := t.takeForwarded(ctx, t.stride)

@@ -40,9 +40,10 @@ type task struct {
 	pace
 	gate
 
-	statuses []status      // by task; nil if forwarded is
-	frames   []wire.Writer // by task, what is still to be sent to it
-	entry    wire.Writer   // scratch
+	statuses    []status      // by task; nil if forwarded is
+	frames      []wire.Writer // by task, what is still to be sent to it
+	forwardedIn int64         // as in status
+	entry       wire.Writer   // scratch
 
 	decoded  []decoded
 	current  *kgo.Record // that of the event in progress, if it has one
@@ -196,17 +197,19 @@ func (t *task) openSources(points []inputMark) {
 	if t.forwarded != nil {
 		t.frames, t.statuses = make([]wire.Writer, t.partitions), slices.Repeat([]status{noStatus()}, int(t.partitions))
 		copy(t.statuses, t.last.Statuses)
+		t.forwardedIn = t.statuses[t.partition].ForwardedIn
 		for i, sent := range t.statuses[t.partition].Edges {
 			t.edges[i].promised = sent.Watermark
 		}
 	}
-	t.noteStatuses()
 }
 
 // work joins and commits until the task is told to finish, and then commits once more.
 func (t *task) work(ctx context.Context) error {
 	defer t.startFetching(ctx)()
 	defer func() { t.ahead.Add(-t.posted) }()
+	mailbox := &t.mailboxes[t.partition]
+	defer mailbox.hint.Store(nil)
 	t.nextCommit = time.Now().Add(t.config.CommitInterval)
 	timer := time.NewTimer(0)
 	defer timer.Stop()
@@ -224,9 +227,12 @@ func (t *task) work(ctx context.Context) error {
 			return err
 		}
 		t.publish(took == 0)
+		t.giveHint()
 		goOn := always
 		if took == 0 {
-			goOn = nil
+			if goOn = nil; t.full {
+				goOn = mailbox.wake
+			}
 			timer.Reset(min(time.Until(t.nextCommit), watchInterval))
 		}
 		select {
