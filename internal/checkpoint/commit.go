@@ -144,25 +144,22 @@ func (c *Committer) addLayer(records []state.Record) {
 }
 
 // takeLayers removes the layers of a Snapshot, and returns them as one.
-func (c *Committer) takeLayers(snapshot uint64) []state.Record {
+func (c *Committer) takeLayers(snapshot uint64) (all []state.Record) {
 	c.mu.Lock()
-	n := 0
-	for n < len(c.layers) && c.layers[n].snapshot <= snapshot {
-		n++
+	defer c.mu.Unlock()
+	for len(c.layers) > 0 && c.layers[0].snapshot <= snapshot {
+		if all == nil {
+			all = c.layers[0].records
+		} else {
+			all = append(all, c.layers[0].records...)
+		}
+		c.layers = slices.Delete(c.layers, 0, 1)
 	}
-	layers := slices.Clone(c.layers[:n])
-	c.layers = slices.Delete(c.layers, 0, n)
-	c.mu.Unlock()
-	return merge(layers)
+	return all
 }
 
 // merge returns the last record of each key, in order of key.
-func merge(layers []layer) []state.Record {
-	lists := make([][]state.Record, len(layers))
-	for i, l := range layers {
-		lists[i] = l.records
-	}
-	all := slices.Concat(lists...)
+func merge(all []state.Record) []state.Record {
 	order := commit.Order(all)
 	merged := make([]state.Record, len(order))
 	for i, place := range order {
@@ -212,8 +209,9 @@ func (s *Snapshot) writeLayers(ctx context.Context, store Store) (err error) {
 		}
 	}()
 	if store == nil {
+		records = merge(records)
 		err = s.c.backend.Commit(ctx, records)
-	} else {
+	} else { // it applies them in order, so they need no sorting
 		err = store(func(yield func(state.Record, error) bool) {
 			for _, rec := range records {
 				if !yield(rec, nil) {
