@@ -27,6 +27,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
 )
 
 const killAfter = 15 * time.Second
@@ -154,10 +156,9 @@ func (t *trial) replayInHalves(ctx context.Context) (string, error) {
 	if err := errors.Join(t.topics.feed(ctx, t.in, t.in.batches[:half], false), t.startWorkers(ctx, 1), t.settle(ctx)); err != nil {
 		return "", err
 	}
-	_, err := t.awaitResults(ctx, 4*time.Second, false)
 	from := sample{taken: t.in.batches[half-1].end}
 	ready := func() { from.cpu, _ = t.processes[0].cpu() } // if the worker has gone, usage says so
-	if err := errors.Join(err, t.topics.atOnce(ctx, t.in, t.in.batches[half:], ready)); err != nil {
+	if err := t.topics.atOnce(ctx, t.in, t.in.batches[half:], ready); err != nil {
 		return "", err
 	}
 	return t.usage(ctx, &from)
@@ -224,6 +225,28 @@ func (t *trial) startWorkers(ctx context.Context, n int) error {
 	})
 }
 
+// settle waits until the worker has committed all of the input, and all that it has sent to itself.
+func (t *trial) settle(ctx context.Context) error {
+	admin, slack := kadm.NewClient(t.topics.client), int64(0)
+	if t.worker.command[0] == "java" {
+		slack = 16 // it does not commit for the markers of transactions alone
+	}
+	for settled := 0; settled < 3; time.Sleep(500 * time.Millisecond) {
+		committed, err := admin.FetchOffsets(ctx, t.topics.group)
+		ends, endsErr := admin.ListEndOffsets(ctx, slices.Concat(t.topics.inputs, committed.Partitions().Topics())...)
+		if err := errors.Join(err, endsErr, context.Cause(ctx)); err != nil {
+			return err
+		}
+		settled++
+		ends.Each(func(end kadm.ListedOffset) {
+			if at, _ := committed.Lookup(end.Topic, end.Partition); at.At < end.Offset-slack {
+				settled = 0
+			}
+		})
+	}
+	return nil
+}
+
 // awaitResults waits until all results have come, or none has for some time, and returns the first worker's CPU time at
 // the last. Kafka Streams gives the results of an outer join only when it has a record, so nudge sends more closers.
 func (t *trial) awaitResults(ctx context.Context, patience time.Duration, nudge bool) (cpu time.Duration, err error) {
@@ -245,7 +268,10 @@ func (t *trial) awaitResults(ctx context.Context, patience time.Duration, nudge 
 func (t *trial) usage(ctx context.Context, from *sample) (string, error) {
 	patience, inexact := time.Minute, t.in.compare != nil && t.worker.command[0] == "java"
 	if inexact {
-		patience = 8 * time.Second
+		patience = 6 * time.Second
+		if err := t.settle(ctx); err != nil {
+			return "", err
+		}
 	}
 	cpu, err := t.awaitResults(ctx, patience, inexact)
 	p := t.processes[0]

@@ -39,25 +39,6 @@ func rowsInput(batches, rows, keys, size int, pause, step time.Duration) *input 
 	return in
 }
 
-// settle waits until the worker has committed all of the input.
-func (t *trial) settle(ctx context.Context) error {
-	admin := kadm.NewClient(t.topics.client)
-	ends, err := admin.ListEndOffsets(ctx, t.topics.inputs...)
-	for behind := true; behind && err == nil; time.Sleep(250 * time.Millisecond) {
-		var committed kadm.OffsetResponses
-		committed, err = admin.FetchOffsets(ctx, t.topics.group)
-		behind = false
-		ends.Each(func(end kadm.ListedOffset) {
-			at, _ := committed.Lookup(end.Topic, end.Partition)
-			behind = behind || at.At < end.Offset
-		})
-	}
-	if err == nil {
-		time.Sleep(3 * time.Second) // for what was forwarded
-	}
-	return errors.Join(err, context.Cause(ctx))
-}
-
 // hold gives a new group a backlog, all of which it has to keep.
 func (t *trial) hold(ctx context.Context) (string, error) {
 	if err := errors.Join(t.topics.feed(ctx, t.in, t.in.batches, false), t.startWorkers(ctx, 1), t.settle(ctx)); err != nil {
