@@ -12,6 +12,7 @@ import (
 // A task gives one only while it has forwarded nothing since its last commit. The hint then says that up to some
 // offsets the inputs hold nothing more for another task. That is a fact about the input logs, which stays true if the
 // transaction aborts. A task uses it only once it has the status that follows the sender's last forwarded row.
+// There are none where streams wait for a table, as a status must then agree with the table's watermark.
 type hint struct {
 	status
 	received time.Time // when the last of the records came, for checkCounts
@@ -25,7 +26,7 @@ type mailbox struct {
 
 // giveHint posts the task's hint, if it can give one. All that it has read has been joined or forwarded.
 func (t *task) giveHint() {
-	if t.statuses == nil || t.forwardedIn > t.last.commits() {
+	if t.statuses == nil || t.gated || t.forwardedIn > t.last.commits() {
 		return
 	}
 	h := &hint{status{Partitions: t.total(), Edges: t.ownHolders(), ForwardedIn: t.forwardedIn}, t.received}
