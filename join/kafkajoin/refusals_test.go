@@ -47,7 +47,7 @@ func TestNewNamesTheSettingAtFault(t *testing.T) {
 		"Config.Tasks":                                  func(a *arguments) { a.Tasks = -1 },
 		"is not from a topic":                           func(a *arguments) { a.left = join.Slice(nil, func(string) (string, window.Time) { return "", 0 }) },
 		"has a Snapshot":                                func(a *arguments) { a.right = a.right.Snapshot(func(func(string, error) bool) {}) },
-		"no end for a Lookup to wait for":               func(a *arguments) { a.right, a.join = join.Results(a.join, a.left, a.right, byKey), lookUp() },
+		"no end that the stream could wait for":         func(a *arguments) { a.right, a.join = join.Results(a.join, a.left, a.right, byKey), lookUp() },
 		"Disorder is -1s":                               func(a *arguments) { a.Disorder = -time.Second },
 		"CommitInterval is 1h0m0s":                      func(a *arguments) { a.CommitInterval = time.Hour },
 		"FollowClock needs IdleAfter":                   func(a *arguments) { a.FollowClock = true },
