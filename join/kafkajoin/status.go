@@ -53,7 +53,7 @@ func (t *task) ownHolder(e *edge) holder {
 	}
 	lowest := holder{Watermark: window.Max}
 	for _, s := range e.input.sources {
-		h := holder{s.watermarkFor(e.Edge), s.name, s.partition, s.backlog() && !s.failing}
+		h := holder{s.watermarkFor(e.Edge), s.name, s.partition, s.backlog() && !s.failing || s.stocked()}
 		if s.Idle() {
 			h = holder{Watermark: h.Watermark}
 		}
