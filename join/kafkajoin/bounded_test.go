@@ -95,7 +95,9 @@ func TestAMigrationIsSpreadOverTransactionsAndSurvivesEachFailure(t *testing.T) 
 			if commits.Load() < max(failAt, 1) || failAt == 0 && commits.Load() < 4 {
 				t.Errorf("the migration took %d transactions", commits.Load())
 			}
-			if r.Fake != nil {
+			if r.Fake != nil { // unlike a broker, it would compact an open transaction, so that is aborted first
+				_, _, err := r.Client(kgo.TransactionalID(r.config.Group + "-streamjoin-0")).ProducerID(t.Context())
+				r.must(err)
 				r.Fake.Compact()
 			}
 

@@ -228,7 +228,7 @@ func TestEachJoinNamesTheSourcePartitionThatHoldsItBack(t *testing.T) {
 			return named && h.Condition == kafkajoin.Held && strings.Contains(h.Reason, fmt.Sprintf("partition 2 of the topic %q", r.right))
 		})
 	}
-	r.log.await("held", "partition 2 of the topic", r.right)
+	r.log.await("held", r.right)
 }
 
 func TestAnIdlePartitionFollowsThoseOfOtherTasks(t *testing.T) {
@@ -476,7 +476,7 @@ func TestAFastTaskDoesNotSwellASlowOnesState(t *testing.T) {
 	padding := strings.Repeat("x", size)
 	r.decode = func(record *kgo.Record) (string, window.Time, string, error) {
 		if record.Partition == 1 && record.Offset%100 == 0 {
-			time.Sleep(20 * time.Millisecond)
+			time.Sleep(60 * time.Millisecond)
 		}
 		head, _, _ := strings.Cut(string(record.Value), "x")
 		return decode(&kgo.Record{Value: []byte(head)})

@@ -212,6 +212,13 @@ func wantError(t *testing.T, err error, parts ...string) {
 func (r *rig) settle(w *running) {
 	r.t.Helper()
 	w.await("the lag to reach 0", func(kafkajoin.Stats) bool { return r.Lag(r.config.Group, r.left, r.right) == 0 })
+	// A close may be committed in parts, and the figures are posted after the last.
+	committed, err := r.Admin.FetchOffsets(r.t.Context(), r.config.Group)
+	r.must(err)
+	w.await("the close to end", func(s kafkajoin.Stats) bool {
+		behind := func(in kafkajoin.InputStats) bool { return in.Committed < committed[in.Topic][in.Partition].At }
+		return !slices.ContainsFunc(s.Partitions, func(p kafkajoin.PartitionStats) bool { return slices.ContainsFunc(p.Inputs, behind) })
+	})
 }
 
 // catchUp runs a worker until it has committed all of the inputs, and returns its figures.
