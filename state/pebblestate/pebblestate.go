@@ -110,7 +110,11 @@ func (db *DB) Close() error {
 }
 
 // CacheBytes implements [state.Disk]. It is the Runners' share of [Options.Memory].
-func (db *DB) CacheBytes() int { return max(db.pool.share(db.runners), 1) }
+func (db *DB) CacheBytes() int {
+	const perPebble = 256 << 10 // what each further DB takes even when it is empty
+	others := min(int(db.pool.members.Load()-1)*perPebble, db.runners/2)
+	return max(db.pool.share(db.runners-others), 1)
+}
 
 // Get implements [state.Disk].
 func (db *DB) Get(ctx context.Context, dst, key []byte) ([]byte, error) {

@@ -11,15 +11,19 @@ import (
 // How many tables stay open: for a DB by itself, and for all that have the same [Options.Shared].
 const (
 	ownFiles    = 1000
-	sharedFiles = 160
+	sharedFiles = 128
 )
+
+// maxSeekers is the most seekers that a pool keeps.
+const maxSeekers = 8
 
 // A pool is what the DBs of one budget have in common. Most have a pool of their own.
 type pool struct {
 	maxFiles int
-	// These are semaphores. Each compaction holds several files open, and each table or commit that is written one.
-	compacting, writing chan struct{}
+	// These are semaphores. Each compaction or seek holds several files open, and each write one.
+	compacting, seeking, writing chan struct{}
 
+	seekers atomic.Int32 // those that are kept for later reads; each holds a file of each layer open
 	members atomic.Int32
 	mu      sync.Mutex // held to join or leave; the fields below change only when there is no member
 	budget  budget
@@ -31,7 +35,8 @@ func newPool(maxFiles int) *pool {
 	return &pool{
 		maxFiles:   maxFiles,
 		compacting: make(chan struct{}, min(runtime.GOMAXPROCS(0), 4)),
-		writing:    make(chan struct{}, 32),
+		seeking:    make(chan struct{}, runtime.GOMAXPROCS(0)+4),
+		writing:    make(chan struct{}, 16),
 	}
 }
 

@@ -15,7 +15,7 @@ func TestSharedOptionsAreOneBudget(t *testing.T) {
 	}
 	var wg sync.WaitGroup
 	for i, db := range dbs {
-		if got := db.CacheBytes(); got != alone/stores {
+		if got := db.CacheBytes(); got > alone/stores || got < alone/stores/2 {
 			t.Errorf("one of %d stores has %d bytes, and a store by itself %d", stores, got, alone)
 		}
 		wg.Go(func() {
@@ -30,7 +30,7 @@ func TestSharedOptionsAreOneBudget(t *testing.T) {
 	// The stores have tables of the same numbers in one cache, and each outlives those that were opened before it.
 	for i, db := range dbs {
 		wantRound(t, db, rounds+i, rounds+i, size)
-		if got := db.CacheBytes(); got != alone/(stores-i) {
+		if got := db.CacheBytes(); got > alone/(stores-i) || got < alone/(stores-i)/2 {
 			t.Errorf("one of the last %d stores has %d bytes, and a store by itself %d", stores-i, got, alone)
 		}
 		ok(t, db.Close())
@@ -41,7 +41,7 @@ func TestSharedOptionsAreOneBudget(t *testing.T) {
 func TestNilOptionsCanBeShared(t *testing.T) {
 	opts := (*Options)(nil).Shared()
 	mustOpen(t, t.TempDir(), opts)
-	if got := mustOpen(t, t.TempDir(), opts.Shared()).CacheBytes(); got != defaultMemory/3/2 {
+	if got := mustOpen(t, t.TempDir(), opts.Shared()).CacheBytes(); got > defaultMemory/3/2 || got < defaultMemory/3/3 {
 		t.Errorf("one of two stores has %d bytes", got)
 	}
 }

@@ -92,7 +92,7 @@ func (r *run) between(from, to []byte) []uint32 {
 
 // merge yields the last record of each key from from up to to, in order of key. The runs are oldest first.
 func merge(runs []*run, from, to []byte) iter.Seq[state.Record] {
-	type place struct {
+	type cursor struct {
 		records []state.Record
 		order   []uint32
 		age     int
@@ -100,7 +100,7 @@ func merge(runs []*run, from, to []byte) iter.Seq[state.Record] {
 	return func(yield func(state.Record) bool) {
 		// The cursors are kept in order of their next key, and of two with one key the newer is first.
 		// There are few, so moving one along is cheaper than a heap.
-		var cursors []place
+		var cursors []cursor
 		settle := func() {
 			for i := 1; i < len(cursors); i++ {
 				a, b := &cursors[i-1], &cursors[i]
@@ -113,7 +113,7 @@ func merge(runs []*run, from, to []byte) iter.Seq[state.Record] {
 		}
 		for i, r := range runs {
 			if order := r.between(from, to); len(order) > 0 {
-				cursors = slices.Insert(cursors, 0, place{r.records, order, len(runs) - i})
+				cursors = slices.Insert(cursors, 0, cursor{r.records, order, len(runs) - i})
 				settle()
 			}
 		}

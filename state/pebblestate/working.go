@@ -1,7 +1,6 @@
 package pebblestate
 
 import (
-	"bytes"
 	"context"
 	"hash/maphash"
 	"slices"
@@ -203,46 +202,6 @@ func (w *working) scan(from, to []byte, visit func(state.Record) error) error {
 	}
 	defer w.users.Done()
 	return w.engine.scan(runs, from, to, visit)
-}
-
-// scan visits the engine's records with the runs applied to them.
-func (e *engine) scan(runs []*run, from, to []byte, visit func(state.Record) error) error {
-	if to != nil && bytes.Compare(from, to) >= 0 {
-		return nil
-	}
-	c, err := e.cursor(from, to)
-	if err != nil {
-		return err
-	}
-	defer c.close()
-	// upTo visits the engine's records before a key, or all if it is nil, and skips the key's own.
-	upTo := func(key []byte) error {
-		for ; c.Valid(); c.Next() {
-			order := -1
-			if key != nil {
-				order = bytes.Compare(c.Key(), key)
-			}
-			if order > 0 {
-				break
-			}
-			if order < 0 {
-				if err := visit(state.Record{Key: c.Key(), Value: c.Value()}); err != nil {
-					return err
-				}
-			}
-		}
-		return c.err()
-	}
-	for r := range merge(runs, from, to) {
-		err := upTo(r.Key)
-		if err == nil && len(r.Value) > 0 {
-			err = visit(r)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return upTo(nil)
 }
 
 func sizeOf(runs []*run) (size int) {

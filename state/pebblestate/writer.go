@@ -90,7 +90,7 @@ func (w *working) ingest(runs []*run) (*table, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := w.engine.ingest(t, false); err != nil {
+	if err := w.pool.write(func() error { return w.engine.ingest(t, false) }); err != nil {
 		t.release()
 		return nil, err
 	}

@@ -13,6 +13,7 @@ var attributionWindow = window.Interval{Lower: -workload.AttributionWindow * tim
 
 func attribution(path string) {
 	w := workload.NewAttribution(*memory << 20 * *times)
+	w.Events = w.Events * *percent / 100
 	began, beganCPU := time.Now(), cpuTime()
 	j := restore(open(path), attributionWindow)
 	commits := play(j, w, time.Second)

@@ -38,6 +38,7 @@ var (
 	backend    = flag.String("backend", "pebble", "pebble; or bolt or, for heavy, none, with which the Runner keeps its state in memory")
 	windowName = flag.String("window", "interval", "gain, large and load: interval, tumbling, hopping, session or table")
 	ruleName   = flag.String("rule", "inner", "attribution: inner, or left or right for the outer join that reports that side")
+	percent    = flag.Int64("percent", 100, "attribution: stop after this part of the events, as a run of Flink that was cut short")
 	keyCount   = flag.Int("keys", 100_000, "load: the number of keys")
 	parent     = flag.String("dir", "", "where to make the temporary directory for the state")
 	profile    = flag.String("cpuprofile", "", "write a CPU profile to this file")
