@@ -46,7 +46,13 @@ func createTopics(ctx context.Context, broker string, in *input) (t *topics, err
 	if err != nil {
 		return nil, err
 	}
-	return t, created.Error()
+	if err := created.Error(); err != nil {
+		return nil, err
+	}
+	return t, await(ctx, func() bool { // the broker makes the partitions after it has answered
+		ends, err := kadm.NewClient(t.client).ListEndOffsets(ctx, slices.Concat(t.inputs, t.outputs)...)
+		return err == nil && ends.Error() == nil
+	})
 }
 
 func (t *topics) newProducer(opts ...kgo.Opt) (*kgo.Client, error) {
