@@ -38,6 +38,8 @@ const (
 	noLeader = -1
 	// A compressed fetch grows many times when it is unpacked, so a task's sources share fetchBytes.
 	fetchBytes, leastFetch, mostFetch = 512 << 10, 16 << 10, 1 << 20
+	// A source whose batches are large may ask for more, up to its share of groupFetch. Beyond that it waits its turn.
+	groupFetch = 16 << 20
 	// lowWater is the number of records at hand below which a source fetches more, unless they are large.
 	lowWater = 1024
 	// requestTimeout is how long a leader may take, beside the wait, before it is looked up again.
@@ -94,7 +96,7 @@ func (t *task) fetch(waiting bool) {
 
 // stocked reports whether a source has enough at hand to fetch no more for now.
 func (s *source) stocked() bool {
-	return len(s.records) >= lowWater || len(s.records) > feed.Votes && s.bytes >= mostFetch
+	return len(s.records) >= lowWater || len(s.records) > feed.Votes && s.bytes >= int(s.maxBytes)
 }
 
 // linger is how long a task that has caught up lets records gather. No result is seen before the commit anyway,
@@ -218,7 +220,7 @@ func (t *task) receive(s *source, got fetched, began time.Time, lead feed.Lead) 
 		s.complete = began
 	}
 	if !progressed && s.backlog() { // its next batch is larger than it allowed
-		s.maxBytes = min(2*s.maxBytes, mostFetch)
+		s.maxBytes = max(s.maxBytes, min(2*s.maxBytes, mostFetch, groupFetch/t.total()))
 	}
 	if n := len(got.Records); n > 0 {
 		s.last.offset, s.last.epoch, s.last.known = got.Records[n-1].Offset, got.Records[n-1].LeaderEpoch, true

@@ -40,8 +40,9 @@ type producer struct {
 	slab       *slab        // where the next record goes, or nil
 }
 
-// maxUnsent bounds the memory of records that wait for the brokers. kgo.MaxBufferedBytes would bound a record too.
-const maxUnsent = 4 << 20
+// maxUnsent bounds the memory of a task's records that wait for the brokers. kgo.MaxBufferedBytes would bound a record
+// too.
+func (p *producer) maxUnsent() int { return min(max(8<<20/int(p.member.partitions), 128<<10), 4<<20) }
 
 // newProducer takes the partition's transactional id.
 func newProducer(ctx context.Context, m *member, partition int32) (*producer, error) {
@@ -123,21 +124,25 @@ type slab struct {
 	pending  atomic.Int32 // the records with no answer, and one more while the producer adds to it
 }
 
-const slabBytes = 32 << 10
+const slabBytes = 16 << 10
 
 var slabs sync.Pool
 
 func (s *slab) release() {
-	if s.pending.Add(-1) == 0 && cap(s.room) <= 4*slabBytes {
+	if s.pending.Add(-1) == 0 {
+		clear(s.records[:s.used])
 		s.used, s.room, s.producer = 0, s.room[:0], nil
 		slabs.Put(s)
 	}
 }
 
-// keep returns a copy of b. Nil stays nil.
+// keep returns a copy of b, in the room if it fits. Nil stays nil.
 func (s *slab) keep(b []byte) []byte {
 	if b == nil {
 		return nil
+	}
+	if len(s.room)+len(b) > slabBytes {
+		return slices.Clone(b)
 	}
 	s.room = append(s.room, b...)
 	return slices.Clip(s.room[len(s.room)-len(b):])
@@ -145,10 +150,10 @@ func (s *slab) keep(b []byte) []byte {
 
 // copyOf returns a record in the producer's slab, with copies of r's key and value.
 func (p *producer) copyOf(r *kgo.Record) *kgo.Record {
-	if s := p.slab; s == nil || s.used == len(s.records) || len(s.room) >= slabBytes {
+	if s := p.slab; s == nil || s.used == len(s.records) || len(s.room) > slabBytes*7/8 {
 		p.dropSlab()
 		if s, _ = slabs.Get().(*slab); s == nil {
-			s = &slab{room: make([]byte, 0, 4<<10)}
+			s = &slab{room: make([]byte, 0, slabBytes)}
 			s.promise = func(r *kgo.Record, err error) {
 				s.producer.noteOutcome(r, err)
 				s.release()
@@ -190,7 +195,7 @@ func (p *producer) send(ctx context.Context, r *kgo.Record) error {
 	}
 	p.Produce(ctx, kept, p.slab.promise)
 	p.bytes, p.unsent = p.bytes+size, p.unsent+size+int(unsafe.Sizeof(*r))
-	if p.unsent > maxUnsent {
+	if p.unsent > p.maxUnsent() {
 		return p.flush(ctx)
 	}
 	return p.failed()
