@@ -39,6 +39,8 @@ type worker struct {
 	env     []string
 }
 
+func (w worker) isPeer() bool { return w.command[0] == "java" }
+
 func main() {
 	log.SetFlags(0)
 	name := flag.String("workload", "waitclick", "waitclick, interval, orders, hold, grow or restore")
@@ -128,15 +130,19 @@ func measure(ctx context.Context, broker, mode string, in *input, w worker) (fig
 	time.Sleep(time.Second) // for any result too many to be read
 	if in.compare != nil {
 		differences := in.compare.differences()
-		if len(differences) > 0 && w.command[0] != "java" {
+		if len(differences) > 0 && !w.isPeer() {
 			return "", fmt.Errorf("the results differ: %v", differences)
 		}
 		return figures + " differences=" + strings.TrimPrefix(fmt.Sprint(differences), "map"), nil
 	}
-	if got := t.results.total(); got != in.want {
-		return "", fmt.Errorf("got %d results with the checksum %016x, want %d with %016x", got.Count, got.Checksum, in.want.Count, in.want.Checksum)
+	got := t.results.total()
+	switch {
+	case got == in.want:
+		return figures, nil
+	case w.isPeer(): // it drops records when one input gets ahead of the other
+		return fmt.Sprintf("%s differences=[checksum count:%d]", figures, got.Count), nil
 	}
-	return figures, nil
+	return "", fmt.Errorf("got the results %+v, want %+v", got, in.want)
 }
 
 func (t *trial) replay(ctx context.Context) (string, error) {
@@ -228,7 +234,7 @@ func (t *trial) startWorkers(ctx context.Context, n int) error {
 // settle waits until the worker has committed all of the input, and all that it has sent to itself.
 func (t *trial) settle(ctx context.Context) error {
 	admin, slack := kadm.NewClient(t.topics.client), int64(0)
-	if t.worker.command[0] == "java" {
+	if t.worker.isPeer() {
 		slack = 16 // it does not commit for the markers of transactions alone
 	}
 	for settled := 0; settled < 3; time.Sleep(500 * time.Millisecond) {
@@ -266,14 +272,14 @@ func (t *trial) awaitResults(ctx context.Context, patience time.Duration, nudge 
 
 // usage waits for the last result, and returns what the worker has used by then. The warm rate is since from, if any.
 func (t *trial) usage(ctx context.Context, from *sample) (string, error) {
-	patience, inexact := time.Minute, t.in.compare != nil && t.worker.command[0] == "java"
-	if inexact {
+	patience := time.Minute
+	if t.worker.isPeer() { // its number of results is not known
 		patience = 6 * time.Second
 		if err := t.settle(ctx); err != nil {
 			return "", err
 		}
 	}
-	cpu, err := t.awaitResults(ctx, patience, inexact)
+	cpu, err := t.awaitResults(ctx, patience, t.worker.isPeer() && t.in.compare != nil)
 	p := t.processes[0]
 	rss, rssErr := p.peakRSS()
 	warm, warmErr := p.warmRate()
