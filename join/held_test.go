@@ -134,10 +134,10 @@ func TestAHostKeepsClosedKeysClosedUnderALongerWait(t *testing.T) {
 	h := join.NewHost(j.NewStore(), new(watermark.Queue[string]), out.emit)
 	h.Watermark = 25 // "a" has just closed, and "bb" has not
 	for _, wait := range []time.Duration{20, 90} {
-		closed := j.Closed(h)
+		closed := j.ClosedKeys(h)
 		j, h = textJoinOf(window.Deadline{Wait: wait}, "left outer", nil), join.NewHost(j.NewStore(), h.Timers, out.emit)
 		h.Watermark = 25
-		h.KeepClosed(closed)
+		h.KeepKeysClosed(closed)
 		for key, want := range map[string]join.Verdict{"a": join.Late, "bb": join.Accepted} {
 			verdict, err := j.OnLeft(t.Context(), h, key, 26, "x")
 			noError(t, err)

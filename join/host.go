@@ -20,8 +20,8 @@ import (
 //     and never lower it;
 //  3. call [Join.OnTimer] for each scheduled timer, once Watermark has reached it;
 //  4. after an error, stop or go back to an earlier state: the call may be half done;
-//  5. if the grace or a Deadline's Wait may grow between runs, store [Join.Closed] with the state, and give it to
-//     [Host.KeepClosed].
+//  5. if the grace may grow between runs, store [Join.Closed] with the state, and give it to [Host.KeepClosed];
+//  6. if a Deadline's Wait may, do the same with [Join.ClosedKeys] and [Host.KeepKeysClosed].
 type Host[K comparable, Out any] struct {
 	State     StateStore[K]
 	Timers    TimerScheduler[K]
@@ -41,19 +41,17 @@ func NewHost[K comparable, Out any](
 	return &Host[K, Out]{State: store, Timers: timers, Emit: emit, Watermark: window.Min}
 }
 
-// Closed says how far a join has closed.
-type Closed struct {
-	// Spans that end by this time take no more events.
-	Spans window.Time
-	// Keys whose anchors are before this time take none either. It is Min unless the join's rule has an Anchor.
-	Keys window.Time
-}
+// KeepClosed makes late any event that would open a span that ends by t. Give it what [Join.Closed] returned at
+// the end of the last run. Without it, a longer grace would open spans again whose results are already out.
+func (h *Host[K, Out]) KeepClosed(t window.Time) { h.keep(t, window.Min) }
 
-// KeepClosed makes late any event that would open what has closed. Give it what [Join.Closed] returned at the end of
-// the last run. Without it, a longer grace or wait would open spans again whose results are already out.
-func (h *Host[K, Out]) KeepClosed(c Closed) {
+// KeepKeysClosed makes late any event whose key has an anchor before t. Give it what [Join.ClosedKeys] returned at
+// the end of the last run. Without it, a Deadline with a longer Wait would open keys again whose results are out.
+func (h *Host[K, Out]) KeepKeysClosed(t window.Time) { h.keep(window.Min, t) }
+
+func (h *Host[K, Out]) keep(spans, keys window.Time) {
 	was := h.closedBefore()
-	h.closed, h.call = &operator.Closed{Frontier: max(c.Spans, was.Frontier), OpenFrom: max(c.Keys, was.OpenFrom)}, nil
+	h.closed, h.call = &operator.Closed{Frontier: max(spans, was.Frontier), OpenFrom: max(keys, was.OpenFrom)}, nil
 }
 
 func (h *Host[K, Out]) closedBefore() operator.Closed {
@@ -63,14 +61,18 @@ func (h *Host[K, Out]) closedBefore() operator.Closed {
 	return *h.closed
 }
 
-// Closed returns how far j has closed on h. That follows from the watermark less the grace, or is what
-// [Host.KeepClosed] was given if that is later.
-func (j *Join[L, R, K, Out]) Closed(h *Host[K, Out]) Closed {
+// Closed returns how far j has closed on h: spans that end by this time take no more events.
+// It is the watermark less the grace, or what [Host.KeepClosed] was given if that is later.
+func (j *Join[L, R, K, Out]) Closed(h *Host[K, Out]) window.Time { return j.closedOn(h).Frontier }
+
+// ClosedKeys returns the anchor before which j's keys have closed on h. It is Min unless the rule has an Anchor.
+func (j *Join[L, R, K, Out]) ClosedKeys(h *Host[K, Out]) window.Time { return j.closedOn(h).OpenFrom }
+
+func (j *Join[L, R, K, Out]) closedOn(h *Host[K, Out]) operator.Closed {
 	if !j.built() || h == nil {
-		return Closed{window.Min, window.Min}
+		return operator.NothingClosed()
 	}
-	closed := j.def.Config.Closed(h.Watermark, h.closedBefore())
-	return Closed{closed.Frontier, closed.OpenFrom}
+	return j.def.Config.Closed(h.Watermark, h.closedBefore())
 }
 
 // OnLeft takes a left event. It saves the key's state, schedules its timers, and emits the results that the

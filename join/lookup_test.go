@@ -153,7 +153,7 @@ func TestALookupsTableIsLoadedFirstThoughAnotherJoinReadsIt(t *testing.T) {
 	for _, kind := range kinds {
 		shared := kind(2, 11, 30).Shared()
 		var got [2][]string
-		output := func(i int, j *join.Join[window.Time, window.Time, string, string]) join.Output {
+		output := func(i int, j *join.Join[window.Time, window.Time, string, string]) join.Outlet {
 			results := join.Results(j, kind(1, 10), shared, func(at textAt, _ string) (string, window.Time) { return at.Key, at.Time })
 			return join.To(results, join.Sink[string]{Write: func(s string) error { got[i] = append(got[i], s); return nil }})
 		}

@@ -29,16 +29,16 @@ type Sink[T any] struct {
 	Rewind func(position int64) error
 }
 
-// An Output is a join's results on their way to a Sink. Get one from [To].
-type Output struct {
+// An Outlet is a join's results on their way to a Sink. Get one from [To].
+type Outlet struct {
 	sink   stage.Sink
 	flush  func() (int64, error)
 	rewind func(int64) error
 }
 
-// To returns the Output that writes some [Results] to a sink.
-func To[K comparable, T any](results Input[K, T], sink Sink[T]) Output {
-	o := Output{stage.Sink{Input: stage.Of(results), Name: sink.Name}, sink.Flush, sink.Rewind}
+// To returns the Outlet that writes some [Results] to a sink.
+func To[K comparable, T any](results Input[K, T], sink Sink[T]) Outlet {
+	o := Outlet{stage.Sink{Input: stage.Of(results), Name: sink.Name}, sink.Flush, sink.Rewind}
 	if sink.Write != nil {
 		o.sink.Write = func(_ context.Context, result *stage.Event) error { return sink.Write(*(*T)(result.Row)) }
 	}
@@ -61,7 +61,7 @@ type RunOptions struct {
 // and sink. Windows, limits and most things about a row's type may differ from that commit's: see [Restore]. Run
 // refuses a pipeline in which a join or a source has been added, removed or renamed, and says which. An event that
 // cannot be stored is rejected when it arrives, as [Outside].
-func Run(ctx context.Context, opts *RunOptions, outputs ...Output) error {
+func Run(ctx context.Context, opts *RunOptions, outputs ...Outlet) error {
 	opts = cmp.Or(opts, new(RunOptions))
 	if opts.CommitInterval < 0 {
 		return fmt.Errorf("join: RunOptions.CommitInterval is %v, and must not be negative", opts.CommitInterval)
@@ -93,7 +93,7 @@ func Run(ctx context.Context, opts *RunOptions, outputs ...Output) error {
 	return loop.Run()
 }
 
-func sinksOf(outputs []Output) (sinks []stage.Sink, err error) {
+func sinksOf(outputs []Outlet) (sinks []stage.Sink, err error) {
 	names := map[string]bool{}
 	for i, o := range outputs {
 		switch name := o.sink.Name; {
@@ -112,7 +112,7 @@ func sinksOf(outputs []Output) (sinks []stage.Sink, err error) {
 // A pipeline is one call of Run.
 type pipeline struct {
 	loop         *feed.Loop
-	outputs      []Output
+	outputs      []Outlet
 	checkpointer *Checkpointer[feed.Position] // nil without a backend
 	position     feed.Position
 }

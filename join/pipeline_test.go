@@ -277,26 +277,26 @@ func TestAChangedPipelineWorksOrIsRefused(t *testing.T) {
 
 func TestRunRefusesWhatItCouldNotResume(t *testing.T) {
 	j, sink := anyPair.build(), into("out", new([]tick))
-	with := func(left tickInput) join.Output { return join.To(join.Results(j, left, resumed("r"), sameStamp), sink) }
+	with := func(left tickInput) join.Outlet { return join.To(join.Results(j, left, resumed("r"), sameStamp), sink) }
 	shared := resumed("s").Shared()
-	twice := func(name string) join.Output {
+	twice := func(name string) join.Outlet {
 		return join.To(join.Results(j, shared, shared, sameStamp), into(name, new([]tick)))
 	}
 	for _, c := range []struct {
-		outputs []join.Output
+		outputs []join.Outlet
 		want    string
 	}{
 		{nil, "there is no output"},
-		{[]join.Output{{}}, "output 0 is not from To"},
-		{[]join.Output{join.To(resumed("l"), sink)}, "the output is not a join's results"},
-		{[]join.Output{with(ticksAt("l"))}, "the left input has no position to go on from"},
-		{[]join.Output{with(resumed(""))}, "give its Source a Name"},
-		{[]join.Output{with(resumed("r"))}, `two sources have the name "r"`},
-		{[]join.Output{with(join.Resume(join.Source[tick, int]{Name: "l"}, tick.stamp))}, "nil iterator, channel"},
-		{[]join.Output{with(join.Resume(join.Source[tick, int]{Name: "l", Live: make(chan tick)}, tick.stamp))}, "has Live but no Pass"},
-		{[]join.Output{twice("x"), twice("x")}, `two sinks have the name "x"`},
-		{[]join.Output{twice("x"), twice("y")}, `two joins have the name "s+s"`},
-		{[]join.Output{join.To(shared, join.Sink[tick]{Write: sink.Write, Rewind: sink.Rewind})}, "needs Flush and a Name"},
+		{[]join.Outlet{{}}, "output 0 is not from To"},
+		{[]join.Outlet{join.To(resumed("l"), sink)}, "the output is not a join's results"},
+		{[]join.Outlet{with(ticksAt("l"))}, "the left input has no position to go on from"},
+		{[]join.Outlet{with(resumed(""))}, "give its Source a Name"},
+		{[]join.Outlet{with(resumed("r"))}, `two sources have the name "r"`},
+		{[]join.Outlet{with(join.Resume(join.Source[tick, int]{Name: "l"}, tick.stamp))}, "nil iterator, channel"},
+		{[]join.Outlet{with(join.Resume(join.Source[tick, int]{Name: "l", Live: make(chan tick)}, tick.stamp))}, "has Live but no Pass"},
+		{[]join.Outlet{twice("x"), twice("x")}, `two sinks have the name "x"`},
+		{[]join.Outlet{twice("x"), twice("y")}, `two joins have the name "s+s"`},
+		{[]join.Outlet{join.To(shared, join.Sink[tick]{Write: sink.Write, Rewind: sink.Rewind})}, "needs Flush and a Name"},
 	} {
 		errorWith(t, join.Run(t.Context(), keptIn(new(memback.Backend)), c.outputs...), c.want)
 	}

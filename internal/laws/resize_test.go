@@ -184,6 +184,7 @@ func TestAHostCanKeepSpansClosed(t *testing.T) {
 				restarted := join.NewHost(h.host.State, h.host.Timers, h.host.Emit)
 				restarted.Watermark = h.host.Watermark
 				restarted.KeepClosed(h.join.Closed(h.host))
+				restarted.KeepKeysClosed(h.join.ClosedKeys(h.host))
 				h.host, h.join, h.resized = restarted, build(t, r.after, limits{}), r.stateful
 			}
 			h.play(s)

@@ -106,7 +106,7 @@ func (h *host[L, R, K, Out]) newBatch(w worker, inputs []input, opts options) (*
 	b.store = keyStore[K]{worker: w, keeper: h.keeper(p)}
 	b.joinHost = join.NewHost(&b.store, b, b.emit)
 	b.joinHost.Watermark = h.watermark(w, p.followStream)
-	b.joinHost.KeepClosed(spansUntil(min(b.joinHost.Watermark, opts.noGraceUntil)))
+	b.joinHost.KeepClosed(min(b.joinHost.Watermark, opts.noGraceUntil))
 	if p.shape == window.PerKey {
 		b.guardReopening(extraWait)
 	}

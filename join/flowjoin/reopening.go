@@ -11,8 +11,6 @@ import (
 
 var errClosed = errors.New("the key has no state")
 
-func spansUntil(end window.Time) join.Closed { return join.Closed{Spans: end, Keys: window.Min} }
-
 // guardReopening keeps a key with a deadline from opening a second time when its wait has changed. extraWait is how
 // much longer the present wait is than the static spec's.
 //
@@ -24,7 +22,7 @@ func (b *batch[L, R, K, Out]) guardReopening(extraWait time.Duration) {
 	b.timerDelay = max(-extraWait, 0)
 
 	// Each line is given as the end, under the present wait, of the last span that may not open.
-	closed, now := b.plan.join.Closed(b.joinHost).Spans, b.joinHost.Watermark
+	closed, now := b.plan.join.Closed(b.joinHost), b.joinHost.Watermark
 	line := now.Sub(b.plan.grace).Add(extraWait)
 	if passed := min(now, b.noGraceUntil); passed != window.Min {
 		line = max(line, passed.Add(b.plan.window.Lag()-1))
@@ -32,8 +30,8 @@ func (b *batch[L, R, K, Out]) guardReopening(extraWait time.Duration) {
 	if line > closed {
 		b.openKeysHost = join.NewHost(&b.store, b, b.emit)
 		b.openKeysHost.Watermark = now
-		b.openKeysHost.KeepClosed(spansUntil(closed))
-		b.joinHost.KeepClosed(spansUntil(min(line, window.Max-1))) // a span without an end gives no second result
+		b.openKeysHost.KeepClosed(closed)
+		b.joinHost.KeepClosed(min(line, window.Max-1)) // a span without an end gives no second result
 	}
 }
 

@@ -111,7 +111,7 @@ func eachLine(path string, at *position, take func([]byte) (more bool, err error
 
 // To returns the output that writes results to a file, one on each line. Run creates the file and its directory, or
 // cuts the file back to its length at the last commit. That length is stored under the file's base name.
-func To[K comparable, T any](results join.Input[K, T], path string) join.Output {
+func To[K comparable, T any](results join.Input[K, T], path string) join.Outlet {
 	w := &writer{path: path}
 	w.encoder = json.NewEncoder(&w.buffer)
 	w.encoder.SetEscapeHTML(false)

@@ -455,7 +455,7 @@ func runProcess(settings string) error {
 	byName := func(at join.At[string], result string) (string, window.Time) { return nameKey(result), at.Time }
 	byRate := func(at join.At[string], named string) (string, window.Time) { return rateKey(named), at.Time }
 	results := join.Results(j, kafkajoin.From(decode, s.Left), kafkajoin.From(decode, s.Right), byName).Shared()
-	sinks := []kafkajoin.Sink{kafkajoin.Write(results, kafkajoin.To(encode, s.Out))}
+	sinks := []kafkajoin.Outlet{kafkajoin.Write(results, kafkajoin.To(encode, s.Out))}
 	if !config.Partitioned {
 		pairs := results.Where(func(result string) bool { return strings.Contains(result, " ") })
 		named := join.Results(lookUp(), pairs, kafkajoin.From(decode, s.Names), byRate)

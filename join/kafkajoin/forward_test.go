@@ -100,7 +100,7 @@ func TestKeysMayLieAnywhere(t *testing.T) {
 
 // twoJoins returns the sinks of a pipeline that pays orders, and then joins the paid ones, by their payments' names,
 // with what was shipped. The unpaid ones go to a topic of their own.
-func (r *rig) twoJoins(shipments, unpaid string) []kafkajoin.Sink {
+func (r *rig) twoJoins(shipments, unpaid string) []kafkajoin.Outlet {
 	byPayment := func(at join.At[string], result string) (string, window.Time) {
 		_, payment, _ := strings.Cut(result, " ")
 		return payment, at.Time
@@ -108,13 +108,13 @@ func (r *rig) twoJoins(shipments, unpaid string) []kafkajoin.Sink {
 	isPaid := func(result string) bool { return !strings.HasSuffix(result, "-") }
 	status := join.Results(r.join, kafkajoin.From(decode, r.left), kafkajoin.From(decode, r.right), byPayment).Shared()
 	shipped := join.Results(within(10, &join.Options{Name: "ship"}), status.Where(isPaid), kafkajoin.From(decode, shipments), byKey)
-	return []kafkajoin.Sink{
+	return []kafkajoin.Outlet{
 		kafkajoin.Write(shipped, kafkajoin.To(encode, r.out)),
 		kafkajoin.Write(status.Where(func(s string) bool { return !isPaid(s) }), kafkajoin.To(encode, unpaid)),
 	}
 }
 
-func (r *rig) startPipeline(sinks ...kafkajoin.Sink) *running {
+func (r *rig) startPipeline(sinks ...kafkajoin.Outlet) *running {
 	r.t.Helper()
 	w, err := kafkajoin.NewPipeline(r.config, sinks...)
 	if err == nil && r.patience > 0 {
@@ -242,12 +242,12 @@ func TestAnIdlePartitionFollowsThoseOfOtherTasks(t *testing.T) {
 func TestAChangedPipelineIsRefusedWithTheCause(t *testing.T) {
 	t.Parallel()
 	type change struct {
-		sinks []kafkajoin.Sink
+		sinks []kafkajoin.Outlet
 		want  string
 	}
-	one := func(r *rig, j *testJoin, left ...string) []kafkajoin.Sink {
+	one := func(r *rig, j *testJoin, left ...string) []kafkajoin.Outlet {
 		results := join.Results(j, kafkajoin.From(decode, left...), kafkajoin.From(decode, r.right), byKey)
-		return []kafkajoin.Sink{kafkajoin.Write(results, kafkajoin.To(encode, r.out))}
+		return []kafkajoin.Outlet{kafkajoin.Write(results, kafkajoin.To(encode, r.out))}
 	}
 	for name, spoil := range map[string]func(*rig) change{
 		"a join is added": func(r *rig) change {

@@ -124,7 +124,7 @@ func (g graph) inProcess(t *testing.T, opts *join.RunOptions, failAfter int) []s
 		return join.Resume(join.Source[string, int]{Name: fmt.Sprint(i), Read: read}, func(string) (string, window.Time) { return key, at })
 	}
 	var got []string
-	var outputs []join.Output
+	var outputs []join.Outlet
 	for i, results := range g.build(source) {
 		outputs = append(outputs, join.To(results, join.Sink[string]{
 			Name:   fmt.Sprint(i),
@@ -160,7 +160,7 @@ func TestAGraphGivesTheSameResultsOnEveryHost(t *testing.T) {
 				r.scatter(topics[i], records...)
 			}
 			r.tickAll(1000, topics...)
-			var sinks []kafkajoin.Sink
+			var sinks []kafkajoin.Outlet
 			for i, results := range g.build(func(i int) textInput { return kafkajoin.From(decode, topics[i]) }) {
 				sinks = append(sinks, kafkajoin.Write(results, kafkajoin.To(func(record *kgo.Record, at join.At[string], out string) error {
 					return encode(record, at, fmt.Sprint(i, ": ", out))

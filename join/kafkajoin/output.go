@@ -11,7 +11,7 @@ import (
 	"github.com/streamjoin/streamjoin/internal/stage"
 )
 
-// A writer encodes the results of one Sink for one task, and adds them to its transaction.
+// A writer encodes the results of one Outlet for one task, and adds them to its transaction.
 type writer struct {
 	task    *task
 	topic   string

@@ -27,17 +27,17 @@ func New[L, R any, K comparable, Out any](j *join.Join[L, R, K, Out], left Input
 	return NewPipeline(config, Write(results, output))
 }
 
-// A Sink is a join's results on their way to a topic. Get one from [Write].
-type Sink struct {
+// An Outlet is a join's results on their way to a topic. Get one from [Write].
+type Outlet struct {
 	input *stage.Input
 	topic string
 	open  func(*task) func(context.Context, *stage.Event) error // nil if the Encoder was
 }
 
-// Write returns the Sink that sends some [join.Results] to an output. Its Encoder gets each result with the key and the
+// Write returns the Outlet that sends some [join.Results] to an output. Its Encoder gets each result with the key and the
 // time that the results' stamp has given to it.
-func Write[K comparable, Out any](results Input[K, Out], output Output[K, Out]) Sink {
-	s := Sink{input: stage.Of(results), topic: output.topic}
+func Write[K comparable, Out any](results Input[K, Out], output Output[K, Out]) Outlet {
+	s := Outlet{input: stage.Of(results), topic: output.topic}
 	if encode := output.encode; encode != nil {
 		s.open = func(t *task) func(context.Context, *stage.Event) error {
 			return newWriter(t, s.topic, s.input, func(r *kgo.Record, result *stage.Event) error {
@@ -50,7 +50,7 @@ func Write[K comparable, Out any](results Input[K, Out], output Output[K, Out]) 
 }
 
 // NewPipeline is [New] for a pipeline with several outputs.
-func NewPipeline(config Config, sinks ...Sink) (*Worker, error) {
+func NewPipeline(config Config, sinks ...Outlet) (*Worker, error) {
 	w := &Worker{config: config, sinks: slices.Clone(sinks), patience: usualPatience}
 	w.logger = cmp.Or(config.Logger, slog.Default()).With("group", config.Group)
 	w.board = board{partitions: map[int32]*posting{}, ends: map[topicPartition]int64{}, stopped: errNotRunning}

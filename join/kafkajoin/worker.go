@@ -16,7 +16,7 @@ import (
 // A Worker runs its share of a pipeline as one member of a consumer group. Get one from [New] or [NewPipeline].
 type Worker struct {
 	config Config
-	sinks  []Sink
+	sinks  []Outlet
 	plan   pipeline // it is only read, and never run
 	shape  stage.Shape
 	inputs []*inputTopic
