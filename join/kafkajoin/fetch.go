@@ -99,9 +99,15 @@ func (s *source) stocked() bool {
 	return len(s.records) >= lowWater || len(s.records) > feed.Votes && s.bytes >= int(s.maxBytes)
 }
 
-// linger is how long a task that has caught up lets records gather. No result is seen before the commit anyway,
-// and a few large fetches cost much less than many small ones.
-func (t *task) linger() time.Duration { return min(t.config.CommitInterval/10, 100*time.Millisecond) }
+// linger is how long a task that has caught up lets records gather. No result is seen before the commit anyway, and a
+// few large fetches cost much less than many small ones. The last comes just in time for the commit.
+func (t *task) linger() time.Duration {
+	most := min(t.config.CommitInterval/3, time.Second/3)
+	if last := time.Until(t.nextCommit) - most/6; last > 0 {
+		return min(most, last)
+	}
+	return most
+}
 
 func (t *task) fetchFrom(leader int32, waiting bool) {
 	var asked []*source

@@ -56,7 +56,7 @@ func newProducer(ctx context.Context, m *member, partition int32) (*producer, er
 	cl, err := m.newClient(
 		[]kgo.Opt{
 			kgo.TransactionTimeout(m.config.CommitInterval + time.Minute),
-			kgo.ProducerLinger(100 * time.Millisecond), // nobody sees a record before the commit, which flushes
+			kgo.ProducerLinger(2 * time.Second), // nobody sees a record before the commit, which flushes
 		},
 		kgo.TransactionalID(p.txnID),
 		kgo.ProducerBatchMaxBytesFn(func(topic string) int32 {
