@@ -66,11 +66,11 @@ func run(name, broker, group, left, right, out, dir string) error {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
-	go report(worker)
+	go report(worker, name == "rows")
 	return worker.Run(ctx)
 }
 
-func report(worker *kafkajoin.Worker) {
+func report(worker *kafkajoin.Worker, all bool) {
 	last := ""
 	for range time.Tick(250 * time.Millisecond) {
 		line, stats, held := "partitions", worker.Stats(), 0
@@ -86,8 +86,11 @@ func report(worker *kafkajoin.Worker) {
 			fmt.Println(line)
 		}
 		last = line
-		files, _ := os.ReadDir("/proc/self/fd") // the benchmark needs Linux
-		fmt.Printf("rows %d\nfiles %d\nrestored %d\n", held, len(files), stats.RestoredRecords)
+		fmt.Println("rows", held)
+		if all {
+			files, _ := os.ReadDir("/proc/self/fd") // the benchmark needs Linux
+			fmt.Printf("files %d\nrestored %d\n", len(files), stats.RestoredRecords)
+		}
 	}
 }
 
