@@ -272,14 +272,14 @@ func (t *trial) awaitResults(ctx context.Context, patience time.Duration, nudge 
 
 // usage waits for the last result, and returns what the worker has used by then. The warm rate is since from, if any.
 func (t *trial) usage(ctx context.Context, from *sample) (string, error) {
-	patience := time.Minute
-	if t.worker.isPeer() { // its number of results is not known
+	patience, nudge := 30*time.Second, t.worker.isPeer() && t.in.compare != nil
+	if nudge { // its number of results is not known
 		patience = 6 * time.Second
 		if err := t.settle(ctx); err != nil {
 			return "", err
 		}
 	}
-	cpu, err := t.awaitResults(ctx, patience, t.worker.isPeer() && t.in.compare != nil)
+	cpu, err := t.awaitResults(ctx, patience, nudge)
 	p := t.processes[0]
 	rss, rssErr := p.peakRSS()
 	warm, warmErr := p.warmRate()
