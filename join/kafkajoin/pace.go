@@ -100,11 +100,14 @@ func (t *task) reckon() {
 			held += s.Held
 		}
 	}
-	holding := min(ahead, held*(t.bytes+recordOverhead)/(t.records+1))
+	holding := min(ahead, t.bytesOf(held))
 	inWorker := t.ahead.Add(holding - t.posted)
 	t.posted = holding
 	t.full = t.slowest.Backlog && ahead > replayLead || inWorker > t.config.MaxHeld && holding > 0
 }
+
+// bytesOf returns about how much memory so many rows take.
+func (p *pace) bytesOf(rows int64) int64 { return (p.bytes + recordOverhead) / (p.records + 1) * rows }
 
 // waits reports whether the events of a stage wait for a watermark, there or in a later stage.
 func waits(s *stage.Stage) bool {

@@ -157,10 +157,16 @@ func (t *task) giveOne(ctx context.Context, d decoded) (err error) {
 	return nil
 }
 
-// mostClosed is how many rows a transaction may close. Their tombstones are written only when it commits.
-const mostClosed = 50_000
+const (
+	// mostClosed is how many rows a transaction may close. Their tombstones are written only when it commits.
+	mostClosed = 50_000
+	// mostGained is by how many bytes the state of all tasks may grow in one transaction each. A commit holds a copy.
+	mostGained = 24 << 20
+)
 
 // enough reports whether the task should commit before it does any more.
 func (t *task) enough() bool {
-	return t.producer.due(time.Now()) || t.held() < t.committed.held-mostClosed
+	gained := t.held() - t.committed.held
+	return t.producer.due(time.Now()) || gained < -mostClosed ||
+		t.disk == nil && t.bytesOf(gained) > max(mostGained/int64(t.partitions), 1<<20)
 }
