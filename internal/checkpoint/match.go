@@ -99,7 +99,8 @@ func oneIsSharded(takers []*Part) bool {
 	}
 	sharded := takers[i]
 	return !slices.ContainsFunc(takers, func(p *Part) bool {
-		alike := p.Shape == sharded.Shape && p.Rule == sharded.Rule && maps.EqualFunc(p.Types, sharded.Types, slices.Equal)
+		alike := p.Shape == sharded.Shape && p.Rule == sharded.Rule &&
+			maps.EqualFunc(p.Types, sharded.Types, slices.Equal)
 		return p != sharded && (p.Sharded || alike)
 	})
 }

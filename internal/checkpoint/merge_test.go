@@ -17,18 +17,17 @@ func TestMergeKeepsTheLastRecordOfEachKeyInOrder(t *testing.T) {
 	pieces := []string{"\x00", "\xff", "a", "12345678", strings.Repeat("\x00", 8)}
 	rapid.Check(t, func(t *rapid.T) {
 		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
-		layers, last := make([]layer, random.IntN(4)), map[string]string{}
-		for i := range layers {
-			for j := range random.IntN(400) {
-				key := ""
-				for range random.IntN(5) {
-					key += pieces[random.IntN(len(pieces))]
-				}
-				last[key] = fmt.Sprint(i, j)
-				layers[i].records = append(layers[i].records, state.Record{Key: []byte(key), Value: []byte(last[key])})
+		var records []state.Record
+		last := map[string]string{}
+		for i := range random.IntN(1200) {
+			key := ""
+			for range random.IntN(5) {
+				key += pieces[random.IntN(len(pieces))]
 			}
+			last[key] = fmt.Sprint(i)
+			records = append(records, state.Record{Key: []byte(key), Value: []byte(last[key])})
 		}
-		merged := merge(layers)
+		merged := merge(records)
 		if !slices.EqualFunc(merged, slices.Sorted(maps.Keys(last)), func(r state.Record, key string) bool {
 			return string(r.Key) == key && string(r.Value) == last[key]
 		}) {

@@ -105,7 +105,8 @@ func (r *restorer) assign(m *Manifest) error {
 			}
 			p.Number, used[free] = free, true
 		}
-		ready := keeps && r.disk != nil && p.sources[0].Timers == p.Timers && len(p.sources[0].Runners) == len(p.Members)
+		ready := keeps && r.disk != nil && p.sources[0].Timers == p.Timers &&
+			len(p.sources[0].Runners) == len(p.Members)
 		for i, j := range p.sources {
 			src := &source{Join: j, part: p, index: i, moved: !keeps, ready: ready}
 			for _, runner := range j.Runners {

@@ -40,7 +40,7 @@ const format = pebble.FormatTableFormatV6
 
 // Level 0 is the tables that have not been compacted yet. They overlap, so a read must look at each layer of them.
 const (
-	compactAtLayers = 6
+	compactAtLayers = 6 // Pebble's threshold counts each twice
 	waitAtLayers    = 20
 )
 
@@ -76,10 +76,10 @@ func (e *engine) options() *pebble.Options {
 		FileCache:               e.pool.files,
 		DisableWAL:              true,
 		MemTableSize:            32 << 10,
-		MaxManifestFileSize:     16 << 10,            // Each commit copies the manifest, so it should have little history.
-		DisableConsistencyCheck: true,                // The directory has checked the tables.
-		L0CompactionThreshold:   2 * compactAtLayers, // Pebble counts each layer twice.
-		L0StopWritesThreshold:   1000,                // engine.keepUp waits, and unlike Pebble it can stop waiting.
+		MaxManifestFileSize:     16 << 10, // Each commit copies the manifest, so it should have little history.
+		DisableConsistencyCheck: true,     // The directory has checked the tables.
+		L0CompactionThreshold:   2 * compactAtLayers,
+		L0StopWritesThreshold:   1000, // engine.keepUp waits, and unlike Pebble it can stop waiting.
 		LBaseMaxBytes:           int64(max(10*e.pool.batch(), 16<<20)),
 		EventListener: &pebble.EventListener{
 			DataCorruption: func(info pebble.DataCorruptionInfo) { e.fail(e.damaged(info)) },
