@@ -100,6 +100,14 @@ func TestEachOfThreeBrokersIsKilled(t *testing.T) {
 		c.flowUntilCommitted()
 		r.Script("kill", fmt.Sprint(node+1))
 		killed := time.Now()
+		kafkatest.Await(t, "the elections", func() bool {
+			c.flow(100 * time.Millisecond)
+			m, err := r.Admin.Metadata(t.Context())
+			elected := err == nil
+			m.Topics.EachPartition(func(p kadm.PartitionDetail) { elected = elected && p.Leader > 0 && int(p.Leader) != node+1 })
+			return elected
+		})
+		t.Logf("every partition had a live leader after %v", time.Since(killed))
 		c.flowUntilCommitted()
 		t.Logf("every partition had committed new records %v after broker %d was killed", time.Since(killed), node+1)
 		r.Script("restart", fmt.Sprint(node+1))

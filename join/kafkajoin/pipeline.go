@@ -34,8 +34,8 @@ type Outlet struct {
 	open  func(*task) func(context.Context, *stage.Event) error // nil if the Encoder was
 }
 
-// Write returns the Outlet that sends some [join.Results] to an output. Its Encoder gets each result with the key and the
-// time that the results' stamp has given to it.
+// Write returns the Outlet that sends some [join.Results] to an output. Its Encoder gets each result with the key and
+// the time that the results' stamp has given to it.
 func Write[K comparable, Out any](results Input[K, Out], output Output[K, Out]) Outlet {
 	s := Outlet{input: stage.Of(results), topic: output.topic}
 	if encode := output.encode; encode != nil {

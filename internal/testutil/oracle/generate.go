@@ -86,7 +86,8 @@ func pick[T any](t *rapid.T, label string, from ...T) T {
 	return rapid.SampledFrom(from).Draw(t, label)
 }
 
-// chance is true about once in n, and shrinks to false. It hashes what it draws, because rapid favours the ends of a range.
+// chance is true about once in n, and shrinks to false. It hashes what it draws, because rapid favours the ends of a
+// range.
 func chance(t *rapid.T, label string, n int) bool {
 	return rapid.Uint32().Draw(t, label)*2654435761>>8%uint32(n) == uint32(n-1)
 }

@@ -139,13 +139,15 @@ func (s Settings) Reach() int64 {
 	return clamp(sum(max(lower, -lower), max(upper, -upper), s.History%Max))
 }
 
-// KeepsRights reports whether a key may keep one right row until the inputs end, because the window looks back without limit.
+// KeepsRights reports whether a key may keep one right row until the inputs end, because the window looks back without
+// limit.
 func (s Settings) KeepsRights() bool {
 	lower, _ := s.bounds()
 	return s.Kind.Picks() && lower == -Max
 }
 
-// KeepsLefts reports whether left rows, and their candidates, may wait until the inputs end, because the window looks ahead without limit.
+// KeepsLefts reports whether left rows, and their candidates, may wait until the inputs end, because the window looks
+// ahead without limit.
 func (s Settings) KeepsLefts() bool { return s.Kind.Picks() && s.Upper == Max }
 
 // A Side is the input that a step belongs to. Left and Right equal those of package window.

@@ -18,7 +18,8 @@ type Solution struct {
 }
 
 // Held says for how long a join holds an accepted event in one of its spans. It must hold the event while the
-// watermark is below Needed. Once the watermark has reached Until, and the step From has been played, it has no reason to.
+// watermark is below Needed. Once the watermark has reached Until, and the step From has been played, it has no reason
+// to.
 type Held struct {
 	Step          int
 	Needed, Until int64
@@ -33,7 +34,8 @@ type Result struct {
 	// for Fold as an accumulator that appends has them, with sessions merged before the event that joins them.
 	Left, Right []int
 	Time        int64
-	// Start and End are the span: the group's, or under Interval and the windows that pick, that of the left row, or of a lone right one.
+	// Start and End are the span: the group's, or under Interval and the windows that pick, that of the left row, or of
+	// a lone right one.
 	Start, End int64
 	Step       int   // the step that makes it certain
 	Closes     int64 // the watermark that releases it, or Min if an event does
