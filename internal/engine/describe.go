@@ -81,8 +81,8 @@ func pinHash(p *checkpoint.Part, key *wire.Type) {
 	p.Reads = func(stored map[string][]string, version int) (map[string][]string, error) {
 		keep, err := reads(stored, version)
 		if err == nil && !key.SameHash(stored["key"], version) {
-			return nil, errors.New("the key's type has gained or lost a marshalling method, which changes where Join.Sharder " +
-				"sends a key: give the join's Runners to join.Shards, which moves the stored keys")
+			return nil, errors.New("the key's type has gained or lost a marshalling method, which changes where " +
+				"Join.Sharder sends a key: give the join's Runners to join.Shards, which moves the stored keys")
 		}
 		return keep, err
 	}

@@ -81,8 +81,9 @@ func (r *Rule) check(cfg *operator.Config) error {
 		return fmt.Errorf("join: the rule's Deletes is for window.Table and Lookup, and %T makes no use of it",
 			cfg.Window)
 	case isTable && table.History == 0 && r.Deletes != nil:
-		return errors.New("join: the rule has Deletes, so window.Table needs a History, which is how long a deleted key " +
-			"is remembered: give the longest delay of a version, or window.Forever to keep every deleted key")
+		return errors.New("join: the rule has Deletes, so window.Table needs a History, which is how long a " +
+			"deleted key is remembered: give the longest delay of a version, or window.Forever to keep every " +
+			"deleted key")
 	}
 	return nil
 }

@@ -161,9 +161,9 @@ func (o *groups) unshare(c *Call, s *groupState) bool {
 		}
 		rights := s.members(o.right, p.span(), p)
 		for _, me := range o.both() {
-			off.sides[me.side].shared.Walk(me.rows, p.start, p.end-1, func(shared *timeline.Item, _ bool) timeline.Step {
-				if !me.semi || !rights.anyPasses(shared.Value()) {
-					me.rows.Set(s.insert(me, ownedByPane, p.span(), shared.At), shared.Value())
+			off.sides[me.side].shared.Walk(me.rows, p.start, p.end-1, func(it *timeline.Item, _ bool) timeline.Step {
+				if !me.semi || !rights.anyPasses(it.Value()) {
+					me.rows.Set(s.insert(me, ownedByPane, p.span(), it.At), it.Value())
 				}
 				return timeline.Next
 			})
@@ -281,7 +281,8 @@ func (o *groups) inspect(s *groupState, me *half, reports bool, visit func(Held)
 	var sooner time.Duration
 	show := func(t window.Time, span window.Span, row Row) timeline.Step {
 		visit(Held{
-			Side: me.side, Time: t, Span: span, Closes: span.End.Add(o.Grace), Sooner: sooner, Reports: reports, Value: row,
+			Side: me.side, Time: t, Span: span, Value: row,
+			Closes: span.End.Add(o.Grace), Sooner: sooner, Reports: reports,
 		})
 		return timeline.Next
 	}

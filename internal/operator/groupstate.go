@@ -125,8 +125,9 @@ func (s *groupState) cell(t window.Time) window.Span {
 
 // onGrid reports whether a span is one of the grid's. An empty grid takes any span, and starts again from it.
 func (s *groupState) onGrid(span window.Span) bool {
+	// A neighbour is known without a division.
 	return span == s.grid || s.lines.empty() || length(span) == length(s.grid) &&
-		(span.Start == s.grid.End || span.End == s.grid.Start || s.cell(span.Start) == span) // neighbours need no division
+		(span.Start == s.grid.End || span.End == s.grid.Start || s.cell(span.Start) == span)
 }
 
 // stretch makes one span of an event's and the one that its key has open, for a window that gives a key only one.

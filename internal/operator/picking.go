@@ -153,7 +153,8 @@ func (o *picking) watch(c *Call, s *lines, row Row, supersedes, expires window.T
 	if o.pick.replaces() && supersedes > c.watermark && (c.ListsTimers || s.right.Len() > 1) {
 		c.cleanUp(supersedes)
 	}
-	if drop := o.right.slack.dropTime(c, expires); drop > c.watermark { // if not, it goes with the left row that needs it
+	// A row that has expired already goes with the left row that needs it.
+	if drop := o.right.slack.dropTime(c, expires); drop > c.watermark {
 		c.cleanUp(drop)
 	}
 	if forgotten := o.forgets(c.Time, row); forgotten > c.watermark && forgotten != window.Max {

@@ -13,7 +13,8 @@ import (
 // Samples returns the lines of the registry's page that start with prefix, or else the error that the page shows.
 func Samples(registry prometheus.Gatherer, prefix string) string {
 	page := httptest.NewRecorder()
-	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(page,
+		httptest.NewRequest(http.MethodGet, "/metrics", nil))
 	var samples strings.Builder
 	for line := range strings.Lines(page.Body.String()) {
 		if page.Code != http.StatusOK || strings.HasPrefix(line, prefix) {
