@@ -2,6 +2,7 @@ package timeline
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"testing"
 	"unsafe"
@@ -127,6 +128,7 @@ func TestAPagedLineIsOneInMemory(t *testing.T) {
 				}
 			},
 			"write": func(*rapid.T) { paged.Encode(new(wire.Writer), ints, store.open) },
+			"read":  func(t *rapid.T) { readLeavesThePages(t, store, ints, &paged) },
 			"reread": func(t *rapid.T) {
 				var err error
 				paged, err = store.reread(ints, &paged)
@@ -144,6 +146,31 @@ func TestAPagedLineIsOneInMemory(t *testing.T) {
 			t.Fatalf("an empty line has %d pages", len(store.pages))
 		}
 	})
+}
+
+// readLeavesThePages checks that a walk that changes no item changes no page, since its key is not written again.
+func readLeavesThePages(t rapid.TB, store *pageMap, typ *Type, l *Line) {
+	l.Encode(new(wire.Writer), typ, store.open)
+	before := maps.Clone(store.pages)
+	all(l)
+	if !maps.EqualFunc(before, store.pages, slices.Equal) {
+		t.Fatalf("reading has changed the pages, from %d to %d", len(before), len(store.pages))
+	}
+}
+
+func TestReadingALineThatHasShrunkLeavesItsPage(t *testing.T) {
+	var line Line
+	typ, store := paddedInts(bulkyBytes/2), &pageMap{pages: map[uint64][]byte{}}
+	line.Insert(typ, 1, false)
+	line.Insert(typ, 2, false)
+	for range 2 { // the second time, it gets a page
+		line.Encode(new(wire.Writer), typ, store.open)
+	}
+	line.DropThrough(typ, 1)
+	if len(store.pages) != 1 {
+		t.Fatalf("the line has %d pages", len(store.pages))
+	}
+	readLeavesThePages(t, store, typ, &line)
 }
 
 func TestAWriteCostsLittleMoreThanTheNewItem(t *testing.T) {

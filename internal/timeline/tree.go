@@ -185,9 +185,10 @@ func (l *Line) walkTree(from, through window.Time, f func(leaf *Line) Step) {
 	t.unloadIfTight()
 	t.walks++
 	var root page
-	t.walk(&t.root, &root, from, through, f)
+	changed := t.walk(&t.root, &root, from, through, f)&Changed != 0
 	t.walks--
-	for l.tall && len(t.root.kids) <= 1 { // a root with one child gives way to it
+	// A root with one child gives way to it. That deletes a page, so it must wait until the Line is written again anyway.
+	for changed && l.tall && len(t.root.kids) <= 1 {
 		if len(t.root.kids) == 0 {
 			*l = Line{}
 			break
