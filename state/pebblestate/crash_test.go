@@ -182,7 +182,7 @@ func TestCommitsOutliveFailedCompactions(t *testing.T) {
 	for behind := 0; behind < 4 && n < 1000; {
 		n++
 		ok(t, commitStaged(t, db, round(n, 64)))
-		if db.work.Load().engine.db.Metrics().Levels[0].Sublevels >= waitAtLayers {
+		if workOf(db).engine.db.Metrics().Levels[0].Sublevels >= waitAtLayers {
 			behind++
 		}
 	}

@@ -67,13 +67,14 @@ func (e *engine) options() *pebble.Options {
 	// version 1 could hold is still the whole key, so the comparer keeps its name.
 	comparer := *pebble.DefaultComparer
 	comparer.Split = commit.PrefixLen
+	shared := e.pool.caches.(caches)
 	o := &pebble.Options{
 		FS:                      e.view,
 		FormatMajorVersion:      format,
 		Logger:                  logger{e},
 		Comparer:                &comparer,
-		Cache:                   e.pool.blocks,
-		FileCache:               e.pool.files,
+		Cache:                   shared.blocks,
+		FileCache:               shared.files,
 		DisableWAL:              true,
 		MemTableSize:            32 << 10,
 		MaxManifestFileSize:     16 << 10, // Each commit copies the manifest, so it should have little history.

@@ -254,7 +254,7 @@ func TestUseAfterRevertOrClose(t *testing.T) {
 
 func TestFatalfBreaksOnlyTheWorkingRecords(t *testing.T) {
 	db := mustOpen(t, directoryOf(t, sample(t)), nil)
-	db.work.Load().engine.opts.Logger.Fatalf("invariant %d", 7)
+	workOf(db).engine.opts.Logger.Fatalf("invariant %d", 7)
 	wantError(t, commitStaged(t, db, round(1, 8)), ErrCorrupt, "invariant 7")
 	wantRound(t, db, sampleRounds, sampleRounds, sampleSize)
 }

@@ -45,12 +45,16 @@ type DB struct {
 	runners int // the pool's budget for them
 	lock    io.Closer
 
-	mu      sync.Mutex              // held by Revert and Close, which replace the working records
-	work    atomic.Pointer[working] // stays set once it is closed, and then refuses all calls
+	mu      sync.Mutex   // held by Revert and Close, which replace the working records
+	work    atomic.Value // a *working, which stays set once it is closed, and then refuses all calls
 	stopped bool
 }
 
 var _ state.Disk = (*DB)(nil)
+
+// workOf returns the working records. No field or method of a DB leads to a type of Pebble's, because the compiler
+// would then generate some 900 of Pebble's generic functions again in every package that uses one.
+func workOf(db *DB) *working { return db.work.Load().(*working) }
 
 // Open opens and locks the state in the directory dir, and takes about as long whatever its size. If dir is empty the
 // state is empty. If dir does not exist, Open creates it and its parents, for its owner alone. opts may be nil.
@@ -103,7 +107,7 @@ func (db *DB) Close() error {
 		return nil
 	}
 	db.stopped = true
-	err := db.work.Load().close(errClosed)
+	err := workOf(db).close(errClosed)
 	db.pool.leave()
 	db.dir.sweeping.Wait()
 	return db.dir.wrap("close", errors.Join(err, db.lock.Close()))
@@ -121,14 +125,14 @@ func (db *DB) Get(ctx context.Context, dst, key []byte) ([]byte, error) {
 	if err := ctx.Err(); err != nil {
 		return dst, err
 	}
-	dst, err := db.work.Load().get(dst, key)
+	dst, err := workOf(db).get(dst, key)
 	return dst, db.dir.wrap("read", err)
 }
 
 // Scan implements [state.Disk].
 func (db *DB) Scan(ctx context.Context, from, to []byte, visit func(state.Record) error) error {
 	return db.dir.visiting(ctx, visit, func(visit func(state.Record) error) error {
-		return db.work.Load().scan(from, to, visit)
+		return workOf(db).scan(from, to, visit)
 	})
 }
 
@@ -137,7 +141,7 @@ func (db *DB) Stage(ctx context.Context, records []state.Record) error {
 	if err := commit.CheckKeys(records); err != nil {
 		return db.dir.wrap("write to", err)
 	}
-	return db.dir.wrap("write to", db.work.Load().stage(ctx, records))
+	return db.dir.wrap("write to", workOf(db).stage(ctx, records))
 }
 
 // Freeze implements [state.Disk]. It does not wait for the disk.
@@ -145,7 +149,7 @@ func (db *DB) Freeze(ctx context.Context) (state.Frozen, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	f, err := db.work.Load().freeze()
+	f, err := workOf(db).freeze()
 	if err != nil {
 		return nil, db.dir.wrap("commit to", err)
 	}
@@ -162,7 +166,7 @@ func (db *DB) Revert(ctx context.Context) error {
 	if db.stopped {
 		return db.dir.wrap("revert", errClosed)
 	}
-	old := db.work.Load()
+	old := workOf(db)
 	if old.unchanged() {
 		return nil
 	}

@@ -27,8 +27,17 @@ type pool struct {
 	members atomic.Int32
 	mu      sync.Mutex // held to join or leave; the fields below change only when there is no member
 	budget  budget
-	blocks  *pebble.Cache
-	files   *pebble.FileCache
+	caches  interface{ free() } // of type caches, which is hidden for the reason that workOf gives
+}
+
+type caches struct {
+	blocks *pebble.Cache
+	files  *pebble.FileCache
+}
+
+func (c caches) free() {
+	c.files.Unref()
+	c.blocks.Unref()
 }
 
 func newPool(maxFiles int) *pool {
@@ -45,7 +54,7 @@ func (p *pool) join(b budget) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.members.Add(1) == 1 {
-		p.budget, p.blocks, p.files = b, pebble.NewCache(b.blocks), pebble.NewFileCache(1, p.maxFiles)
+		p.budget, p.caches = b, caches{pebble.NewCache(b.blocks), pebble.NewFileCache(1, p.maxFiles)}
 	}
 }
 
@@ -54,8 +63,7 @@ func (p *pool) leave() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.members.Add(-1) == 0 {
-		p.files.Unref()
-		p.blocks.Unref()
+		p.caches.free()
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 // A user's build goes on without an option that Pebble has moved, but ours should notice.
 func TestThePinnedPebbleHasTheTunedOptions(t *testing.T) {
 	s := new(scheduler)
-	o := (&engine{pool: newPool(1), compactions: s}).options()
+	o := (&engine{pool: &pool{caches: caches{}}, compactions: s}).options()
 	tune(o, "NoSuchOption", 1)
 	tune(o, "ReadSamplingMultiplier", "of another type")
 	e := &o.Experimental

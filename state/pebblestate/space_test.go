@@ -78,7 +78,7 @@ func TestJournalIsBounded(t *testing.T) {
 	}
 	store(append(numbered(5, 10, 1), numbered(10, 15, 0)...))
 
-	w := db.work.Load()
+	w := workOf(db)
 	w.mu.Lock()
 	size, start, committed := w.journal.size, w.journal.start, w.committed
 	w.mu.Unlock()
@@ -109,7 +109,7 @@ func TestOpenDoesNotWaitForCompaction(t *testing.T) {
 	db, err := openOn(&smallFiles{FS: disk})
 	ok(t, err)
 	n := 0
-	for db.work.Load().engine.db.Metrics().Levels[0].Sublevels < compactAtLayers {
+	for workOf(db).engine.db.Metrics().Levels[0].Sublevels < compactAtLayers {
 		n++
 		ok(t, commitStaged(t, db, round(n, 64)))
 	}

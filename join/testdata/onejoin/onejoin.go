@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/streamjoin/streamjoin/join"
+	"github.com/streamjoin/streamjoin/state/pebblestate"
 	"github.com/streamjoin/streamjoin/window"
 )
 
@@ -18,3 +19,6 @@ func Start(emit func(context.Context, join.At[string], Receipt) error) *join.Run
 	rule := join.LeftOuter(func(_ join.At[string], _ Order, p *Payment) Receipt { return Receipt{p != nil} })
 	return join.NewRunner(join.Must(join.New(window.Interval{Upper: 10}, rule, nil)), emit)
 }
+
+// Open shows if a DB brings Pebble's generic code with it.
+func Open(dir string) (*pebblestate.DB, error) { return pebblestate.Open(dir, nil) }
