@@ -80,7 +80,8 @@ func (a arrival) message(keyColumns []string, how inference) (input, error) {
 	v := reflect.Indirect(reflect.ValueOf(a.row))
 	switch {
 	case a.seconds == 0 || a.seconds >= lastSecond:
-		return input{}, fmt.Errorf("its time is %d, and Flow takes Unix seconds from 1 to %d", a.seconds, lastSecond-1)
+		return input{}, fmt.Errorf("its time is %d, and Flow takes Unix seconds from 1 to %d", a.seconds,
+			int64(lastSecond-1))
 	case !v.IsValid():
 		return input{}, fmt.Errorf("its row is a nil %T", a.row)
 	}
