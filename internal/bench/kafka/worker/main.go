@@ -25,6 +25,9 @@ import (
 	"github.com/streamjoin/streamjoin/window"
 )
 
+// pipeline.go and types.go are links to the example, which needs this method only for files.
+var _ = Customer.stamp
+
 func main() {
 	if len(os.Args) != 8 {
 		log.Fatal("usage: worker WORKLOAD BROKER GROUP LEFT RIGHT OUT DIR")
