@@ -58,7 +58,8 @@ func (t *task) sendFrame(ctx context.Context, owner int32) error {
 
 // forward sends an event to the owner of its key. from is its record, or nil for a result.
 func (t *task) forward(ctx context.Context, e *edge, owner int32, ev *stage.Event, from *kgo.Record) error {
-	// The owner can find an event late only if it is before a watermark that this task has sent, or hinted at.
+	// The owner can find an event late only if it is before a watermark that this task has sent. Hints are not stored,
+	// so after a restart the present watermark stands for them.
 	mayBeRefused := e.strict || !e.Timeless && (ev.Time <= max(e.promised, e.Watermark) || ev.Time == window.Max)
 	whole := from != nil && (mayBeRefused || e.row == nil)
 	err := t.putEntry(e, ev, from, whole)

@@ -30,6 +30,7 @@ func (t *task) giveHint() {
 		return
 	}
 	h := &hint{status{Partitions: t.total(), Edges: t.ownHolders(), ForwardedIn: t.forwardedIn}, t.received}
+	t.promise(h.Edges)
 	if old := t.mailboxes[t.partition].hint.Swap(h); old != nil && slices.Equal(old.Edges, h.Edges) {
 		return
 	}

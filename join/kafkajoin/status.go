@@ -159,9 +159,7 @@ func (t *task) announce(ctx context.Context, s status, changed bool) error {
 	var data []byte
 	if changed {
 		t.statuses[t.partition] = s
-		for i, e := range t.edges {
-			e.promised = max(e.promised, s.Edges[i].Watermark)
-		}
+		t.promise(s.Edges)
 		data, _ = json.Marshal(s) // it is plain data
 	}
 	for n := range t.frames {
@@ -175,6 +173,13 @@ func (t *task) announce(ctx context.Context, s status, changed bool) error {
 		}
 	}
 	return nil
+}
+
+// promise notes the watermarks that other tasks have been told.
+func (t *task) promise(edges []holder) {
+	for i, told := range edges {
+		t.edges[i].promised = max(t.edges[i].promised, told.Watermark)
+	}
 }
 
 // hurried reports whether a task that has nothing to do should commit at once, because others wait for its status.

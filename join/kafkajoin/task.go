@@ -198,9 +198,7 @@ func (t *task) openSources(points []inputMark) {
 		t.frames, t.statuses = make([]wire.Writer, t.partitions), slices.Repeat([]status{noStatus()}, int(t.partitions))
 		copy(t.statuses, t.last.Statuses)
 		t.forwardedIn = t.statuses[t.partition].ForwardedIn
-		for i, sent := range t.statuses[t.partition].Edges {
-			t.edges[i].promised = sent.Watermark
-		}
+		t.promise(t.statuses[t.partition].Edges)
 	}
 }
 
