@@ -40,9 +40,18 @@ if (($#)); then
 	bench "$@"
 	exit
 fi
-# The window store that Kafka Streams has in memory is left out of interval: it gave 1% of the results in a minute.
-bench -workload waitclick -mode replay -span 75s memory streams-memory pebble streams-rocksdb
-bench -workload interval -mode replay -span 40s memory pebble streams-rocksdb
-bench -workload waitclick -mode live -span 40s memory streams-memory
-bench -workload interval -mode live -span 40s -one-in 2 memory streams-rocksdb
-bench -workload waitclick -mode kill -span 35s -one-in 4 memory streams-memory pebble streams-rocksdb
+# Kafka Streams joins on RocksDB, because its window store in memory gave 1% of interval's results in a minute.
+base=${BENCH_BASE:+base}
+bench -workload waitclick -mode live -span 40s -runs 3 memory $base streams-memory
+bench -workload waitclick -span 150s -runs 3 memory $base
+bench -workload interval -mode live -span 20s -one-in 2 -runs 3 memory $base
+bench -workload interval -span 60s -runs 3 memory $base
+bench -workload orders -mode live -span 45s -runs 3 memory pebble streams-rocksdb
+bench -workload orders -span 80s -runs 3 memory pebble streams-rocksdb
+bench -workload orders -span 100s -one-in 2 memory
+bench -workload orders -span 1000s -one-in 2 memory
+bench -workload hold -partitions 150 memory pebble partitioned-memory partitioned-pebble
+bench -workload grow memory pebble
+bench -workload restore -span 6s memory
+bench -workload restore -span 60s memory
+bench -workload waitclick -mode kill -span 35s -one-in 4 memory
