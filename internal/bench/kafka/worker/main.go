@@ -45,7 +45,7 @@ func run(name, broker, group, left, right, out, dir string) error {
 		Brokers: []string{broker}, Group: group, Partitioned: os.Getenv("BENCH_PARTITIONED") != "",
 		Logger:         slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})),
 		CommitInterval: time.Second, SessionTimeout: 10 * time.Second, Disorder: 2 * time.Second,
-		Dir:    kafkajoin.OnDisk(dir, pebblestate.Open, &pebblestate.Options{Memory: 32 << 20}),
+		Dir:    kafkajoin.OnDisk(dir, pebblestate.Open, nil),
 		Client: []kgo.Opt{kgo.ProducerBatchCompression(kgo.NoCompression())}, // as in Kafka Streams
 		OnReject: func(_ context.Context, r *kafkajoin.Reject) error {
 			if r.Verdict == join.Outside { // an action after the wait, which Kafka Streams drops too
