@@ -60,13 +60,16 @@ func newInput(name string, span time.Duration, oneIn uint64) (*input, error) {
 	case "grow": // the batches are more than a commit apart
 		return rowsInput(40, 100, 100, 1000, 1200*time.Millisecond, time.Millisecond), nil
 	case "restore": // 10,000 keys a second, of which the last 30,000 are live
-		return rowsInput(int(span/(100*time.Millisecond)), 1000, math.MaxInt, 50, 100*time.Millisecond, time.Millisecond), nil
+		return rowsInput(int(span/(100*time.Millisecond)), 1000, math.MaxInt, 50, 100*time.Millisecond,
+			time.Millisecond), nil
 	}
 	return nil, fmt.Errorf("there is no workload %q", name)
 }
 
-// cut returns the events within span that keep is true of, what to add to their times, and a time a minute after them all.
-func cut[E any](w *workload.Workload[E], span time.Duration, start int64, keep func(E) bool) (in *input, events []E, shift, end int64) {
+// cut returns the events within span that keep is true of, what to add to their times, and a time a minute after them
+// all.
+func cut[E any](w *workload.Workload[E], span time.Duration, start int64, keep func(E) bool,
+) (in *input, events []E, shift, end int64) {
 	in = &input{name: w.Name}
 	for i, watermark := range w.Watermarks {
 		due := time.Duration(watermark-w.Watermarks[0]) * time.Millisecond
@@ -126,8 +129,9 @@ func waitClickInput(w *workload.Workload[workload.Ad], span time.Duration, oneIn
 	}
 	in.record = func(i int) record { return asRecord(events[i], shift) }
 	in.closer = func(side uint8, n uint64) record {
-		kind := [...]uint8{workload.Left: workload.Hit, workload.Right: workload.Click}[side] // with no show there is no result
-		return asRecord(workload.Ad{HitID: fmt.Sprintf("closer%010d", n), HitTime: end, Time: end, Payload: "--------", Kind: kind}, 0)
+		kind := [...]uint8{workload.Left: workload.Hit, workload.Right: workload.Click}[side] // no show, so no result
+		return asRecord(workload.Ad{HitID: fmt.Sprintf("closer%010d", n), HitTime: end, Time: end,
+			Payload: "--------", Kind: kind}, 0)
 	}
 	in.add = func(sum *workload.Sum, key, value []byte) {
 		at := func(i int) int64 { return int64(be.Uint64(value[8*i:])) }

@@ -45,8 +45,10 @@ func main() {
 	log.SetFlags(0)
 	name := flag.String("workload", "waitclick", "waitclick, interval, orders, hold, grow or restore")
 	mode := flag.String("mode", "replay", "replay, live or kill")
-	span := flag.Duration("span", time.Minute, "how much of the workload to take, by the time at which its events arrive")
-	oneIn := flag.Uint64("one-in", 1, "take only one of each so many keys, for a rate that every worker can keep up with")
+	span := flag.Duration("span", time.Minute,
+		"how much of the workload to take, by the time at which its events arrive")
+	oneIn := flag.Uint64("one-in", 1,
+		"take only one of each so many keys, for a rate that every worker can keep up with")
 	runs := flag.Int("runs", 1, "how many times to run the workers, in turn")
 	flag.IntVar(&partitions, "partitions", 4, "of each topic")
 	base := flag.String("base", "", "the `path` of another revision's worker")
@@ -149,7 +151,9 @@ func (t *trial) replay(ctx context.Context) (string, error) {
 	if t.in.compare != nil {
 		return t.replayInHalves(ctx)
 	}
-	if err := errors.Join(t.topics.feed(ctx, t.in, t.in.batches, false), t.topics.closeSpans(ctx, t.in), t.startWorkers(ctx, 1)); err != nil {
+	err := errors.Join(t.topics.feed(ctx, t.in, t.in.batches, false), t.topics.closeSpans(ctx, t.in),
+		t.startWorkers(ctx, 1))
+	if err != nil {
 		return "", err
 	}
 	return t.usage(ctx, nil)
@@ -159,7 +163,8 @@ func (t *trial) replay(ctx context.Context) (string, error) {
 // The second half becomes readable when the worker is done with the first.
 func (t *trial) replayInHalves(ctx context.Context) (string, error) {
 	half := len(t.in.batches) / 2
-	if err := errors.Join(t.topics.feed(ctx, t.in, t.in.batches[:half], false), t.startWorkers(ctx, 1), t.settle(ctx)); err != nil {
+	err := errors.Join(t.topics.feed(ctx, t.in, t.in.batches[:half], false), t.startWorkers(ctx, 1), t.settle(ctx))
+	if err != nil {
 		return "", err
 	}
 	from := sample{taken: t.in.batches[half-1].end}
@@ -223,7 +228,8 @@ func (t *trial) startWorkers(ctx context.Context, n int) error {
 	}
 	return await(ctx, func() bool {
 		for _, p := range t.processes {
-			if has := len(p.partitions()); has == 0 || n > 1 && has != partitions/n || t.in.name != "rows" && has < partitions/n {
+			// With many partitions, there are fewer tasks.
+			if has := len(p.partitions()); has == 0 || t.in.name != "rows" && has != partitions/n {
 				return false
 			}
 		}

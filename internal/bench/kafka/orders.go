@@ -30,9 +30,9 @@ type outcome struct {
 	Rate              int64
 }
 
-// ordersInput returns orders, nine in ten of which are paid within 16 minutes, and their customers and rates. Each record
-// has its own id as its key, so payments do not lie with their orders. No order has two payments, since the join of
-// Kafka Streams cannot take only the first.
+// ordersInput returns orders, nine in ten of which are paid within 16 minutes, and their customers and rates. Each
+// record has its own id as its key, so payments do not lie with their orders. No order has two payments, since the join
+// of Kafka Streams cannot take only the first.
 func ordersInput(span time.Duration, oneIn uint64) *input {
 	type arriving struct {
 		record
@@ -45,7 +45,8 @@ func ordersInput(span time.Duration, oneIn uint64) *input {
 		return record{topic, at, []byte(key), fmt.Appendf(nil, `{%s,"at":%d}`, fields, at)}
 	}
 	order := func(at int64, id string, customer, currency int) record {
-		return encode(workload.Left, at, id, fmt.Sprintf(`"id":%q,"customer":"c%d","currency":"X%d"`, id, customer, currency))
+		return encode(workload.Left, at, id, fmt.Sprintf(`"id":%q,"customer":"c%d","currency":"X%d"`, id,
+			customer, currency))
 	}
 	payment := func(at int64, id, order string) record {
 		return encode(workload.Right, at, id, fmt.Sprintf(`"id":%q,"order":%q`, id, order))
@@ -72,14 +73,16 @@ func ordersInput(span time.Duration, oneIn uint64) *input {
 			id := fmt.Sprintf("p%016x", random.Uint64())
 			add(payment(at+delay, id, o.ID))
 			if delay <= paymentWait {
-				o = outcome{o.ID, id, fmt.Sprint("Customer ", customer), 1 + (at-start)/rateEvery*currencyCount + int64(currency)}
+				o.Payment, o.Name = id, fmt.Sprint("Customer ", customer)
+				o.Rate = 1 + (at-start)/rateEvery*currencyCount + int64(currency)
 			}
 		}
 		want.want[o.ID] = o
 	}
 	slices.SortStableFunc(events, func(a, b arriving) int { return cmp.Compare(a.arrival, b.arrival) })
 
-	in := &input{name: "orders", events: len(events), record: func(i int) record { return events[i].record }, compare: want}
+	in := &input{name: "orders", events: len(events), compare: want}
+	in.record = func(i int) record { return events[i].record }
 	for i, e := range events {
 		if due := time.Duration(e.arrival-start) * time.Millisecond / speedUp; i%250 == 0 || i == len(events)-1 {
 			in.batches = append(in.batches, batch{due, i + 1})

@@ -34,13 +34,15 @@ type sample struct {
 }
 
 // start runs a worker in the directory home. It calls fail if the worker ends unasked.
-func start(ctx context.Context, fail context.CancelCauseFunc, w worker, in *input, t *topics, home string) (*process, error) {
+func start(ctx context.Context, fail context.CancelCauseFunc, w worker, in *input, t *topics, home string,
+) (*process, error) {
 	dir := ""
 	if w.onDisk {
 		dir = filepath.Join(home, "state")
 	}
 	args := append(slices.Clone(w.command[1:]), in.name, t.broker, t.group, t.inputs[0], t.inputs[1], t.outputs[0], dir)
-	p := &process{cmd: exec.CommandContext(ctx, w.command[0], args...), exited: make(chan struct{}), peaks: map[string]int{}}
+	p := &process{cmd: exec.CommandContext(ctx, w.command[0], args...), exited: make(chan struct{}),
+		peaks: map[string]int{}}
 	p.cmd.Dir, p.cmd.Stderr, p.cmd.Env = home, os.Stderr, append(os.Environ(), w.env...)
 	stdout, err := p.cmd.StdoutPipe()
 	if err != nil {

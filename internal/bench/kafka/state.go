@@ -41,17 +41,20 @@ func rowsInput(batches, rows, keys, size int, pause, step time.Duration) *input 
 
 // hold gives a new group a backlog, all of which it has to keep.
 func (t *trial) hold(ctx context.Context) (string, error) {
-	if err := errors.Join(t.topics.feed(ctx, t.in, t.in.batches, false), t.startWorkers(ctx, 1), t.settle(ctx)); err != nil {
+	err := errors.Join(t.topics.feed(ctx, t.in, t.in.batches, false), t.startWorkers(ctx, 1), t.settle(ctx))
+	if err != nil {
 		return "", err
 	}
 	p := t.processes[0]
 	rss, err := p.peakRSS()
-	return fmt.Sprintf("peak_rss_MB=%.0f peak_files=%d peak_rows=%d", float64(rss)/1e6, p.peak("files"), p.peak("rows")), err
+	return fmt.Sprintf("peak_rss_MB=%.0f peak_files=%d peak_rows=%d", float64(rss)/1e6, p.peak("files"),
+		p.peak("rows")), err
 }
 
 // grow compares the size of the changelog with that of the rows.
 func (t *trial) grow(ctx context.Context) (string, error) {
-	if err := errors.Join(t.startWorkers(ctx, 1), t.topics.feed(ctx, t.in, t.in.batches, true), t.settle(ctx)); err != nil {
+	err := errors.Join(t.startWorkers(ctx, 1), t.topics.feed(ctx, t.in, t.in.batches, true), t.settle(ctx))
+	if err != nil {
 		return "", err
 	}
 	dirs, err := kadm.NewClient(t.topics.client).DescribeAllLogDirs(ctx, nil)
@@ -73,7 +76,8 @@ func (t *trial) restore(ctx context.Context) (string, error) {
 	_, err := kadm.NewClient(t.topics.client).CreateTopic(ctx, int32(partitions), 1, map[string]*string{
 		"cleanup.policy": new("compact"), "segment.ms": new("1000"), "delete.retention.ms": new("2000"),
 	}, t.topics.group+"-changelog")
-	if err := errors.Join(err, t.startWorkers(ctx, 1), t.topics.feed(ctx, t.in, t.in.batches, true), t.settle(ctx)); err != nil {
+	err = errors.Join(err, t.startWorkers(ctx, 1), t.topics.feed(ctx, t.in, t.in.batches, true), t.settle(ctx))
+	if err != nil {
 		return "", err
 	}
 	t.cleanUp(syscall.SIGTERM)

@@ -35,14 +35,16 @@ type topics struct {
 
 func createTopics(ctx context.Context, broker string, in *input) (t *topics, err error) {
 	group := fmt.Sprint("bench-", time.Now().UnixNano())
-	t = &topics{broker: broker, group: group, inputs: []string{group + "-left", group + "-right"}, outputs: []string{group + "-out"}}
+	t = &topics{broker: broker, group: group}
+	t.inputs, t.outputs = []string{group + "-left", group + "-right"}, []string{group + "-out"}
 	if in.compare != nil {
 		t.inputs, t.outputs = append(t.inputs, group+"-rates", group+"-customers"), append(t.outputs, group+"-unpaid")
 	}
 	if t.client, err = t.newProducer(); err != nil {
 		return nil, err
 	}
-	created, err := kadm.NewClient(t.client).CreateTopics(ctx, int32(partitions), 1, nil, slices.Concat(t.inputs, t.outputs)...)
+	admin, all := kadm.NewClient(t.client), slices.Concat(t.inputs, t.outputs)
+	created, err := admin.CreateTopics(ctx, int32(partitions), 1, nil, all...)
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +52,7 @@ func createTopics(ctx context.Context, broker string, in *input) (t *topics, err
 		return nil, err
 	}
 	return t, await(ctx, func() bool { // the broker makes the partitions after it has answered
-		ends, err := kadm.NewClient(t.client).ListEndOffsets(ctx, slices.Concat(t.inputs, t.outputs)...)
+		ends, err := admin.ListEndOffsets(ctx, all...)
 		return err == nil && ends.Error() == nil
 	})
 }
@@ -66,7 +68,8 @@ func (t *topics) remove(ctx context.Context) {
 	defer t.client.Close()
 	admin := kadm.NewClient(t.client)
 	all, _ := admin.ListTopics(ctx) // what is left does no harm
-	_, _ = admin.DeleteTopics(ctx, slices.DeleteFunc(all.Names(), func(name string) bool { return !strings.HasPrefix(name, t.group) })...)
+	own := slices.DeleteFunc(all.Names(), func(name string) bool { return !strings.HasPrefix(name, t.group) })
+	_, _ = admin.DeleteTopics(ctx, own...)
 }
 
 func (t *topics) record(r record) *kgo.Record {
@@ -117,11 +120,13 @@ func keysForAll(key func(n uint64) []byte) []uint64 {
 // atOnce writes the input's last batches in one transaction, and calls ready just before it commits that.
 func (t *topics) atOnce(ctx context.Context, in *input, batches []batch, ready func()) (err error) {
 	held := *t
-	if held.client, err = t.newProducer(kgo.TransactionalID(t.group), kgo.TransactionTimeout(10*time.Minute)); err != nil {
+	held.client, err = t.newProducer(kgo.TransactionalID(t.group), kgo.TransactionTimeout(10*time.Minute))
+	if err != nil {
 		return err
 	}
 	defer held.client.Close()
-	if err := errors.Join(held.client.BeginTransaction(), held.feed(ctx, in, batches, false), held.closeSpans(ctx, in)); err != nil {
+	err = errors.Join(held.client.BeginTransaction(), held.feed(ctx, in, batches, false), held.closeSpans(ctx, in))
+	if err != nil {
 		return err
 	}
 	ready()
@@ -137,7 +142,8 @@ type reader struct {
 
 // read reads the output until ctx ends.
 func (r *reader) read(ctx context.Context, t *topics, in *input) error {
-	client, err := kgo.NewClient(kgo.SeedBrokers(t.broker), kgo.ConsumeTopics(t.outputs...), kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+	client, err := kgo.NewClient(kgo.SeedBrokers(t.broker), kgo.ConsumeTopics(t.outputs...),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 		kgo.FetchMaxWait(100*time.Millisecond), kgo.MetadataMinAge(100*time.Millisecond))
 	if err != nil {
 		return err

@@ -123,7 +123,8 @@ func orders(left, right, out string, config kafkajoin.Config) (*kafkajoin.Worker
 		counted(kafkajoin.DecodeJSON(Rate.stamp), config.Group+"-rates"))
 	encode := kafkajoin.EncodeJSON[Status](func(orderID string) string { return orderID })
 	return kafkajoin.NewPipeline(config,
-		kafkajoin.Write(paid, kafkajoin.To(encode, out)), kafkajoin.Write(unpaid, kafkajoin.To(encode, config.Group+"-unpaid")))
+		kafkajoin.Write(paid, kafkajoin.To(encode, out)), kafkajoin.Write(unpaid, kafkajoin.To(encode,
+			config.Group+"-unpaid")))
 }
 
 func counted[T any](decode kafkajoin.Decoder[string, T], topic string) kafkajoin.Input[string, T] {
@@ -163,9 +164,11 @@ func interval(left, right, out string, config kafkajoin.Config) (*kafkajoin.Work
 		return nil
 	}
 	j := join.Must(join.New(
-		window.Interval{Lower: workload.IntervalLower * time.Millisecond, Upper: workload.IntervalUpper * time.Millisecond},
+		window.Interval{Lower: workload.IntervalLower * time.Millisecond,
+			Upper: workload.IntervalUpper * time.Millisecond},
 		join.Inner(func(_ join.At[number], l, r uint64) [2]uint64 { return [2]uint64{l, r} }), nil))
-	return kafkajoin.New(j, kafkajoin.From(decode, left), kafkajoin.From(decode, right), kafkajoin.To(encode, out), config)
+	return kafkajoin.New(j, kafkajoin.From(decode, left), kafkajoin.From(decode, right), kafkajoin.To(encode,
+		out), config)
 }
 
 type (
@@ -221,5 +224,6 @@ func waitClick(left, right, out string, config kafkajoin.Config) (*kafkajoin.Wor
 		func(_ join.At[adKey], s adSeen) (adSeen, bool) { return s, s.Show != 0 && s.Payload != "" },
 	).Anchor(func(k adKey) window.Time { return window.UnixMilli(k.Time) })
 	j := join.Must(join.New(window.Deadline{Wait: workload.Wait * time.Millisecond}, rule, nil))
-	return kafkajoin.New(j, kafkajoin.From(decodeHit, left), kafkajoin.From(decodeAction, right), kafkajoin.To(encode, out), config)
+	return kafkajoin.New(j, kafkajoin.From(decodeHit, left), kafkajoin.From(decodeAction, right),
+		kafkajoin.To(encode, out), config)
 }
