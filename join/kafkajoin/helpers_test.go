@@ -217,7 +217,9 @@ func (r *rig) settle(w *running) {
 	r.must(err)
 	w.await("the close to end", func(s kafkajoin.Stats) bool {
 		behind := func(in kafkajoin.InputStats) bool { return in.Committed < committed[in.Topic][in.Partition].At }
-		return !slices.ContainsFunc(s.Partitions, func(p kafkajoin.PartitionStats) bool { return slices.ContainsFunc(p.Inputs, behind) })
+		return !slices.ContainsFunc(s.Partitions, func(p kafkajoin.PartitionStats) bool {
+			return p.Restoring || slices.ContainsFunc(p.Inputs, behind)
+		})
 	})
 }
 
