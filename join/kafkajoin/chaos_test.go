@@ -282,8 +282,19 @@ func (c *chaos) finish() {
 	if !c.config.Partitioned {
 		topics = append(topics, c.config.Group+"-forwarded")
 	}
+	report := time.Now().Add(20 * time.Second)
 	kafkatest.Await(c.t, "all results, and a lag of 0", func() bool {
 		c.checkAlive()
+		if time.Now().After(report) {
+			report = report.Add(20 * time.Second)
+			for _, topic := range topics {
+				c.t.Logf("%s has a lag of %d", topic, c.Lag(c.config.Group, topic))
+			}
+			c.t.Logf("%d of %d results have come, and %d rejects", len(c.Read(c.out)), len(want), len(c.Read(c.config.Rejects)))
+			if c.priced != "" {
+				c.t.Logf("%d of the pipeline's %d have come", len(c.Read(c.priced)), len(priced))
+			}
+		}
 		return c.Lag(c.config.Group, topics...) == 0 && len(c.Read(c.out)) >= len(want) &&
 			(c.priced == "" || len(c.Read(c.priced)) >= len(priced))
 	})
@@ -412,7 +423,11 @@ func (c *chaos) add() {
 		_ = p.cmd.Wait()
 		close(p.done)
 	}()
-	c.t.Cleanup(func() { <-p.done })
+	c.t.Cleanup(func() {
+		if <-p.done; c.t.Failed() {
+			c.t.Logf("worker %d has logged:\n%s", slot, &p.stderr)
+		}
+	})
 	c.workers[slot] = p
 }
 
