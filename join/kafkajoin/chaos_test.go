@@ -75,7 +75,44 @@ func TestTheBrokerIsKilled(t *testing.T) {
 	c.flow(300 * time.Millisecond)
 	r.Script("restart")
 	c.flow(time.Second)
+	c.skipIfATransactionHangs()
 	c.finish()
+}
+
+// skipIfATransactionHangs skips the test if a partition keeps a transaction open that its coordinator has ended.
+// A lone broker that was killed can come back so, and then no reader of committed records gets past that offset.
+func (c *chaos) skipIfATransactionHangs() {
+	type open struct {
+		topic                 string
+		partition             int32
+		producer, firstOffset int64
+	}
+	since := map[open]time.Time{}
+	kafkatest.Await(c.t, "the transactions from before the kill to end", func() bool {
+		all, err1 := c.Admin.DescribeProducers(c.t.Context(), nil)
+		ongoing, err2 := c.Admin.ListTransactions(c.t.Context(), nil,
+			[]string{"Ongoing", "PrepareCommit", "PrepareAbort", "PrepareEpochFence"})
+		if err1 != nil || err2 != nil {
+			return false
+		}
+		known, none := map[int64]bool{}, true
+		ongoing.Each(func(txn kadm.ListedTransaction) { known[txn.ProducerID] = true })
+		all.EachProducer(func(p kadm.DescribedProducer) {
+			o := open{p.Topic, p.Partition, p.ProducerID, p.CurrentTxnStartOffset}
+			switch {
+			case o.firstOffset < 0 || known[o.producer] || !strings.HasPrefix(o.topic, c.config.Group):
+				delete(since, o)
+				return
+			case since[o].IsZero():
+				since[o] = time.Now()
+			case time.Since(since[o]) > 15*time.Second:
+				c.t.Skipf("the broker has left a hanging transaction: %+v", o)
+			}
+			none = false
+		})
+		// An open transaction may yet turn out to hang, when its coordinator ends it.
+		return none && len(ongoing) == 0
+	})
 }
 
 // TestEachOfThreeBrokersIsKilled kills the brokers in turn while records flow, with the workers' default session and
